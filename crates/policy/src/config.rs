@@ -1,0 +1,212 @@
+//! Config files: reading them, and finding a profile and those that it extends.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use crate::error::{Error, unknown};
+use crate::profile::Profile;
+
+/// Each holds the profile of that name, for the command of that name. They are parsed on use.
+const BUILT_IN: &[(&str, &str)] = &[("claude", include_str!("../profiles/claude.toml"))];
+
+/// The profile of every command that has no other. It is empty until a config file adds to it.
+const DEFAULT: &str = "default";
+
+const MAX_EXTENDS: usize = 16;
+
+/// The config files that apply, weakest first, on top of the built-in profiles.
+#[derive(Default)]
+pub struct Config {
+    files: Vec<File>,
+}
+
+struct File {
+    path: PathBuf,
+    text: String,
+    tables: Tables,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Tables {
+    never: Vec<String>,
+    profiles: BTreeMap<String, Profile>,
+}
+
+impl Config {
+    /// The largest config file, in bytes.
+    pub const MAX_SIZE: usize = 1 << 20;
+
+    /// Adds a file on top of those before it. `path` is only for messages.
+    pub fn add(&mut self, path: &Path, bytes: Vec<u8>) -> Result<(), Error> {
+        self.files.push(File::parse(path, bytes)?);
+        Ok(())
+    }
+
+    /// The name of every profile.
+    pub fn profile_names(&self) -> Vec<&str> {
+        let own = self.files.iter().flat_map(|file| file.tables.profiles.keys());
+        let built_in = BUILT_IN.iter().map(|(name, _)| *name).chain([DEFAULT]);
+        own.map(String::as_str).chain(built_in).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    pub(crate) fn never(&self) -> Vec<String> {
+        self.files.iter().flat_map(|file| file.tables.never.clone()).collect()
+    }
+
+    /// The profile whose `commands` has this file name. A later file wins over an earlier one.
+    pub(crate) fn profile_for(&self, command: &OsStr) -> Result<&str, Error> {
+        for file in self.files.iter().rev() {
+            let mut claims = file.tables.profiles.iter().filter_map(|(name, profile)| {
+                Some((name, profile.commands.iter().find(|own| command == own.get_ref().as_str())?))
+            });
+            match (claims.next(), claims.next()) {
+                (Some((name, _)), None) => return Ok(name),
+                (Some((first, _)), Some((second, at))) => {
+                    let problem = format!(
+                        "profiles `{first}` and `{second}` both list the command `{at}`; keep it in one"
+                    );
+                    return Err(file.error(at.span().start, problem));
+                }
+                (None, _) => {}
+            }
+        }
+        Ok(BUILT_IN.iter().map(|(name, _)| *name).find(|name| command == *name).unwrap_or(DEFAULT))
+    }
+
+    /// Every table that makes up the profile `name`, in the order in which they apply.
+    pub(crate) fn tables(&self, name: &str) -> Result<Vec<Profile>, Error> {
+        // A mistake in a profile that is not in use today is still a mistake.
+        for file in &self.files {
+            file.tables.profiles.keys().try_for_each(|name| self.ancestry(name).map(drop))?;
+        }
+        if !self.has(name) {
+            return Err(Error::UnknownProfile(unknown("profile", name, &self.profile_names())));
+        }
+        let mut tables = Vec::new();
+        for name in self.ancestry(name)?.into_iter().rev() {
+            if let Some(text) = built_in(name) {
+                tables
+                    .extend(File::parse(name.as_ref(), text.into())?.tables.profiles.remove(name));
+            }
+            let own = self.files.iter().filter_map(|file| file.tables.profiles.get(name));
+            tables.extend(own.cloned());
+        }
+        Ok(tables)
+    }
+
+    fn has(&self, name: &str) -> bool {
+        name == DEFAULT
+            || built_in(name).is_some()
+            || self.files.iter().any(|file| file.tables.profiles.contains_key(name))
+    }
+
+    /// `name`, the profile that it extends, and so on. Built-in profiles extend `default`.
+    fn ancestry<'a>(&'a self, mut name: &'a str) -> Result<Vec<&'a str>, Error> {
+        let mut chain = vec![name];
+        let mut last: Option<(&File, &Spanned<String>)> = None;
+        loop {
+            let stated =
+                self.files.iter().rev().find_map(|file| {
+                    Some((file, file.tables.profiles.get(name)?.extends.as_ref()?))
+                });
+            last = stated.or(last);
+            name = match stated {
+                Some((_, parent)) => parent.get_ref(),
+                None if built_in(name).is_some() => DEFAULT,
+                None => return Ok(chain),
+            };
+            let problem = if !self.has(name) {
+                Some(unknown("profile", name, &self.profile_names()))
+            } else if chain.contains(&name) {
+                Some(format!(
+                    "`extends` makes a cycle: {} -> {name}; remove one",
+                    chain.join(" -> ")
+                ))
+            } else if chain.len() > MAX_EXTENDS {
+                Some(format!("`extends` goes more than {MAX_EXTENDS} deep; merge some profiles"))
+            } else {
+                None
+            };
+            if let (Some(problem), Some((file, at))) = (problem, last) {
+                return Err(file.error(at.span().start, problem));
+            }
+            chain.push(name);
+        }
+    }
+}
+
+fn built_in(name: &str) -> Option<&'static str> {
+    BUILT_IN.iter().find(|(own, _)| *own == name).map(|(_, text)| *text)
+}
+
+impl File {
+    fn parse(path: &Path, bytes: Vec<u8>) -> Result<Self, Error> {
+        if bytes.len() > Config::MAX_SIZE {
+            return Err(Error::ConfigSize(path.into()));
+        }
+        let text = String::from_utf8_lossy(&bytes).into_owned();
+        let mut file = Self { path: path.into(), text, tables: Tables::default() };
+        if let Err(error) = str::from_utf8(&bytes) {
+            return Err(file.error(error.valid_up_to(), "not UTF-8; save the file as UTF-8".into()));
+        }
+        file.tables = toml::from_str(&file.text).map_err(|error| {
+            file.error(error.span().unwrap_or_default().start, reword(error.message()))
+        })?;
+        Ok(file)
+    }
+
+    fn error(&self, offset: usize, problem: String) -> Error {
+        let line = 1 + self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
+        Error::Config { file: self.path.clone(), line, problem }
+    }
+}
+
+/// Adds the nearest valid word to serde's message, and takes out the value that it quotes: a
+/// value in the wrong place is often a pasted secret.
+fn reword(message: &str) -> String {
+    let Some((found, expected)) = message.rsplit_once(", expected ") else {
+        return message.into();
+    };
+    let valid: Vec<&str> = expected.split('`').skip(1).step_by(2).collect();
+    for (start, kind) in [("unknown field `", "key"), ("unknown variant `", "value")] {
+        if let Some(word) = found.strip_prefix(start) {
+            return unknown(kind, word.trim_end_matches('`'), &valid);
+        }
+    }
+    let Some(found) =
+        found.strip_prefix("invalid type: ").or(found.strip_prefix("invalid value: "))
+    else {
+        return message.into();
+    };
+    let found = found.split(['"', '`']).next().unwrap_or_default().trim();
+    let in_toml = |text: &str| text.replace("sequence", "list [...]").replace("map", "table");
+    format!("wrong type: found {}, expected {}", in_toml(found), in_toml(expected))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_built_in_profile_says_what_its_place_in_the_table_assumes() {
+        for (name, text) in BUILT_IN {
+            let file = File::parse(name.as_ref(), (*text).into()).unwrap();
+            let profile = &file.tables.profiles[*name];
+            assert_eq!(profile.extends.as_ref().unwrap().get_ref(), DEFAULT);
+            assert_eq!(profile.commands.iter().map(Spanned::get_ref).collect::<Vec<_>>(), [name]);
+        }
+    }
+
+    #[test]
+    fn a_misplaced_value_is_not_repeated() {
+        for text in ["never = \"hunter2, expected x\"", "[profiles.a]\nsecrets = \"hunter2\""] {
+            let message = Config::default().add("f".as_ref(), text.into()).unwrap_err().to_string();
+            assert!(message.starts_with("f:") && !message.contains("hunter2"), "{message}");
+        }
+    }
+}

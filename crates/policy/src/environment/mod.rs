@@ -1,0 +1,61 @@
+//! The child's environment: [`Selection`] judges each variable, and [`Environment::new`] is the
+//! one function that builds it.
+
+mod rules;
+mod selection;
+mod values;
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+
+pub(crate) use rules::Rules;
+pub use selection::{Selection, Variable};
+
+use crate::{Class, Error, Secret};
+
+/// The variables that a child starts with.
+#[derive(Debug)]
+pub struct Environment(BTreeMap<OsString, Secret>);
+
+impl Environment {
+    /// What `selection` passes, with the sandbox's own variables (`HOME` and the like) on top.
+    /// `set` and `unset` win over those.
+    pub fn new(selection: &Selection, own: &[(OsString, OsString)]) -> Result<Self, Error> {
+        let rules = &selection.rules;
+        let passed = selection.variables().filter(|variable| variable.passed);
+        let mut all: BTreeMap<OsString, Secret> = passed
+            .filter_map(|variable| selection.values.get_key_value(&variable.name))
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect();
+        for (name, value) in own {
+            if !rules.set.contains_key(name) && !rules.unset.has(name) {
+                all.insert(name.clone(), value.as_bytes().to_vec().into());
+            }
+        }
+        all.insert("STOCKADE".into(), selection.profile.clone().into_bytes().into());
+
+        // Every route ends here, so this is what holds the promise about `never`.
+        all.retain(|name, _| rules.class_by_name(name) != Class::Never);
+        for (name, value) in &all {
+            let refuse = |why: &'static str| Err(Error::Variable { name: name.clone(), why });
+            if selection.never_values.occur_in(value.expose()) {
+                return refuse(selection::NEVER_BY_VALUE);
+            }
+            if value.expose().contains(&0) {
+                return refuse("its value holds a NUL byte; remove that");
+            }
+        }
+        Ok(Self(all))
+    }
+
+    /// Names and values, by name.
+    pub fn iter(&self) -> impl Iterator<Item = (&OsStr, &Secret)> {
+        self.0.iter().map(|(name, value)| (name.as_os_str(), value))
+    }
+
+    /// One value.
+    pub fn get(&self, name: &str) -> Option<&Secret> {
+        self.0.get(OsStr::new(name))
+    }
+}

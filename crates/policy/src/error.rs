@@ -1,0 +1,39 @@
+//! Why a configuration, a flag or a variable is refused.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+/// A refusal. Its message names the cause and the fix, and holds no variable's value.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message is its variant's documentation")]
+pub enum Error {
+    #[error("{}:{line}: {problem}", file.display())]
+    Config { file: PathBuf, line: usize, problem: String },
+    #[error("{}: a config file may hold at most 1 MiB; shorten it", .0.display())]
+    ConfigSize(PathBuf),
+    #[error("{0}")]
+    UnknownProfile(String),
+    #[error("cannot use {flag}: profile `{profile}` is locked; put the setting in the profile")]
+    Locked { flag: String, profile: String },
+    #[error("cannot pass {}: {why}", name.display())]
+    Variable { name: OsString, why: &'static str },
+    #[error("{0} needs a variable's name before any `=`, and no wildcard where a value follows")]
+    VariableName(&'static str),
+    #[error("`{0}` is both required and waived; drop one of the two")]
+    RequiredAndWaived(crate::Protection),
+    #[error("the environment is too large to check for copied secrets; make it smaller")]
+    EnvironmentSize,
+}
+
+/// Says that `word` is not a known `kind`, and names the nearest valid word.
+pub(crate) fn unknown(kind: &str, word: &str, valid: &[&str]) -> String {
+    let word: String = word.chars().take(64).collect();
+    let nearest = valid.iter().min_by_key(|other| strsim::damerau_levenshtein(&word, other));
+    let hint = nearest.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
+    let shown = match crate::class::credential_in(word.as_bytes()) {
+        Some(_) => String::new(),
+        None => format!(" `{word}`"),
+    };
+    format!("unknown {kind}{shown}{hint} (valid: {})", valid.join(", "))
+}

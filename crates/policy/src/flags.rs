@@ -1,0 +1,73 @@
+//! The flags that shape a policy. Every subcommand that plans a launch takes them.
+
+use std::ffi::OsString;
+use std::os::fd::RawFd;
+use std::path::PathBuf;
+
+use clap::{Args, value_parser};
+
+use crate::{Inherit, Layer, NetMode, Protection, User};
+
+/// The policy flags of one command line.
+#[derive(Args, Clone, Debug, Default)]
+#[command(about = None, long_about = None, next_help_heading = "Policy")]
+#[non_exhaustive]
+pub struct Flags {
+    /// Profile to use [default: the one that lists the command, else `default`]
+    #[arg(short, long, value_name = "NAME")]
+    pub profile: Option<String>,
+    /// Config file to read in place of your own
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// The project [default: the enclosing git work tree, else the current directory]
+    #[arg(long, value_name = "DIR")]
+    pub workspace: Option<PathBuf>,
+    /// Show a file or folder, read-only
+    #[arg(long, value_name = "PATH")]
+    pub read: Vec<PathBuf>,
+    /// Show a file or folder, writable
+    #[arg(long, value_name = "PATH")]
+    pub write: Vec<PathBuf>,
+    /// Hide a path or glob; wins over every grant
+    #[arg(long, value_name = "PATH")]
+    pub hide: Vec<PathBuf>,
+    /// Show one Unix socket
+    #[arg(long, value_name = "PATH")]
+    pub socket: Vec<PathBuf>,
+    /// Which launches share the private home
+    #[arg(long, value_name = "workspace|profile|temporary|DIR")]
+    pub home: Option<PathBuf>,
+    /// Run the command as this user (for a root caller)
+    #[arg(long, value_name = "UID[:GID]")]
+    pub user: Option<User>,
+    /// Which ordinary variables pass [default: known]
+    #[arg(long, value_name = "none|known|all", hide_possible_values = true)]
+    pub inherit: Option<Inherit>,
+    /// Pass a variable (or a glob of ordinary ones), or set one
+    #[arg(short, long, value_name = "NAME[=VALUE]")]
+    pub env: Vec<OsString>,
+    /// Drop a variable or glob; wins over everything that would pass it
+    #[arg(long, value_name = "NAME")]
+    pub unset: Vec<OsString>,
+    /// Deliver a secret
+    #[arg(long, value_name = "NAME")]
+    pub secret: Vec<OsString>,
+    /// Share the host's network, or have none [default: host]
+    #[arg(long, value_name = "host|none", hide_possible_values = true)]
+    pub net: Option<NetMode>,
+    /// Keep a descriptor open; every other one above 2 is closed
+    #[arg(long, value_name = "N", value_parser = value_parser!(RawFd).range(0..))]
+    pub keep_fd: Vec<RawFd>,
+    /// Refuse to start without these protections
+    #[arg(long, value_name = "PROTECTION,...", value_delimiter = ',')]
+    pub require: Vec<Protection>,
+    /// Accept the loss of these protections, in silence
+    #[arg(long, value_name = "PROTECTION,...", value_delimiter = ',', hide_possible_values = true)]
+    pub waive: Vec<Protection>,
+    /// Act as if the host lacked a layer; waives nothing
+    #[arg(long, value_name = "LAYER", value_delimiter = ',')]
+    pub without: Vec<Layer>,
+    /// Act as if the host's Landlock ABI were at most N
+    #[arg(long, value_name = "N")]
+    pub landlock_abi: Option<u8>,
+}

@@ -1,0 +1,26 @@
+//! Configuration and flags give a [`Policy`]; a policy and the caller's variables give the
+//! child's [`Environment`]. Nothing here touches the host.
+
+#![forbid(unsafe_code)]
+
+mod class;
+mod config;
+mod environment;
+mod error;
+mod flags;
+mod locked;
+mod pattern;
+mod policy;
+mod profile;
+mod protection;
+mod secret;
+
+pub use class::Class;
+pub use config::Config;
+pub use environment::{Environment, Selection, Variable};
+pub use error::Error;
+pub use flags::Flags;
+pub use policy::{Origin, PathRule, Policy};
+pub use profile::{Home, Inherit, NetMode, User, WorkspaceAccess};
+pub use protection::{Layer, Protection};
+pub use secret::Secret;

@@ -1,0 +1,126 @@
+//! Merges a profile, those that it extends, and the flags.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::os::fd::RawFd;
+use std::path::{Path, PathBuf};
+
+use crate::environment::Rules;
+use crate::profile::Profile;
+use crate::{
+    Config, Error, Flags, Home, Layer, NetMode, Protection, User, WorkspaceAccess, locked,
+};
+
+/// Where a setting was stated. A relative path starts at the current directory in a flag, and
+/// at the workspace in a profile.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Origin {
+    /// In a profile.
+    #[default]
+    Profile,
+    /// On the command line.
+    Flag,
+}
+
+/// A path as the user wrote it.
+#[derive(Clone, Debug)]
+pub struct PathRule {
+    /// It may be relative, or start with `~`.
+    pub path: PathBuf,
+    /// Where it was written.
+    pub origin: Origin,
+}
+
+/// Everything that was asked for, before the host is looked at. The fields are those of
+/// [`Flags`], with the profile's settings merged in.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "documented on `Flags`")]
+pub struct Policy {
+    pub profile: String,
+    pub locked: bool,
+    pub workspace: Option<PathBuf>,
+    pub workspace_access: WorkspaceAccess,
+    pub read: Vec<PathRule>,
+    pub write: Vec<PathRule>,
+    pub hide: Vec<PathRule>,
+    pub sockets: Vec<PathRule>,
+    pub home: Home,
+    pub home_origin: Origin,
+    pub user: Option<User>,
+    pub net: NetMode,
+    pub keep_fds: BTreeSet<RawFd>,
+    pub require: BTreeSet<Protection>,
+    pub waive: BTreeSet<Protection>,
+    pub without: Vec<Layer>,
+    pub landlock_abi: Option<u8>,
+    pub(crate) env: Rules,
+}
+
+impl Policy {
+    /// The policy for `program`, the command's first word.
+    pub fn new(config: &Config, flags: &Flags, program: Option<&OsStr>) -> Result<Self, Error> {
+        let program = program.and_then(|path| Path::new(path).file_name()).unwrap_or_default();
+        let name = match &flags.profile {
+            Some(name) => name,
+            None => config.profile_for(program)?,
+        };
+        let mut policy = Self { profile: name.into(), env: Rules::new(config), ..Self::default() };
+        for table in config.tables(name)? {
+            policy.add_table(table)?;
+        }
+        if policy.locked
+            && let Some(flag) = locked::widening_flag(&policy, flags)
+        {
+            return Err(policy.refuse_locked(flag));
+        }
+        policy.add_flags(flags.clone())?;
+        match policy.require.intersection(&policy.waive).next() {
+            Some(both) => Err(Error::RequiredAndWaived(*both)),
+            None => Ok(policy),
+        }
+    }
+
+    /// The refusal of `flag` under a locked profile.
+    pub fn refuse_locked(&self, flag: &str) -> Error {
+        Error::Locked { flag: flag.into(), profile: self.profile.clone() }
+    }
+
+    fn add_table(&mut self, table: Profile) -> Result<(), Error> {
+        self.locked |= table.locked;
+        self.workspace_access = table.workspace.unwrap_or(self.workspace_access);
+        self.add_paths([table.read, table.write, table.hide, table.sockets], Origin::Profile);
+        if let Some(home) = table.home {
+            self.home = home;
+        }
+        self.user = table.user.or(self.user);
+        self.net = table.net.mode.unwrap_or(self.net);
+        self.require.extend(table.require);
+        self.waive.extend(table.waive);
+        self.env.add_table(table.env, table.secrets)
+    }
+
+    fn add_flags(&mut self, flags: Flags) -> Result<(), Error> {
+        self.env.add_flags(&flags)?;
+        self.workspace = flags.workspace;
+        self.add_paths([flags.read, flags.write, flags.hide, flags.socket], Origin::Flag);
+        if let Some(home) = flags.home {
+            (self.home, self.home_origin) = (home.into(), Origin::Flag);
+        }
+        self.user = flags.user.or(self.user);
+        self.net = flags.net.unwrap_or(self.net);
+        self.keep_fds.extend(flags.keep_fd);
+        self.require.extend(flags.require);
+        self.waive.extend(flags.waive);
+        self.without = flags.without;
+        self.landlock_abi = flags.landlock_abi;
+        Ok(())
+    }
+
+    fn add_paths(&mut self, paths: [Vec<PathBuf>; 4], origin: Origin) {
+        let lists = [&mut self.read, &mut self.write, &mut self.hide, &mut self.sockets];
+        for (list, paths) in lists.into_iter().zip(paths) {
+            list.extend(paths.into_iter().map(|path| PathRule { path, origin }));
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! One `[profiles.NAME]` table as it is written, and the values that its keys take.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use clap::ValueEnum;
+use serde::{Deserialize, Deserializer, Serialize, de};
+use toml::{Spanned, Value};
+
+use crate::Protection;
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table of profile keys")]
+pub(crate) struct Profile {
+    pub(crate) extends: Option<Spanned<String>>,
+    pub(crate) commands: Vec<Spanned<String>>,
+    pub(crate) locked: bool,
+    pub(crate) workspace: Option<WorkspaceAccess>,
+    pub(crate) read: Vec<PathBuf>,
+    pub(crate) write: Vec<PathBuf>,
+    pub(crate) hide: Vec<PathBuf>,
+    pub(crate) sockets: Vec<PathBuf>,
+    pub(crate) home: Option<Home>,
+    pub(crate) user: Option<User>,
+    pub(crate) env: EnvTable,
+    pub(crate) secrets: Option<Secrets>,
+    pub(crate) net: NetTable,
+    pub(crate) require: Vec<Protection>,
+    pub(crate) waive: Vec<Protection>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table with inherit, pass, set or unset")]
+pub(crate) struct EnvTable {
+    pub(crate) inherit: Option<Inherit>,
+    pub(crate) pass: Vec<String>,
+    pub(crate) set: BTreeMap<String, String>,
+    pub(crate) unset: Vec<String>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table such as { mode = \"none\" }")]
+pub(crate) struct NetTable {
+    pub(crate) mode: Option<NetMode>,
+}
+
+/// What the command may do to the workspace.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum WorkspaceAccess {
+    /// Read and write it.
+    #[default]
+    Write,
+    /// Only read it.
+    Read,
+}
+
+/// Which ordinary variables pass, from fewest to most.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Deserialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Inherit {
+    /// Only PATH and HOME
+    None,
+    /// Locale, terminal, toolchains, search paths, build settings, proxies and CA files
+    #[default]
+    Known,
+    /// Every ordinary variable
+    All,
+}
+
+/// The network that the command sees.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum NetMode {
+    /// The host's network, loopback services included
+    #[default]
+    Host,
+    /// Only a loopback of its own
+    None,
+}
+
+/// Which launches share a private home.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(from = "PathBuf")]
+pub enum Home {
+    /// Those with the same workspace and profile.
+    #[default]
+    Workspace,
+    /// Those with the same profile.
+    Profile,
+    /// None: it is gone at exit.
+    Temporary,
+    /// Those that name this folder.
+    Folder(PathBuf),
+}
+
+impl From<PathBuf> for Home {
+    fn from(path: PathBuf) -> Self {
+        match path.to_str() {
+            Some("workspace") => Self::Workspace,
+            Some("profile") => Self::Profile,
+            Some("temporary") => Self::Temporary,
+            _ => Self::Folder(path),
+        }
+    }
+}
+
+/// The ids that a root caller hands the command to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct User {
+    /// The user id.
+    pub uid: u32,
+    /// The group id; the user's own group when absent.
+    pub gid: Option<u32>,
+}
+
+impl FromStr for User {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        // To the kernel, the largest id means "leave as it is".
+        let id = |text: &str| {
+            let id = text.parse().ok().filter(|id| *id != u32::MAX);
+            id.ok_or("expected UID or UID:GID in numbers, such as 1000:1000")
+        };
+        match text.split_once(':') {
+            Some((uid, gid)) => Ok(Self { uid: id(uid)?, gid: Some(id(gid)?) }),
+            None => Ok(Self { uid: id(text)?, gid: None }),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for User {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        match Value::deserialize(input)? {
+            Value::String(text) => text.parse(),
+            Value::Integer(number) => number.to_string().parse(),
+            _ => "".parse(),
+        }
+        .map_err(de::Error::custom)
+    }
+}
+
+/// The secrets that a profile selects.
+#[derive(Clone, Debug)]
+pub(crate) enum Secrets {
+    All,
+    Named(Vec<String>),
+}
+
+impl<'de> Deserialize<'de> for Secrets {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let value = Value::deserialize(input)?;
+        if value.as_str() == Some("all") {
+            return Ok(Self::All);
+        }
+        let exact = |names: &Vec<String>| !names.iter().any(|name| name.contains(['*', '?', '=']));
+        let names = value.try_into().ok().filter(exact);
+        let expected = "`secrets` takes \"all\" or a list of exact names, such as [\"GH_TOKEN\"]";
+        names.map(Self::Named).ok_or_else(|| de::Error::custom(expected))
+    }
+}
