@@ -1,0 +1,127 @@
+//! Reading the host's files. A path that is missing or closed to the caller is `None`; any other
+//! failure is an error, so that a failing disk never reads as "nothing to protect".
+
+use std::ffi::OsString;
+use std::fs::{self, File, FileType, Metadata};
+use std::io::{self, Read};
+use std::path::{Component, Path, PathBuf};
+
+use rustix::fs::{Access, Mode, OFlags};
+use rustix::io::Errno;
+
+use crate::Error;
+
+/// The kernel's own limit.
+const MAX_LINKS: usize = 40;
+
+/// Where a path leads.
+#[derive(Debug)]
+pub(crate) struct Found {
+    /// The path with no link in it.
+    pub(crate) real: PathBuf,
+    pub(crate) meta: Metadata,
+    /// The place and the text of each link on the way.
+    pub(crate) links: Vec<(PathBuf, PathBuf)>,
+}
+
+pub(crate) fn optional<T>(path: &Path, result: io::Result<T>) -> Result<Option<T>, Error> {
+    use Errno as E;
+    match result {
+        Ok(value) => Ok(Some(value)),
+        Err(cause) => match Errno::from_io_error(&cause) {
+            Some(E::NOENT | E::NOTDIR | E::ACCESS | E::LOOP | E::NAMETOOLONG | E::NXIO) => Ok(None),
+            _ => Err(Error::Disk { path: path.into(), cause }),
+        },
+    }
+}
+
+/// The entry itself, even if it is a link.
+pub(crate) fn entry(path: &Path) -> Result<Option<Metadata>, Error> {
+    optional(path, fs::symlink_metadata(path))
+}
+
+pub(crate) fn exists(path: &Path) -> Result<bool, Error> {
+    Ok(entry(path)?.is_some())
+}
+
+pub(crate) fn is_writable(path: &Path) -> bool {
+    rustix::fs::access(path, Access::WRITE_OK | Access::EXEC_OK).is_ok()
+}
+
+/// Follows an absolute path as the kernel would, noting each link.
+pub(crate) fn find(path: &Path) -> Result<Option<Found>, Error> {
+    let mut real = PathBuf::from("/");
+    let mut rest = path.to_path_buf();
+    let mut links = Vec::new();
+    'restart: loop {
+        let mut parts = rest.components();
+        let mut last = None;
+        while let Some(part) = parts.next() {
+            last = None;
+            match part {
+                Component::RootDir => real = "/".into(),
+                Component::ParentDir => drop(real.pop()),
+                Component::CurDir | Component::Prefix(_) => {}
+                Component::Normal(name) => {
+                    real.push(name);
+                    let Some(meta) = entry(&real)? else { return Ok(None) };
+                    if !meta.is_symlink() {
+                        last = Some(meta);
+                        continue;
+                    }
+                    let text = optional(&real, fs::read_link(&real))?;
+                    let Some(text) = text.filter(|_| links.len() < MAX_LINKS) else {
+                        return Ok(None);
+                    };
+                    rest = text.join(parts.as_path());
+                    links.push((real.clone(), text));
+                    real.pop();
+                    continue 'restart;
+                }
+            }
+        }
+        let meta = if last.is_some() { last } else { entry(&real)? };
+        return Ok(meta.map(|meta| Found { real, meta, links }));
+    }
+}
+
+/// The real path that `path` has, or would have once created.
+pub(crate) fn locate(path: &Path) -> Result<(PathBuf, Option<Found>), Error> {
+    for ancestor in path.ancestors() {
+        if let (Some(found), Ok(rest)) = (find(ancestor)?, path.strip_prefix(ancestor)) {
+            return Ok((found.real.components().chain(rest.components()).collect(), Some(found)));
+        }
+    }
+    Ok((path.into(), None))
+}
+
+pub(crate) fn list(folder: &Path) -> Result<Option<Vec<(OsString, FileType)>>, Error> {
+    let entries = fs::read_dir(folder).and_then(|entries| {
+        let typed = entries.map(|entry| entry.and_then(|e| Ok((e.file_name(), e.file_type()?))));
+        // An entry may go between being listed and being typed.
+        typed
+            .filter(|entry| !matches!(entry, Err(e) if e.kind() == io::ErrorKind::NotFound))
+            .collect()
+    });
+    optional(folder, entries)
+}
+
+/// Up to `limit` bytes of a regular file. It never waits on a FIFO, and follows no final link.
+pub(crate) fn read(path: &Path, limit: u64) -> Result<Option<Vec<u8>>, Error> {
+    let read = || {
+        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOFOLLOW | OFlags::NOCTTY;
+        let file = File::from(rustix::fs::open(path, flags | OFlags::CLOEXEC, Mode::empty())?);
+        let meta = file.metadata()?;
+        if !meta.is_file() {
+            return Ok(None);
+        }
+        let mut bytes = Vec::with_capacity(meta.len().min(limit) as usize + 1);
+        file.take(limit).read_to_end(&mut bytes).map(|_| Some(bytes))
+    };
+    Ok(optional(path, read())?.flatten())
+}
+
+/// Whether `found` is a folder that the caller cannot look into.
+pub(crate) fn is_closed(found: &Found) -> bool {
+    found.meta.is_dir() && rustix::fs::access(&found.real, Access::EXEC_OK).is_err()
+}

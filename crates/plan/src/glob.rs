@@ -1,0 +1,91 @@
+//! Expands the globs of `hide`, with one walk for all that start in the same folder.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use globset::{Glob, GlobBuilder, GlobSet};
+use policy::Origin;
+
+use crate::{Error, View, disk};
+
+/// Past this many entries a glob is refused: a rule that is half applied is worse than none.
+const MAX_ENTRIES: usize = 2_000_000;
+
+#[derive(Default)]
+pub(crate) struct Globs(BTreeMap<PathBuf, Walk>);
+
+#[derive(Default)]
+struct Walk {
+    globs: Vec<Glob>,
+    origins: Vec<Origin>,
+    depth: usize,
+}
+
+impl Globs {
+    /// Returns whether `pattern` is a glob. Wildcards in `start` are plain characters.
+    pub(crate) fn add(
+        &mut self,
+        start: &Path,
+        pattern: &Path,
+        origin: Origin,
+    ) -> Result<bool, Error> {
+        let is_plain = |part: &std::path::Component<'_>| {
+            !part.as_os_str().as_encoded_bytes().iter().any(|byte| b"*?[{".contains(byte))
+        };
+        let wild: PathBuf = pattern.components().skip_while(is_plain).collect();
+        if wild.as_os_str().is_empty() {
+            return Ok(false);
+        }
+        let refuse = |why: String| Error::path("hide", pattern, why + "; correct the glob");
+        let text = wild.to_str().ok_or_else(|| refuse("its wildcard part is not UTF-8".into()))?;
+        let glob = GlobBuilder::new(text).literal_separator(true).build();
+        let plain: PathBuf = pattern.components().take_while(is_plain).collect();
+        let walk = self.0.entry(start.join(plain)).or_default();
+        walk.globs.push(glob.map_err(|error| refuse(error.kind().to_string()))?);
+        walk.origins.push(origin);
+        let depth = if text.contains("**") { usize::MAX } else { wild.components().count() };
+        walk.depth = walk.depth.max(depth);
+        Ok(true)
+    }
+
+    /// Every match that could be visible, and every folder that is closed to the search.
+    pub(crate) fn expand(self, view: &View) -> Result<Vec<(PathBuf, Origin)>, Error> {
+        let mut matches = Vec::new();
+        let mut entries = 0;
+        for (start, walk) in self.0 {
+            let refuse =
+                |why: String| Error::path("expand globs in", &start, why + "; use narrower ones");
+            let set = GlobSet::new(&walk.globs).map_err(|error| refuse(error.to_string()))?;
+            let mut folders = vec![(PathBuf::new(), 1)];
+            while let Some((relative, depth)) = folders.pop() {
+                let Some(folder) = disk::find(&start.join(&relative))? else { continue };
+                let real = &folder.real;
+                let in_view = view.shows(real) || view.below(real).next().is_some();
+                if !folder.meta.is_dir() || !in_view || real.starts_with("/proc") {
+                    continue;
+                }
+                let Some(names) = disk::list(real)?.filter(|_| !disk::is_closed(&folder)) else {
+                    matches.push((folder.real, walk.origins[0]));
+                    continue;
+                };
+                entries += names.len();
+                if entries > MAX_ENTRIES {
+                    return Err(refuse(format!("there are more than {MAX_ENTRIES} files")));
+                }
+                for (name, kind) in names {
+                    let path = relative.join(name);
+                    if set.is_match(&path) {
+                        let origin = set.matches(&path).first().map(|index| walk.origins[*index]);
+                        matches.push((start.join(path), origin.unwrap_or_default()));
+                    } else if depth < walk.depth
+                        // As in a shell, `*` goes through a link and `**` does not.
+                        && (kind.is_dir() || kind.is_symlink() && walk.depth != usize::MAX)
+                    {
+                        folders.push((path, depth + 1));
+                    }
+                }
+            }
+        }
+        Ok(matches)
+    }
+}

@@ -1,0 +1,31 @@
+//! A policy and a host give a [`Plan`]: a plain value that says what the command will see, and
+//! holds no secret. This crate reads the host and never writes to it.
+
+#![forbid(unsafe_code)]
+
+mod account;
+mod disk;
+mod draft;
+mod error;
+mod explicit;
+mod flatten;
+mod glob;
+mod grant;
+mod home;
+mod host;
+mod plan;
+mod program;
+mod protections;
+mod system;
+mod variables;
+mod view;
+mod workspace;
+
+pub use account::Account;
+pub use error::Error;
+pub use grant::{Access, Grant, Reason};
+pub use home::{PrivateHome, Store};
+pub use host::{Caller, Host};
+pub use plan::{Plan, Request};
+pub use protections::{Layers, State};
+pub use view::View;

@@ -1,0 +1,202 @@
+//! The plan, and the steps that make it, in order.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::os::fd::RawFd;
+use std::path::{Path, PathBuf};
+
+use policy::{NetMode, Policy, Protection, Selection};
+
+use crate::draft::Draft;
+use crate::{Access, Account, Caller, Error, Host, Layers, PrivateHome, Reason, State, View};
+use crate::{disk, protections, workspace};
+
+/// What a plan is made from, besides the host.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Request<'a> {
+    /// What was asked for.
+    pub policy: &'a Policy,
+    /// The verdict on each variable.
+    pub selection: &'a Selection,
+    /// Who asks.
+    pub caller: &'a Caller,
+    /// The program and its arguments; empty for a plan that is only looked at.
+    pub command: &'a [OsString],
+    /// The config files that were read.
+    pub config_files: &'a [PathBuf],
+    /// Where the command starts, if not in the current directory.
+    pub chdir: Option<&'a Path>,
+    /// Whether the command takes over this process.
+    pub exec: bool,
+}
+
+impl<'a> Request<'a> {
+    /// A request with no command.
+    pub fn new(policy: &'a Policy, selection: &'a Selection, caller: &'a Caller) -> Self {
+        Self {
+            policy,
+            selection,
+            caller,
+            command: &[],
+            config_files: &[],
+            chdir: None,
+            exec: false,
+        }
+    }
+
+    /// Where a path from the command line starts, and the rest of it.
+    pub(crate) fn split<'p>(&self, path: &'p Path) -> Result<(&'a Path, &'p Path), Error> {
+        let (start, rest, why) = match path.strip_prefix("~") {
+            _ if path.as_os_str().is_empty() => (&None, path, "it is empty; name a path"),
+            _ if path.as_os_str().as_encoded_bytes().contains(&0) => {
+                (&None, path, "it holds a NUL byte")
+            }
+            _ if path.is_absolute() => return Ok((Path::new("/"), path)),
+            Ok(rest) => (&self.caller.home, rest, "HOME is not set; write the path in full"),
+            Err(_) => (&self.caller.cwd, path, "the current directory is gone; change to another"),
+        };
+        Ok((start.as_deref().ok_or_else(|| Error::path("use the path", path, why))?, rest))
+    }
+
+    pub(crate) fn absolute(&self, path: &Path) -> Result<PathBuf, Error> {
+        self.split(path).map(|(start, rest)| start.join(rest))
+    }
+}
+
+/// Everything that a launch will do. `run` applies it and `explain` prints it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Plan {
+    /// The profile's name.
+    pub profile: String,
+    /// The program and its arguments.
+    pub command: Vec<OsString>,
+    /// Where it starts.
+    pub cwd: PathBuf,
+    /// Who it runs as.
+    pub account: Account,
+    /// The project's folder.
+    pub workspace: PathBuf,
+    /// The private home.
+    pub home: PrivateHome,
+    /// Without namespaces, a folder that the launcher makes for the temporary grants.
+    pub temporary: Option<PathBuf>,
+    /// The filesystem.
+    pub view: View,
+    /// The sandbox's own variables. A later one wins.
+    pub variables: Vec<(OsString, OsString)>,
+    /// The descriptors above 2 that stay open.
+    pub keep_fds: BTreeSet<RawFd>,
+    /// The network.
+    pub net: NetMode,
+    /// The layers in use.
+    pub layers: Layers,
+    /// How each protection stands.
+    pub protections: Vec<(Protection, State)>,
+    /// Whether the command takes over this process.
+    pub exec: bool,
+    /// What the user should be told, a line each.
+    pub notices: Vec<String>,
+}
+
+impl Plan {
+    /// Plans `request` for `host`, or refuses it.
+    pub fn new(request: &Request<'_>, host: &Host) -> Result<Self, Error> {
+        let (policy, caller) = (request.policy, request.caller);
+        let host = &host.clone().limited_by(policy);
+        let layers = Layers::new(host, policy, request.exec)?;
+        let protections = protections::states(host, policy, layers);
+        let losses = protections::judge(&protections, policy, request.exec)?;
+
+        let real_home = caller.home.as_deref().map(disk::locate).transpose()?.map(|(real, _)| real);
+        let workspace = workspace::find(request, real_home.as_deref())?;
+        let mut draft = Draft {
+            request,
+            policy,
+            layers,
+            account: Account::new(policy, caller)?,
+            real_home,
+            workspace: workspace.real.clone(),
+            view: View::new(),
+            untrusted: BTreeSet::from([workspace.real.clone()]),
+            variables: Vec::new(),
+            notices: losses.into_iter().chain(request.selection.notices()).collect(),
+        };
+
+        // First what is shown...
+        draft.add_system()?;
+        let path = draft.add_home()?;
+        draft.add_explicit(&workspace)?;
+        let mut home = PrivateHome { path, store: draft.choose_store()? };
+        let cwd = draft.working_directory()?;
+        if let Some(name) = request.command.first()
+            && let Some(program) = draft.which(name, &cwd)?
+        {
+            draft.add_program(&program)?;
+        }
+
+        // ...then what is taken back from it.
+        draft.guard_system()?;
+        draft.guard_config()?;
+        draft.add_hidden()?;
+        draft.view.tidy();
+
+        let temporary =
+            host.namespaces.as_ref().err().map(|why| draft.flatten(&mut home, why)).transpose()?;
+        draft.add_variables(&home.path, &cwd, temporary.as_deref())?;
+        Ok(Self {
+            profile: policy.profile.clone(),
+            command: request.command.to_vec(),
+            cwd,
+            account: draft.account,
+            workspace: workspace.real,
+            home,
+            temporary,
+            view: draft.view,
+            variables: draft.variables,
+            keep_fds: policy.keep_fds.clone(),
+            net: policy.net,
+            layers,
+            protections,
+            exec: request.exec,
+            notices: draft.notices,
+        })
+    }
+
+    /// The protections that were wanted and cannot be held.
+    pub fn missing(&self) -> Vec<Protection> {
+        let lost = self.protections.iter().filter(|(_, state)| matches!(state, State::Lost(_)));
+        lost.map(|(protection, _)| *protection).collect()
+    }
+}
+
+impl Draft<'_> {
+    /// `--chdir`, else the current directory if it is in view, else the workspace.
+    fn working_directory(&mut self) -> Result<PathBuf, Error> {
+        let Some(named) = self.request.chdir else {
+            let cwd = self.request.caller.cwd.as_ref().filter(|cwd| self.view.shows(cwd));
+            return Ok(cwd.unwrap_or(&self.workspace).clone());
+        };
+        let (real, _) = disk::locate(&self.request.absolute(named)?)?;
+        if self.view.at(&real).access == Access::Empty && real.parent().is_some() {
+            return Err(Error::path(
+                "start in",
+                named,
+                "it is outside the grants; add --read or --write for it",
+            ));
+        }
+        Ok(real)
+    }
+
+    /// What a config file says must not be up to the sandbox.
+    fn guard_config(&mut self) -> Result<(), Error> {
+        for path in self.request.config_files.iter().chain(&self.request.caller.config) {
+            if let Some(found) = disk::find(&self.request.absolute(path)?)? {
+                self.guard(&found, Access::Read, Reason::Config);
+                self.pin(&found);
+            }
+        }
+        Ok(())
+    }
+}

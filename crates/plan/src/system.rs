@@ -1,0 +1,196 @@
+//! The parts of the view that every launch has, and the parts of them that no launch gets.
+
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::{env, ffi::OsStr};
+
+use crate::draft::Draft;
+use crate::host::absolute_variable;
+use crate::{Access, Error, Reason, disk};
+
+/// Shown read-only where they exist.
+const FOLDERS: &[&str] = &[
+    "/usr",
+    "/etc",
+    "/opt",
+    "/sys",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/nix/store",
+    "/gnu/store",
+    "/run/current-system",
+];
+
+/// Often links that lead out of the folders above, into `/run` or `/var`.
+const LINKED: &[&str] = &[
+    "/etc/resolv.conf",
+    "/etc/hosts",
+    "/etc/localtime",
+    "/etc/ssl/cert.pem",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/ssl/certs",
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/usr/local",
+];
+
+const DEVICES: &[&str] =
+    &["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
+
+const LINKS: &[(&str, &str)] = &[
+    ("/dev/fd", "/proc/self/fd"),
+    ("/dev/stdin", "/proc/self/fd/0"),
+    ("/dev/stdout", "/proc/self/fd/1"),
+    ("/dev/stderr", "/proc/self/fd/2"),
+    ("/dev/ptmx", "pts/ptmx"),
+    ("/var/run", "../run"),
+];
+
+/// Whoever reaches one of these controls the host. `~` is the caller's home.
+const DAEMONS: &[&str] = &[
+    "/run/docker.sock",
+    "/var/run/docker.sock",
+    "/run/docker",
+    "/run/containerd",
+    "/run/podman",
+    "/run/crio",
+    "/run/buildkit",
+    "/run/k3s",
+    "/run/libvirt",
+    "/run/dbus",
+    "/run/systemd/private",
+    "/run/snapd.socket",
+    "/var/lib/incus/unix.socket",
+    "/var/lib/lxd/unix.socket",
+    "/var/snap/lxd/common/lxd/unix.socket",
+    "/nix/var/nix/daemon-socket",
+    "~/.docker/desktop",
+    "~/.docker/run",
+    "~/.colima",
+    "~/.lima",
+    "~/.rd/docker.sock",
+    "~/.local/share/containers/podman/machine",
+];
+
+/// Variables that say where else such a socket is.
+const DAEMON_VARIABLES: &[&str] = &["DOCKER_HOST", "CONTAINER_HOST", "CONTAINERD_ADDRESS"];
+
+/// uid 0 changes the kernel through these by owning them, with no capability.
+const KERNEL_SETTINGS: &[&str] = &[
+    "sys",
+    "sysrq-trigger",
+    "irq",
+    "bus",
+    "fs",
+    "acpi",
+    "scsi",
+    "driver",
+    "asound",
+    "mtrr",
+    "dynamic_debug",
+    "latency_stats",
+];
+
+impl Draft<'_> {
+    pub(crate) fn runtime_folder(&self) -> PathBuf {
+        format!("/run/user/{}", self.account.uid).into()
+    }
+
+    pub(crate) fn add_system(&mut self) -> Result<(), Error> {
+        for path in FOLDERS.iter().chain(LINKED) {
+            // The caller's home may lie in one of these; the private home will cover it.
+            let Some(found) = disk::find(Path::new(path))? else { continue };
+            if !self.view.shows(&found.real) && found.real.parent().is_some() {
+                self.view.set(&found.real, Access::Read, Reason::System);
+            }
+            self.add_links(&found);
+        }
+        self.view.set("/dev", Access::Empty, Reason::System);
+        self.view.set("/dev/pts", Access::Terminals, Reason::System);
+        for device in DEVICES {
+            if disk::exists(Path::new(device))? {
+                self.view.set(device, Access::Device, Reason::System);
+            }
+        }
+        for (at, text) in LINKS {
+            self.view.set(at, Access::Link(text.into()), Reason::System);
+        }
+        let proc = match (self.layers.pid_namespace, self.account.uid) {
+            (true, _) => Access::Processes,
+            (false, 0) => Access::Read,
+            // Debuggers write to /proc/PID/mem. The kernel keeps that to the sandbox's own.
+            (false, _) => Access::Write,
+        };
+        self.view.set("/proc", proc, Reason::System);
+        self.view.set("/run", Access::Empty, Reason::Daemon);
+        self.view.set("/run/user", Access::Empty, Reason::Daemon);
+        for path in ["/tmp", "/var/tmp", "/dev/shm"] {
+            self.view.set(path, Access::Scratch, Reason::Temporary);
+        }
+        self.view.set(self.runtime_folder(), Access::Scratch, Reason::Temporary);
+        Ok(())
+    }
+
+    /// Takes back what a wide grant such as `--read /` would otherwise show.
+    pub(crate) fn guard_system(&mut self) -> Result<(), Error> {
+        let named = DAEMON_VARIABLES.iter().filter_map(env::var_os).map(|address| {
+            let bytes = address.as_bytes();
+            PathBuf::from(OsStr::from_bytes(bytes.strip_prefix(b"unix://").unwrap_or(bytes)))
+        });
+        let listed = DAEMONS.iter().filter_map(|path| self.request.absolute(Path::new(path)).ok());
+        let mut daemons: Vec<PathBuf> = listed.collect();
+        daemons.extend(named.filter(|path| path.is_absolute()));
+        daemons.extend(absolute_variable("XDG_RUNTIME_DIR").filter(|path| !self.holds_home(path)));
+        for path in daemons {
+            if let Some(found) = disk::find(&path)? {
+                self.guard(&found, Access::Hidden, Reason::Daemon);
+            }
+        }
+        if self.account.uid == 0 {
+            self.hide_root_only(Path::new("/etc"))?;
+            for path in KERNEL_SETTINGS.iter().map(|name| Path::new("/proc").join(name)) {
+                if self.layers.pid_namespace && disk::exists(&path)? {
+                    self.view.set(path, Access::Read, Reason::RootOnly);
+                }
+            }
+        }
+        self.fit_into_host_folders()
+    }
+
+    /// Without capabilities, uid 0 still reads every file that it owns.
+    fn hide_root_only(&mut self, folder: &Path) -> Result<(), Error> {
+        for (name, kind) in disk::list(folder)?.unwrap_or_default() {
+            let path = folder.join(name);
+            let Some(meta) = (if kind.is_symlink() { None } else { disk::entry(&path)? }) else {
+                continue;
+            };
+            let public = if kind.is_dir() { 0o005 } else { 0o004 };
+            if meta.mode() & public != public {
+                let found = disk::Found { real: path, meta, links: Vec::new() };
+                self.guard(&found, Access::Hidden, Reason::RootOnly);
+            } else if kind.is_dir() {
+                self.hide_root_only(&path)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A private folder inside a host's folder needs a place there, and stockade makes none.
+    fn fit_into_host_folders(&mut self) -> Result<(), Error> {
+        let private = self.view.grants().skip(1).filter(|grant| {
+            matches!(grant.access, Access::Scratch | Access::Empty | Access::Terminals)
+        });
+        for path in private.map(|grant| grant.path.clone()).collect::<Vec<_>>() {
+            if self.view.around(&path).access.is_host()
+                && !disk::entry(&path)?.is_some_and(|meta| meta.is_dir())
+            {
+                self.view.remove(&path);
+            }
+        }
+        Ok(())
+    }
+}
