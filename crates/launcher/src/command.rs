@@ -1,0 +1,66 @@
+//! The last step: finding the command inside the sandbox, and becoming it.
+
+use std::convert::Infallible;
+use std::ffi::{CString, OsStr, c_char};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::{env, io, ptr};
+
+use plan::Plan;
+use policy::Environment;
+
+use crate::error::{Error, Fault, Step};
+use crate::signals;
+
+/// Unlike `execvp`, this never falls back to a shell.
+pub(crate) fn exec(plan: &Plan, environment: &Environment) -> Result<Infallible, Error> {
+    let name = plan.command.first().ok_or_else(|| Error::setup("there is no command to run"))?;
+    let arguments = c_strings(plan.command.iter().map(|word| word.as_bytes().to_vec()))?;
+    let variables = c_strings(
+        environment.iter().map(|(name, value)| [name.as_bytes(), value.expose()].join(&b'=')),
+    )?;
+    let (argv, envp) = (pointers(&arguments), pointers(&variables));
+    let candidates: Vec<PathBuf> = if name.as_bytes().contains(&b'/') || name.is_empty() {
+        vec![name.into()]
+    } else {
+        let path = environment.get("PATH").map_or(&b"/usr/bin:/bin"[..], |path| path.expose());
+        env::split_paths(OsStr::from_bytes(path)).map(|folder| folder.join(name)).collect()
+    };
+
+    // Rust ignores SIGPIPE, and that would outlive the exec.
+    signals::dispose(libc::SIGPIPE, libc::SIG_DFL);
+    let mut refusal = None;
+    for path in &candidates {
+        let file = CString::new(path.as_os_str().as_bytes()).step("name the command")?;
+        // SAFETY: the path and both null-terminated lists of C strings outlive the call.
+        unsafe { libc::execve(file.as_ptr(), argv.as_ptr(), envp.as_ptr()) };
+        let cause = io::Error::last_os_error();
+        if path.metadata().is_ok_and(|meta| !meta.is_dir() || candidates.len() == 1) {
+            refusal = refusal.or(Some(not_executable(path, &cause)));
+        }
+    }
+    let message = format!("{}: command not found", name.display());
+    Err(refusal.unwrap_or(Error { fault: Fault::NotFound, message }))
+}
+
+fn not_executable(path: &Path, cause: &io::Error) -> Error {
+    let (fault, fix) = match cause.raw_os_error() {
+        Some(libc::ENOENT) => {
+            (Fault::NotFound, "; its interpreter is missing or out of view, see --read")
+        }
+        Some(libc::ENOEXEC) => (Fault::NotExecutable, "; give it a #! line"),
+        Some(libc::EACCES) => {
+            (Fault::NotExecutable, "; it must be a file in view with its x bit set")
+        }
+        _ => (Fault::NotExecutable, ""),
+    };
+    Error { fault, message: format!("cannot run {}: {cause}{fix}", path.display()) }
+}
+
+fn c_strings(items: impl Iterator<Item = Vec<u8>>) -> Result<Vec<CString>, Error> {
+    items.map(CString::new).collect::<Result<_, _>>().step("pass an argument")
+}
+
+fn pointers(strings: &[CString]) -> Vec<*const c_char> {
+    strings.iter().map(|string| string.as_ptr()).chain([ptr::null()]).collect()
+}

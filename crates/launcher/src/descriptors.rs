@@ -1,0 +1,85 @@
+//! The descriptors that the caller passed, and closing the rest.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::os::fd::{BorrowedFd, FromRawFd, RawFd};
+
+use plan::Plan;
+use rustix::fs::{FileType, Mode, OFlags};
+use rustix::io::FdFlags;
+
+use crate::error::{Error, Step, checked};
+
+/// A descriptor that this process was started with, if it is open. Those that we open ourselves
+/// are close-on-exec, which tells them apart.
+pub(crate) fn inherited(fd: RawFd) -> Option<BorrowedFd<'static>> {
+    // SAFETY: F_GETFD takes only a number.
+    let flags = unsafe { libc::fcntl(fd, libc::F_GETFD) };
+    // SAFETY: it is open, and nothing in this process owns it, so nothing closes it.
+    (flags == 0).then(|| unsafe { BorrowedFd::borrow_raw(fd) })
+}
+
+/// Takes an inherited descriptor above 2 to write to. The command will not get it.
+pub fn take_inherited(fd: RawFd) -> Option<File> {
+    let open = inherited(fd).filter(|_| fd > 2)?;
+    rustix::fs::fcntl_getfl(open)
+        .ok()
+        .filter(|flags| flags.intersects(OFlags::WRONLY | OFlags::RDWR))?;
+    rustix::io::fcntl_setfd(open, FdFlags::CLOEXEC).ok()?;
+    // SAFETY: nothing owned it, and now that it is close-on-exec it cannot be taken twice.
+    Some(unsafe { File::from_raw_fd(fd) })
+}
+
+/// The descriptors that the command gets.
+pub(crate) fn passed(plan: &Plan) -> impl Iterator<Item = RawFd> {
+    (0..=2).chain(plan.keep_fds.iter().copied())
+}
+
+pub(crate) fn check(plan: &Plan) -> Result<(), Error> {
+    for fd in passed(plan) {
+        let refuse = |why: &str| Error::setup(format!("cannot keep descriptor {fd}: {why}"));
+        let open = inherited(fd)
+            .ok_or_else(|| refuse("it is not open, or is the --status-fd; drop --keep-fd"))?;
+        let mode = rustix::fs::fstat(open).step("examine a descriptor")?.st_mode;
+        if FileType::from_raw_mode(mode) == FileType::Directory {
+            return Err(refuse(
+                "from a folder, `..` leads to the whole host; use --read or --write",
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Lets go of the command's streams, so that their other ends see exactly when it closes them.
+/// stderr stays, for our own messages.
+pub(crate) fn release(kept: &BTreeSet<RawFd>) {
+    if let Ok(null) = rustix::fs::open("/dev/null", OFlags::RDWR | OFlags::CLOEXEC, Mode::empty()) {
+        rustix::stdio::dup2_stdin(&null).and_then(|()| rustix::stdio::dup2_stdout(&null)).ok();
+    }
+    for fd in kept.range(3..).filter(|fd| inherited(**fd).is_some()) {
+        // SAFETY: it is inherited, so nothing in this process owns it.
+        unsafe { libc::close(*fd) };
+    }
+}
+
+/// For a forked copy only: it never returns to the code that owns what is closed here.
+pub(crate) fn close_all_but(kept: impl IntoIterator<Item = RawFd>) -> Result<(), Error> {
+    close_gaps(kept.into_iter().collect(), 0)
+}
+
+pub(crate) fn close_on_exec_but(kept: &BTreeSet<RawFd>) -> Result<(), Error> {
+    close_gaps(kept.iter().copied().chain(0..=2).collect(), libc::CLOSE_RANGE_CLOEXEC)
+}
+
+fn close_gaps(kept: BTreeSet<RawFd>, flags: libc::c_uint) -> Result<(), Error> {
+    let mut first = 0;
+    for next in kept.into_iter().map(RawFd::cast_unsigned).chain([u32::MAX]) {
+        if first < next {
+            // SAFETY: either nothing is closed before the exec, or see `close_all_but`.
+            checked(unsafe { libc::syscall(libc::SYS_close_range, first, next - 1, flags) })
+                .step("close descriptors")?;
+        }
+        first = next.saturating_add(1);
+    }
+    Ok(())
+}

@@ -1,0 +1,137 @@
+//! The launch, step by step.
+
+use std::convert::Infallible;
+use std::os::fd::AsRawFd;
+
+use plan::{Access, Plan};
+use policy::Environment;
+use rustix::fs;
+use rustix::process::{DumpableBehavior, Signal, getpid};
+use tracing::debug;
+
+use crate::error::{Error, Step};
+use crate::signals::Blocked;
+use crate::storage::Storage;
+use crate::supervise::{Channel, Init, Message, Running, Terminal};
+use crate::{command, descriptors, landlock, namespaces, privileges, process, root, seccomp};
+
+/// Starts the command, and returns once it is running. The caller must have only one thread.
+pub fn spawn(plan: &Plan, environment: &Environment) -> Result<Running, Error> {
+    descriptors::check(plan)?;
+    let signals = Blocked::all()?;
+    let storage = Storage::prepare(plan)?;
+    let terminal = Terminal::find();
+    let (parent_end, child_end) = Channel::pair()?;
+
+    debug!(layers = ?plan.layers, "cloning");
+    let init = process::fork(namespaces::flags(plan.layers), || {
+        let Err(error) = become_init(plan, environment, &child_end, terminal.as_ref(), &signals);
+        child_end.send(&Message::Failed(error)).ok();
+    })?;
+    drop(child_end);
+
+    let running = Running::new(plan, init, parent_end, terminal, signals, storage);
+    if plan.layers.namespaces && plan.account.switched {
+        namespaces::map_every_id(init)?;
+        running.send(&Message::Mapped)?;
+    }
+    running.until_started()
+}
+
+/// Turns this process into the command. `ready` is called when only the exec is left.
+pub fn exec(
+    plan: &Plan,
+    environment: &Environment,
+    ready: impl FnOnce(),
+) -> Result<Infallible, Error> {
+    descriptors::check(plan)?;
+    let _storage = Storage::prepare(plan)?;
+    if plan.layers.namespaces {
+        namespaces::unshare(plan)?;
+    }
+    build(plan)?;
+    confine(plan)?;
+    ready();
+    command::exec(plan, environment)
+}
+
+fn become_init(
+    plan: &Plan,
+    environment: &Environment,
+    channel: &Channel,
+    terminal: Option<&Terminal>,
+    signals: &Blocked,
+) -> Result<Infallible, Error> {
+    // The parent's end of the channel must close here, or init would never see the parent die.
+    let own = [Some(channel.as_raw_fd()), terminal.map(Terminal::as_raw_fd)];
+    descriptors::close_all_but(
+        (0..=2).chain(plan.keep_fds.iter().copied()).chain(own.into_iter().flatten()),
+    )?;
+    if plan.layers.namespaces && plan.account.switched {
+        channel.expect_mapped()?;
+    } else if plan.layers.namespaces {
+        namespaces::map_own_id(plan.account.uid, plan.account.gid)?;
+    }
+    build(plan)?;
+
+    // Init's memory is a copy of the parent's, with all of the caller's variables.
+    process::wipe_arguments();
+    rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)
+        .step("close init's memory")?;
+
+    let init = Init::start(plan, channel, || {
+        rustix::process::set_parent_process_death_signal(Some(Signal::KILL))
+            .step("tie the command to init")?;
+        // In a group of its own, `kill 0` reaches nothing outside.
+        rustix::process::setpgid(None, None).step("make a process group")?;
+        confine(plan)?;
+        terminal
+            .filter(|terminal| terminal.lend_at_start)
+            .inspect(|terminal| terminal.give_to(getpid()));
+        // This fails if the parent is gone, and then nothing runs.
+        channel.send(&Message::Ready)?;
+        signals.restore();
+        command::exec(plan, environment)
+    })?;
+    init.serve(terminal.is_some())
+}
+
+/// The steps that need capabilities.
+fn build(plan: &Plan) -> Result<(), Error> {
+    privileges::switch_account(plan)?;
+    if plan.layers.net_namespace {
+        namespaces::raise_loopback()?;
+    }
+    debug!(grants = plan.view.grants().count(), "building the filesystem");
+    if plan.layers.namespaces { root::build(plan) } else { root::furnish_home(plan) }
+}
+
+/// The steps that cannot be undone.
+fn confine(plan: &Plan) -> Result<(), Error> {
+    debug!("dropping capabilities");
+    privileges::drop_all()?;
+    enter_workspace(plan)?;
+    debug!(abi = plan.layers.landlock, "applying Landlock");
+    landlock::apply(plan)?;
+    debug!(on = plan.layers.seccomp, "applying seccomp");
+    seccomp::apply(plan.layers)?;
+    descriptors::close_on_exec_but(&plan.keep_fds)
+}
+
+/// Checked here because only now do we have the command's own rights.
+fn enter_workspace(plan: &Plan) -> Result<(), Error> {
+    let workspace = &plan.workspace;
+    if plan.view.at(workspace).access == Access::Write
+        && let Err(cause) = fs::access(workspace, fs::Access::WRITE_OK)
+    {
+        let uid = plan.account.uid;
+        let fix = if uid == 0 { "pass its owner as --user" } else { "change its mode or owner" };
+        return Err(Error::setup(format!(
+            "cannot write the workspace {} as uid {uid}: {cause}; {fix}, or make it read-only with --read",
+            workspace.display()
+        )));
+    }
+    rustix::process::chdir(&plan.cwd)
+        .step_at("start in", &plan.cwd)
+        .map_err(|error| Error::setup(format!("{error}; name a folder in view with --chdir")))
+}

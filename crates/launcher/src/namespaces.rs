@@ -1,0 +1,92 @@
+//! Entering namespaces, and the little set-up that they need.
+
+use std::fs;
+use std::os::fd::AsRawFd;
+use std::path::Path;
+
+use plan::{Layers, Plan};
+use rustix::net::{AddressFamily, SocketFlags, SocketType};
+use rustix::process::{Pid, getpid};
+
+use crate::error::{Error, Step, checked};
+use crate::process;
+use crate::supervise::{Channel, Message};
+
+pub(crate) const BASIC: libc::c_int = libc::CLONE_NEWUSER | libc::CLONE_NEWNS | libc::CLONE_NEWIPC;
+
+pub(crate) fn flags(layers: Layers) -> libc::c_int {
+    let wanted = [
+        (layers.namespaces, BASIC),
+        (layers.pid_namespace, libc::CLONE_NEWPID),
+        (layers.net_namespace, libc::CLONE_NEWNET),
+    ];
+    wanted.into_iter().filter(|(on, _)| *on).fold(0, |all, (_, flag)| all | flag)
+}
+
+/// Moves this very process into the plan's namespaces.
+pub(crate) fn unshare(plan: &Plan) -> Result<(), Error> {
+    // SAFETY: none of these flags unshares descriptors or memory.
+    let enter = || checked(unsafe { libc::unshare(flags(plan.layers)) }).step("create namespaces");
+    if !plan.account.switched {
+        enter()?;
+        return map_own_id(plan.account.uid, plan.account.gid);
+    }
+    // Only a process that stays outside may map more than one id.
+    let ((ours, theirs), us) = (Channel::pair()?, getpid());
+    let helper = process::fork(0, || {
+        let mapped = crate::descriptors::close_all_but([theirs.as_raw_fd()])
+            .and_then(|()| theirs.receive())
+            .and_then(|_| map_every_id(us));
+        theirs.send(&mapped.map_or_else(Message::Failed, |()| Message::Mapped)).ok();
+    })?;
+    drop(theirs);
+    let mapped =
+        enter().and_then(|_| ours.send(&Message::Ready)).and_then(|()| ours.expect_mapped());
+    drop(ours);
+    process::wait(helper).ok();
+    mapped
+}
+
+/// The user keeps their own ids; nobody else's exist inside.
+pub(crate) fn map_own_id(uid: u32, gid: u32) -> Result<(), Error> {
+    write("/proc/self/uid_map", &format!("{uid} {uid} 1"))?;
+    write("/proc/self/setgroups", "deny")?;
+    write("/proc/self/gid_map", &format!("{gid} {gid} 1"))
+}
+
+/// For `--user`: the root is built with root's rights, and then handed to that user.
+pub(crate) fn map_every_id(pid: Pid) -> Result<(), Error> {
+    for file in ["uid_map", "gid_map"] {
+        let ours = fs::read_to_string(format!("/proc/self/{file}")).step("read our id map")?;
+        let ranges = ours.lines().filter_map(|line| {
+            let mut numbers = line.split_whitespace();
+            let (first, count) = (numbers.next()?, numbers.nth(1)?);
+            Some(format!("{first} {first} {count}\n"))
+        });
+        write(&format!("/proc/{pid}/{file}"), &ranges.collect::<String>())?;
+    }
+    Ok(())
+}
+
+fn write(path: &str, text: &str) -> Result<(), Error> {
+    fs::write(path, text).step_at("write", Path::new(path))
+}
+
+pub(crate) fn raise_loopback() -> Result<(), Error> {
+    const ACTION: &str = "bring up the loopback interface";
+    let socket = rustix::net::socket_with(
+        AddressFamily::INET,
+        SocketType::DGRAM,
+        SocketFlags::CLOEXEC,
+        None,
+    );
+    let socket = socket.step(ACTION)?;
+    // SAFETY: all zeroes is a valid `ifreq`.
+    let mut request: libc::ifreq = unsafe { std::mem::zeroed() };
+    request.ifr_name[..2].copy_from_slice(&b"lo".map(|byte| byte as libc::c_char));
+    request.ifr_ifru.ifru_flags = libc::IFF_UP as libc::c_short;
+    // SAFETY: SIOCSIFFLAGS reads one `ifreq`, which outlives the call.
+    checked(unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request) })
+        .map(drop)
+        .step(ACTION)
+}

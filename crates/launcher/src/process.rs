@@ -1,0 +1,64 @@
+//! Making and reaping processes.
+
+use std::ffi::c_char;
+use std::os::unix::process::ExitStatusExt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::ExitStatus;
+use std::{env, io, ptr};
+
+use rustix::io::retry_on_intr;
+use rustix::process::{Pid, WaitOptions, waitpid};
+
+use crate::error::{Error, Fault, Step, checked};
+
+/// Runs `child` in a copy of this process, in new namespaces if `flags` name any. The copy ends
+/// when `child` returns, and drops nothing that the original owns.
+pub(crate) fn fork(flags: libc::c_int, child: impl FnOnce()) -> Result<Pid, Error> {
+    // The folder has two links of its own, and one for each thread.
+    if rustix::fs::stat("/proc/self/task").is_ok_and(|tasks| tasks.st_nlink > 3) {
+        return Err(Error::setup("cannot launch from a process that has threads"));
+    }
+    fork_again(flags, child)
+}
+
+/// As [`fork`], for a process that is itself such a copy and so has one thread.
+pub(crate) fn fork_again(flags: libc::c_int, child: impl FnOnce()) -> Result<Pid, Error> {
+    let flags = libc::c_long::from(flags | libc::SIGCHLD);
+    // SAFETY: with no stack and no CLONE_VM this is fork. The process has one thread, so no lock
+    // is held in the copy, which may therefore allocate.
+    let pid = unsafe { libc::syscall(libc::SYS_clone, flags, 0, 0, 0, 0) };
+    match Pid::from_raw(checked(pid).step("create a process")? as i32) {
+        Some(pid) => Ok(pid),
+        None => {
+            catch_unwind(AssertUnwindSafe(child)).ok();
+            exit(Fault::Setup as i32)
+        }
+    }
+}
+
+/// Ends a copy without running the original's exit handlers.
+pub(crate) fn exit(code: i32) -> ! {
+    // SAFETY: `_exit` has no preconditions.
+    unsafe { libc::_exit(code) }
+}
+
+pub(crate) fn wait(pid: Pid) -> io::Result<ExitStatus> {
+    let status = retry_on_intr(|| waitpid(Some(pid), WaitOptions::empty()))?;
+    status
+        .map(|(_, status)| ExitStatus::from_raw(status.as_raw()))
+        .ok_or(io::ErrorKind::WouldBlock.into())
+}
+
+/// Anybody may read `/proc/PID/cmdline`, so blank all that follows the program's name.
+pub(crate) fn wipe_arguments() {
+    unsafe extern "C" {
+        /// The C library's copy of `argv[0]`.
+        static program_invocation_name: *mut c_char;
+    }
+    let sizes: Vec<usize> = env::args_os().map(|argument| argument.len() + 1).collect();
+    if let Some((name, rest)) = sizes.split_first() {
+        // SAFETY: the kernel lays the arguments end to end from `argv[0]` on the writable stack,
+        // and no reference to them is alive: `args_os` returned copies.
+        unsafe { ptr::write_bytes(program_invocation_name.add(*name), 0, rest.iter().sum()) };
+    }
+}

@@ -1,0 +1,222 @@
+//! Builds the new root from the plan's grants, each folder before what is in it.
+
+mod mount;
+pub(crate) mod place;
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path};
+
+use mount::{NO_DEVICES, NO_EXEC, READ_ONLY};
+use plan::{Access, Grant, Plan};
+use rustix::fs::{self, CWD, FileType, Mode, OFlags, ResolveFlags};
+use rustix::io::Errno;
+use rustix::mount::MountAttrFlags;
+
+use crate::error::{Error, Step};
+
+struct Root<'a> {
+    plan: &'a Plan,
+    top: OwnedFd,
+    /// The mounts that are not the host's. Only in these is anything ever created.
+    ours: Vec<(&'a Grant, OwnedFd)>,
+}
+
+pub(crate) fn build(plan: &Plan) -> Result<(), Error> {
+    mount::stop_propagation().step("make the mounts private")?;
+    let mut root = Root::start(plan).step("mount the new root")?;
+    for grant in plan.view.grants().skip(1) {
+        tracing::debug!(path = %grant.path.display(), access = grant.access.name(), "mounting");
+        root.add(grant).step_at("mount", &grant.path)?;
+    }
+    root.add_console().step("mount the terminal")?;
+    for (grant, tree) in root.ours.iter().filter(|(grant, _)| grant.access == Access::Empty) {
+        mount::seal(tree).step_at("make read-only", &grant.path)?;
+    }
+    mount::pivot(&root.top).step("enter the new root")
+}
+
+/// Without namespaces, all that is left to build is what the private home should hold.
+pub(crate) fn furnish_home(plan: &Plan) -> Result<(), Error> {
+    let path = &plan.home.path;
+    let home = open_path(CWD, path).step_at("open", path)?;
+    for grant in plan.view.grants() {
+        let Ok(inner) = grant.path.strip_prefix(path) else { continue };
+        if let Access::Link(text) = &grant.access {
+            place::link(home.as_fd(), inner, text).step_at("create", &grant.path)?;
+        }
+    }
+    Ok(())
+}
+
+/// Tries the calls that [`build`] needs, and returns how a fresh `/proc` fared.
+pub(crate) fn rehearse() -> Result<Result<(), Error>, Error> {
+    mount::stop_propagation().step("mount")?;
+    let top = mount::tmpfs("755").step("mount")?;
+    mount::attach(&top, open_path(CWD, Path::new("/")).step("mount")?).step("mount")?;
+    mount::seal(&top).step("mount")?;
+    let proc = mount::procfs().map(drop).step("mount /proc");
+    mount::pivot(&top).step("change the root").map(|()| proc)
+}
+
+impl<'a> Root<'a> {
+    /// The new root goes on top of the old. Paths from "/" still lead through the old one.
+    fn start(plan: &'a Plan) -> io::Result<Self> {
+        let grant = plan.view.at(Path::new("/"));
+        let old = open_path(CWD, &grant.path)?;
+        let mut root = Self { plan, top: old.try_clone()?, ours: Vec::new() };
+        root.top = root.tree_for(grant)?;
+        root.attach(grant, root.top.try_clone()?, &old)?;
+        Ok(root)
+    }
+
+    fn add(&mut self, grant: &'a Grant) -> io::Result<()> {
+        let around = self.plan.view.around(&grant.path);
+        let ours = self.ours.iter().find(|(own, _)| own.path == around.path);
+        let place = ours.map(|(_, tree)| (tree.as_fd(), relative(&grant.path, &around.path)));
+        if let Access::Link(text) = &grant.access {
+            return place.map_or(Ok(()), |(base, path)| place::link(base, path, text));
+        }
+        let tree = self.tree_for(grant)?;
+        let target = match place {
+            Some((base, path)) if is_folder(&tree)? => place::folder(base, path)?,
+            Some((base, path)) => place::file(base, path)?,
+            None => self.inside(&grant.path)?,
+        };
+        self.attach(grant, tree, &target)
+    }
+
+    fn tree_for(&self, grant: &Grant) -> io::Result<OwnedFd> {
+        let path = &grant.path;
+        let source = || match self.plan.view.around(path).access {
+            Access::Processes => self.inside(path),
+            _ => Ok(open_path(CWD, path)?),
+        };
+        let devices = if path.starts_with("/dev") { MountAttrFlags::empty() } else { NO_DEVICES };
+        match &grant.access {
+            Access::Write => mount::clone(source()?, devices),
+            // A read-only mount stops chmod, but not a connect or a write to a device.
+            Access::Read | Access::Socket => mount::clone(source()?, READ_ONLY | devices),
+            Access::Device => mount::clone(source()?, READ_ONLY | NO_EXEC),
+            Access::Empty => mount::tmpfs("755"),
+            Access::Scratch => mount::tmpfs(if path.starts_with("/run") { "700" } else { "1777" }),
+            Access::Home => match self.plan.home.store.path() {
+                Some(store) => mount::clone(open_path(CWD, &store)?, NO_DEVICES),
+                None => mount::tmpfs("700"),
+            },
+            Access::Processes => mount::procfs(),
+            Access::Terminals => {
+                mount::create("devpts", &[("ptmxmode", "666"), ("mode", "620")], NO_EXEC)
+            }
+            Access::Hidden => blank(&self.inside(path)?),
+            Access::List | Access::Link(_) | Access::Copy(_) => Err(Errno::INVAL.into()),
+        }
+    }
+
+    fn attach(&mut self, grant: &'a Grant, tree: OwnedFd, target: &OwnedFd) -> io::Result<()> {
+        if grant.access == Access::Write {
+            self.pin_below(grant, target)?;
+        }
+        mount::attach(&tree, target)?;
+        if matches!(grant.access, Access::Empty | Access::Scratch | Access::Home) {
+            self.ours.push((grant, tree));
+        }
+        Ok(())
+    }
+
+    /// The kernel will not rename or remove a mount point, even one that is only so in a mount
+    /// that is covered. So pins go in a copy that the real mount then covers, and no mount
+    /// boundary appears in the way of `rename` and `link`.
+    fn pin_below(&self, grant: &Grant, target: &OwnedFd) -> io::Result<()> {
+        let view = &self.plan.view;
+        let mut pins =
+            view.pins().rev().filter(|pin| view.around(pin).path == grant.path).peekable();
+        if pins.peek().is_none() {
+            return Ok(());
+        }
+        let covered = mount::clone(open_path(CWD, &grant.path)?, READ_ONLY)?;
+        mount::attach(&covered, target)?;
+        for pin in pins {
+            let flags = OFlags::PATH | OFlags::NOFOLLOW;
+            let spot = open_resolved(
+                covered.as_fd(),
+                relative(pin, &grant.path),
+                flags,
+                ResolveFlags::NO_SYMLINKS,
+            )?;
+            mount::attach(mount::clone(&spot, READ_ONLY)?, &spot)?;
+        }
+        Ok(())
+    }
+
+    /// The caller's terminal is not in our `/dev/pts`. `ttyname` finds it here instead.
+    fn add_console(&self) -> io::Result<()> {
+        let console = Path::new("/dev/console");
+        let around = self.plan.view.at(console);
+        let streams = [rustix::stdio::stdin(), rustix::stdio::stdout(), rustix::stdio::stderr()];
+        let name = streams
+            .into_iter()
+            .find_map(|stream| rustix::termios::ttyname(stream, Vec::new()).ok());
+        let (Some(name), Some((_, base))) =
+            (name, self.ours.iter().find(|(own, _)| own.path == around.path))
+        else {
+            return Ok(());
+        };
+        let terminal = open_path(CWD, Path::new(std::ffi::OsStr::from_bytes(name.as_bytes())))?;
+        let target = place::file(base.as_fd(), relative(console, &around.path))?;
+        mount::attach(mount::clone(terminal, READ_ONLY | NO_EXEC)?, target)
+    }
+
+    fn inside(&self, path: &Path) -> io::Result<OwnedFd> {
+        Ok(open_path(self.top.as_fd(), relative(path, Path::new("/")))?)
+    }
+}
+
+/// Something that cannot be opened, of the right type to cover `target`.
+fn blank(target: &OwnedFd) -> io::Result<OwnedFd> {
+    if is_folder(target)? {
+        mount::create("tmpfs", &[("mode", "0")], READ_ONLY | NO_DEVICES)
+    } else {
+        mount::clone(open_path(CWD, Path::new("/dev/null"))?, READ_ONLY | NO_DEVICES)
+    }
+}
+
+fn is_folder(file: &OwnedFd) -> io::Result<bool> {
+    Ok(FileType::from_raw_mode(fs::fstat(file)?.st_mode).is_dir())
+}
+
+fn relative<'p>(path: &'p Path, base: &Path) -> &'p Path {
+    path.strip_prefix(base).unwrap_or(path)
+}
+
+/// The plan's paths hold no links, so a link here was put in since, to redirect us.
+pub(crate) fn open_path(base: BorrowedFd<'_>, path: &Path) -> Result<OwnedFd, Errno> {
+    open_resolved(base, path, OFlags::PATH, ResolveFlags::NO_SYMLINKS)
+}
+
+fn open_resolved(
+    base: BorrowedFd<'_>,
+    path: &Path,
+    flags: OFlags,
+    resolve: ResolveFlags,
+) -> Result<OwnedFd, Errno> {
+    match fs::openat2(base, path, flags | OFlags::CLOEXEC, Mode::empty(), resolve) {
+        // An outer stockade on an old Landlock refuses openat2. Take one name at a time.
+        Err(Errno::NOSYS) => path
+            .components()
+            .try_fold(None, |at: Option<OwnedFd>, part: Component<'_>| {
+                let from = at.as_ref().map_or(base, AsFd::as_fd);
+                let next = fs::openat(
+                    from,
+                    part.as_os_str(),
+                    flags | OFlags::NOFOLLOW | OFlags::CLOEXEC,
+                    Mode::empty(),
+                )?;
+                let is_link = FileType::from_raw_mode(fs::fstat(&next)?.st_mode).is_symlink();
+                if is_link { Err(Errno::LOOP) } else { Ok(Some(next)) }
+            })?
+            .ok_or(Errno::NOENT),
+        result => result,
+    }
+}

@@ -1,0 +1,89 @@
+//! Mounts as descriptors: each is made or cloned first, and attached afterwards.
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+
+use rustix::mount::{self, FsMountFlags, FsOpenFlags, MountAttrFlags, MountPropagationFlags};
+use rustix::mount::{MoveMountFlags, OpenTreeFlags, UnmountFlags};
+use rustix::process;
+
+use crate::error::checked;
+
+pub(super) const READ_ONLY: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_RDONLY;
+pub(super) const NO_DEVICES: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_NODEV;
+pub(super) const NO_EXEC: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_NOEXEC;
+const NO_SETUID: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_NOSUID;
+
+/// A new filesystem.
+pub(super) fn create(
+    kind: &str,
+    options: &[(&str, &str)],
+    flags: MountAttrFlags,
+) -> io::Result<OwnedFd> {
+    let context = mount::fsopen(kind, FsOpenFlags::FSOPEN_CLOEXEC)?;
+    for (key, value) in options {
+        mount::fsconfig_set_string(&context, *key, *value)?;
+    }
+    mount::fsconfig_create(&context)?;
+    Ok(mount::fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, flags | NO_SETUID)?)
+}
+
+pub(super) fn tmpfs(mode: &str) -> io::Result<OwnedFd> {
+    create("tmpfs", &[("mode", mode)], NO_DEVICES)
+}
+
+pub(super) fn procfs() -> io::Result<OwnedFd> {
+    create("proc", &[], NO_DEVICES | NO_EXEC)
+}
+
+/// A copy of the tree at `source`, with `flags` on every mount in it.
+pub(super) fn clone(source: impl AsFd, flags: MountAttrFlags) -> io::Result<OwnedFd> {
+    let how = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC;
+    let tree = mount::open_tree(
+        source,
+        "",
+        how | OpenTreeFlags::AT_EMPTY_PATH | OpenTreeFlags::AT_RECURSIVE,
+    )?;
+    restrict(&tree, flags | NO_SETUID, libc::AT_RECURSIVE)?;
+    Ok(tree)
+}
+
+/// Makes one mount read-only, and leaves those on it as they are.
+pub(super) fn seal(tree: &OwnedFd) -> io::Result<()> {
+    restrict(tree, READ_ONLY, 0)
+}
+
+fn restrict(tree: &OwnedFd, flags: MountAttrFlags, depth: libc::c_int) -> io::Result<()> {
+    let change = libc::mount_attr {
+        attr_set: flags.bits().into(),
+        attr_clr: 0,
+        propagation: 0,
+        userns_fd: 0,
+    };
+    let (fd, how, size) = (tree.as_raw_fd(), libc::AT_EMPTY_PATH | depth, size_of_val(&change));
+    // SAFETY: the path is a C string, `change` has the size given, and both outlive the call.
+    checked(unsafe {
+        libc::syscall(libc::SYS_mount_setattr, fd, c"".as_ptr(), how, &raw const change, size)
+    })
+    .map(drop)
+}
+
+/// Puts `tree` on top of whatever is at `target`.
+pub(super) fn attach(tree: impl AsFd, target: impl AsFd) -> io::Result<()> {
+    let by_descriptor =
+        MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
+    Ok(mount::move_mount(tree, "", target, "", by_descriptor)?)
+}
+
+/// Otherwise a later mount on the host would appear inside, with none of our flags.
+pub(super) fn stop_propagation() -> io::Result<()> {
+    Ok(mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?)
+}
+
+/// Makes `root` the root, and lets go of the host's.
+pub(super) fn pivot(root: &OwnedFd) -> io::Result<()> {
+    process::fchdir(root)?;
+    // This stacks the old root on the new one, where "." then names it.
+    process::pivot_root(".", ".")?;
+    Ok(mount::unmount(".", UnmountFlags::DETACH)?)
+}

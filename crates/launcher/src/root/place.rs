@@ -1,0 +1,108 @@
+//! Makes folders, files and links in a folder of ours. A private home is whatever the last
+//! sandbox left of it, so nothing here follows a link or crosses a mount.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RenameFlags, ResolveFlags};
+use rustix::io::Errno;
+
+/// Launches that share a home race to make the same things.
+const ATTEMPTS: usize = 8;
+
+/// The folder at `path` below `base`, made if need be.
+pub(crate) fn folder(base: BorrowedFd<'_>, path: &Path) -> io::Result<OwnedFd> {
+    ensure(base, path, FileType::Directory, |parent, name| {
+        fs::mkdirat(parent, name, Mode::from(0o755))
+    })
+}
+
+/// The regular file at `path` below `base`, made empty if need be.
+pub(super) fn file(base: BorrowedFd<'_>, path: &Path) -> io::Result<OwnedFd> {
+    let kind = FileType::RegularFile;
+    ensure(base, path, kind, |parent, name| fs::mknodat(parent, name, kind, Mode::from(0o600), 0))
+}
+
+pub(super) fn link(base: BorrowedFd<'_>, path: &Path, text: &Path) -> io::Result<()> {
+    in_parent(base, path, |parent, name| {
+        for _ in 0..ATTEMPTS {
+            match fs::symlinkat(text, parent, name) {
+                Err(Errno::EXIST) => {}
+                result => return Ok(result?),
+            }
+            if fs::readlinkat(parent, name, Vec::new())
+                .is_ok_and(|own| own.as_bytes() == text.as_os_str().as_bytes())
+            {
+                return Ok(());
+            }
+            clear(parent, name, FileType::Unknown)?;
+        }
+        Err(Errno::EXIST.into())
+    })
+}
+
+fn ensure(
+    base: BorrowedFd<'_>,
+    path: &Path,
+    kind: FileType,
+    make: impl Fn(BorrowedFd<'_>, &OsStr) -> Result<(), Errno>,
+) -> io::Result<OwnedFd> {
+    let confined = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS | ResolveFlags::NO_XDEV;
+    for _ in 0..ATTEMPTS {
+        match super::open_resolved(base, path, OFlags::PATH, confined) {
+            Ok(found) if FileType::from_raw_mode(fs::fstat(&found)?.st_mode) == kind => {
+                return Ok(found);
+            }
+            Ok(_) | Err(Errno::NOENT | Errno::LOOP | Errno::NOTDIR | Errno::AGAIN) => {}
+            Err(errno) => return Err(errno.into()),
+        }
+        in_parent(base, path, |parent, name| match make(parent, name) {
+            Err(Errno::EXIST) => clear(parent, name, kind),
+            result => Ok(result?),
+        })?;
+    }
+    Err(Errno::EXIST.into())
+}
+
+pub(super) fn in_parent<T>(
+    base: BorrowedFd<'_>,
+    path: &Path,
+    action: impl FnOnce(BorrowedFd<'_>, &OsStr) -> io::Result<T>,
+) -> io::Result<T> {
+    let name = path.file_name().ok_or(Errno::INVAL)?;
+    match path.parent().filter(|parent| !parent.as_os_str().is_empty()) {
+        Some(parent) => action(folder(base, parent)?.as_fd(), name),
+        None => action(base, name),
+    }
+}
+
+/// Takes an entry out of the way unless it is of the `wanted` type. Contents are never deleted.
+pub(super) fn clear(parent: BorrowedFd<'_>, name: &OsStr, wanted: FileType) -> io::Result<()> {
+    let cleared = fs::statat(parent, name, AtFlags::SYMLINK_NOFOLLOW).and_then(|stat| {
+        match FileType::from_raw_mode(stat.st_mode) {
+            kind if kind == wanted => Ok(()),
+            FileType::Directory => {
+                fs::unlinkat(parent, name, AtFlags::REMOVEDIR).or_else(|_| move_aside(parent, name))
+            }
+            FileType::RegularFile if stat.st_size > 0 => move_aside(parent, name),
+            _ => fs::unlinkat(parent, name, AtFlags::empty()),
+        }
+    });
+    match cleared {
+        Err(Errno::NOENT | Errno::ISDIR) => Ok(()), // another launch was quicker
+        result => Ok(result?),
+    }
+}
+
+/// Renames an entry to the first free `NAME.moved-aside-N`.
+pub(crate) fn move_aside(parent: BorrowedFd<'_>, name: &OsStr) -> Result<(), Errno> {
+    let attempts = (1..).map(|number: u64| {
+        let mut aside = name.to_owned();
+        aside.push(format!(".moved-aside-{number}"));
+        fs::renameat_with(parent, name, parent, aside, RenameFlags::NOREPLACE)
+    });
+    attempts.into_iter().find(|result| *result != Err(Errno::EXIST)).unwrap_or(Err(Errno::EXIST))
+}

@@ -1,0 +1,160 @@
+//! Signals by number, real-time ones included.
+
+use std::io::Read;
+use std::mem::{self, MaybeUninit};
+use std::os::fd::{AsFd, BorrowedFd, FromRawFd};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{self, ExitStatus};
+use std::{fs::File, ptr};
+
+use libc::{c_int, sighandler_t, sigset_t};
+use rustix::process::{DumpableBehavior, getpid, set_dumpable_behavior};
+
+use crate::error::{Error, Step, checked};
+
+/// Every signal is blocked while this lives, so that none is lost or acted on twice.
+pub(crate) struct Blocked {
+    callers_mask: sigset_t,
+    callers_sigchld: sighandler_t,
+}
+
+impl Blocked {
+    pub(crate) fn all() -> Result<Self, Error> {
+        let callers_mask = mask(libc::SIG_BLOCK, &set(None)).step("block signals")?;
+        // A caller that ignores SIGCHLD would leave us no exit status to collect.
+        Ok(Self { callers_mask, callers_sigchld: dispose(libc::SIGCHLD, libc::SIG_DFL) })
+    }
+
+    /// Puts back what the caller had.
+    pub(crate) fn restore(&self) {
+        dispose(libc::SIGCHLD, self.callers_sigchld);
+        mask(libc::SIG_SETMASK, &self.callers_mask).ok();
+    }
+}
+
+impl Drop for Blocked {
+    fn drop(&mut self) {
+        self.restore();
+    }
+}
+
+/// A signal that has arrived.
+#[derive(Clone, Copy)]
+pub(crate) struct Arrival {
+    pub(crate) signal: c_int,
+    /// Its `si_code`.
+    pub(crate) code: c_int,
+    pub(crate) sender: i32,
+}
+
+impl Arrival {
+    /// Whether the terminal sent it. No process can forge that.
+    pub(crate) fn is_from_terminal(self) -> bool {
+        self.code == libc::SI_KERNEL
+    }
+
+    pub(crate) fn is_our_own(self) -> bool {
+        self.code == libc::SI_USER && self.sender == getpid().as_raw_pid()
+    }
+}
+
+/// Blocked signals, as a descriptor to read them from.
+pub(crate) struct Inbox(File);
+
+impl Inbox {
+    /// For these signals, or for all.
+    pub(crate) fn new(signals: Option<&[c_int]>) -> Result<Self, Error> {
+        // SAFETY: the set is initialised and outlives the call.
+        let fd = unsafe { libc::signalfd(-1, &set(signals), libc::SFD_CLOEXEC) };
+        let fd = checked(fd).step("listen for signals")?;
+        // SAFETY: the descriptor is new, and nothing else owns it.
+        Ok(Self(unsafe { File::from_raw_fd(fd) }))
+    }
+
+    pub(crate) fn next(&self) -> Result<Arrival, Error> {
+        let mut bytes = [0; size_of::<libc::signalfd_siginfo>()];
+        (&self.0).read_exact(&mut bytes).step("read a signal")?;
+        // SAFETY: the struct is plain integers, of this size.
+        let info: libc::signalfd_siginfo = unsafe { mem::transmute(bytes) };
+        Ok(Arrival {
+            signal: info.ssi_signo as c_int,
+            code: info.ssi_code,
+            sender: info.ssi_pid as i32,
+        })
+    }
+}
+
+impl AsFd for Inbox {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+/// As kill(2): 0 is our own group, and a negative number another. A target that is gone is no
+/// failure.
+pub(crate) fn send(target: i32, signal: c_int) {
+    // SAFETY: `kill` takes only numbers.
+    unsafe { libc::kill(target, signal) };
+}
+
+/// Takes `signal` from those pending, and says whether it was there.
+pub(crate) fn take(signal: c_int) -> bool {
+    let now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the set and the time are initialised, and the info may be null.
+    unsafe { libc::sigtimedwait(&set(Some(&[signal])), ptr::null_mut(), &now) == signal }
+}
+
+pub(crate) fn is_pending(signal: c_int) -> bool {
+    let mut pending = set(Some(&[]));
+    // SAFETY: the set is initialised and outlives both calls.
+    unsafe { libc::sigpending(&mut pending) == 0 && libc::sigismember(&pending, signal) == 1 }
+}
+
+/// Lets a pending `signal` have its default effect on this process, once.
+pub(crate) fn suffer(signal: c_int) {
+    let before = dispose(signal, libc::SIG_DFL);
+    if let Ok(blocked) = mask(libc::SIG_UNBLOCK, &set(Some(&[signal]))) {
+        mask(libc::SIG_SETMASK, &blocked).ok();
+    }
+    dispose(signal, before);
+}
+
+/// Ends this process as the command ended: with its code, or by its signal.
+pub fn exit_like(status: ExitStatus) -> ! {
+    if let Some(signal) = status.signal() {
+        // A core dump of ours would hold the caller's variables.
+        set_dumpable_behavior(DumpableBehavior::NotDumpable).ok();
+        mask(libc::SIG_BLOCK, &set(None)).ok();
+        send(getpid().as_raw_pid(), signal);
+        suffer(signal);
+        // Pid 1 of a container cannot kill itself.
+        process::exit(128 + signal);
+    }
+    process::exit(status.code().unwrap_or(1))
+}
+
+/// Sets a disposition that is `SIG_DFL`, `SIG_IGN`, or one that this function returned.
+pub(crate) fn dispose(signal: c_int, disposition: sighandler_t) -> sighandler_t {
+    // SAFETY: no new handler is installed, by the contract above.
+    unsafe { libc::signal(signal, disposition) }
+}
+
+fn mask(how: c_int, signals: &sigset_t) -> std::io::Result<sigset_t> {
+    let mut before = set(Some(&[]));
+    // SAFETY: both sets are initialised and outlive the call.
+    checked(unsafe { libc::sigprocmask(how, signals, &mut before) }).map(|_| before)
+}
+
+fn set(signals: Option<&[c_int]>) -> sigset_t {
+    let mut set = MaybeUninit::<sigset_t>::zeroed();
+    // SAFETY: all zeroes is the empty set, and these calls only change bits in it.
+    unsafe {
+        match signals {
+            Some(signals) => {
+                signals.iter().for_each(|signal| _ = libc::sigaddset(set.as_mut_ptr(), *signal))
+            }
+            None => _ = libc::sigfillset(set.as_mut_ptr()),
+        }
+        set.assume_init()
+    }
+}

@@ -1,0 +1,121 @@
+//! The folders that a launch keeps on the host: the private home, and without namespaces the
+//! temporary ones. A folder is in use while it is locked, or while a process that it names lives.
+
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, lchown};
+use std::path::{Path, PathBuf};
+use std::process;
+
+use plan::{Plan, Store};
+use rustix::io::Errno;
+use rustix::process::{Pid, test_kill_process};
+
+use crate::error::{Error, Step};
+
+/// Keeps a launch's folders in use, and removes the temporary one on drop.
+pub(crate) struct Storage {
+    locks: Vec<File>,
+    temporary: Option<PathBuf>,
+}
+
+impl Storage {
+    pub(crate) fn prepare(plan: &Plan) -> Result<Self, Error> {
+        let mut storage = Self { locks: Vec::new(), temporary: None };
+        if let Store::Managed { entry, about } = &plan.home.store {
+            storage
+                .locks
+                .push(open_home(plan, entry, about).step_at("keep the private home in", entry)?);
+        }
+        if let Some(folder) = &plan.temporary {
+            sweep_beside(folder);
+            storage.make_temporary(plan, folder).step_at("create", folder)?;
+        }
+        Ok(storage)
+    }
+
+    fn make_temporary(&mut self, plan: &Plan, folder: &Path) -> io::Result<()> {
+        // Not recursive: a folder that is there already is somebody else's.
+        DirBuilder::new().mode(0o700).create(folder)?;
+        self.temporary = Some(folder.into());
+        self.locks.push(lock(folder)?);
+        ["tmp", "run", "home"].iter().try_for_each(|name| make_folder(plan, &folder.join(name)))?;
+        if plan.account.switched {
+            fs::set_permissions(folder, Permissions::from_mode(0o711))?;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Storage {
+    fn drop(&mut self) {
+        if let Some(folder) = &self.temporary {
+            remove_tree(folder).ok();
+        }
+    }
+}
+
+fn open_home(plan: &Plan, entry: &Path, about: &str) -> io::Result<File> {
+    DirBuilder::new().recursive(true).mode(0o700).create(entry)?;
+    let lock = lock(entry)?;
+    let home = entry.join("home");
+    if !home.exists() {
+        fs::write(entry.join("about"), format!("{about}\n"))?;
+    }
+    make_folder(plan, &home)?;
+    Ok(lock)
+}
+
+fn make_folder(plan: &Plan, path: &Path) -> io::Result<()> {
+    match DirBuilder::new().mode(0o700).create(path) {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
+        _ if plan.account.switched => lchown(path, Some(plan.account.uid), Some(plan.account.gid)),
+        _ => Ok(()),
+    }
+}
+
+fn lock(folder: &Path) -> io::Result<File> {
+    let file = File::open(folder)?;
+    file.lock_shared()?;
+    Ok(file)
+}
+
+/// Removes the temporary folders of launches that were killed, or that left no parent.
+fn sweep_beside(ours: &Path) {
+    let uid = rustix::process::geteuid().as_raw();
+    let prefix = format!("stockade-{uid}-");
+    for entry in
+        ours.parent().and_then(|base| fs::read_dir(base).ok()).into_iter().flatten().flatten()
+    {
+        let name = entry.file_name();
+        let pid = name
+            .to_str()
+            .and_then(|name| name.strip_prefix(&prefix)?.split_once('-')?.0.parse().ok());
+        let abandoned = pid.is_some_and(|pid: u32| pid != process::id() && !is_alive(pid))
+            && entry.metadata().is_ok_and(|meta| meta.is_dir() && meta.uid() == uid)
+            && File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok());
+        if abandoned {
+            remove_tree(&entry.path()).ok();
+        }
+    }
+}
+
+fn is_alive(pid: u32) -> bool {
+    let pid = i32::try_from(pid).ok().and_then(Pid::from_raw);
+    pid.is_some_and(|pid| test_kill_process(pid) != Err(Errno::SRCH))
+}
+
+/// Follows no link. Go and others leave folders read-only, so those are opened up first.
+fn remove_tree(folder: &Path) -> io::Result<()> {
+    if fs::remove_dir_all(folder).is_ok() {
+        return Ok(());
+    }
+    let mut pending = vec![folder.to_path_buf()];
+    while let Some(path) = pending.pop() {
+        if fs::symlink_metadata(&path)?.is_dir() {
+            fs::set_permissions(&path, Permissions::from_mode(0o700))?;
+            pending.extend(fs::read_dir(&path)?.flatten().map(|entry| entry.path()));
+        }
+    }
+    fs::remove_dir_all(folder)
+}

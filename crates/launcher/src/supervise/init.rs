@@ -1,0 +1,114 @@
+//! The command's own parent: it reaps, passes signals on, and ends the tree.
+
+use std::convert::Infallible;
+use std::fs;
+use std::io::{self, Read};
+use std::os::fd::AsRawFd;
+
+use plan::Plan;
+use rustix::process::{Pid, WaitOptions, getpid, set_child_subreaper, wait};
+
+use super::sentinel::Sentinel;
+use super::{Channel, Message, await_either};
+use crate::error::{Error, Step};
+use crate::signals::{self, Inbox};
+use crate::{descriptors, privileges, process};
+
+pub(crate) struct Init<'a> {
+    plan: &'a Plan,
+    channel: &'a Channel,
+    command: Pid,
+    children: Inbox,
+}
+
+impl<'a> Init<'a> {
+    /// Runs `command` in a child, and returns when that has made its exec or failed.
+    pub(crate) fn start(
+        plan: &'a Plan,
+        channel: &'a Channel,
+        command: impl FnOnce() -> Result<Infallible, Error>,
+    ) -> Result<Self, Error> {
+        if !plan.layers.pid_namespace {
+            set_child_subreaper(Some(getpid())).step("adopt orphans")?;
+        }
+        let children = Inbox::new(Some(&[libc::SIGCHLD]))?;
+        let (mut exec_over, held_until_exec) = io::pipe().step("create a pipe")?;
+        let command = process::fork_again(0, || {
+            let Err(error) = command();
+            channel.send(&Message::Failed(error)).ok();
+        })?;
+        drop(held_until_exec);
+        exec_over.read_to_end(&mut Vec::new()).step("wait for the exec")?;
+        Ok(Self { plan, channel, command, children })
+    }
+
+    pub(crate) fn serve(self, has_terminal: bool) -> Result<Infallible, Error> {
+        self.channel.send(&Message::Started).ok();
+        // The command is running: from here a failure must not look like a refusal.
+        descriptors::close_all_but([
+            self.channel.as_raw_fd(),
+            std::os::fd::AsFd::as_fd(&self.children).as_raw_fd(),
+        ])
+        .ok();
+        privileges::drop_all().ok();
+        let needed = has_terminal || !self.plan.layers.pid_namespace;
+        let sentinel = needed.then(|| Sentinel::start(self.command, self.channel)).flatten();
+
+        let status = self.relay();
+        sentinel.inspect(Sentinel::finish);
+        // With a PID namespace, our exit makes the kernel do this.
+        if !self.plan.layers.pid_namespace {
+            self.kill_descendants();
+        }
+        if let Ok(Some(status)) = status {
+            self.channel.send(&Message::Exited(status)).ok();
+        }
+        process::exit(0)
+    }
+
+    /// Returns the command's wait status, or `None` if the parent is gone.
+    fn relay(&self) -> Result<Option<i32>, Error> {
+        loop {
+            if await_either(self.channel, &self.children)? {
+                match self.channel.receive()? {
+                    Some((Message::Signal(signal), _)) => self.pass_on(signal),
+                    _ => return Ok(None),
+                }
+                continue;
+            }
+            self.children.next()?;
+            let changes = WaitOptions::NOHANG | WaitOptions::UNTRACED | WaitOptions::CONTINUED;
+            while let Ok(Some((pid, status))) = wait(changes) {
+                match status.stopping_signal() {
+                    _ if pid != self.command => {}
+                    Some(signal) => self.channel.send(&Message::Stopped(signal))?,
+                    None if status.continued() => self.channel.send(&Message::Continued)?,
+                    None => return Ok(Some(status.as_raw())),
+                }
+            }
+        }
+    }
+
+    /// Init stays in the parent's process group with every signal blocked. So if it has a copy
+    /// pending, the sender meant the whole group, and the command's whole group gets it.
+    fn pass_on(&self, signal: i32) {
+        let command = self.command.as_raw_pid();
+        let to_group = signals::take(signal) || signal == libc::SIGCONT;
+        let in_group = rustix::process::getpgid(Some(self.command)) == Ok(self.command);
+        signals::send(if to_group && in_group { -command } else { command }, signal);
+    }
+
+    /// Orphans become our children, so kill those until there are none.
+    fn kill_descendants(&self) {
+        signals::send(-self.command.as_raw_pid(), libc::SIGKILL);
+        while let Ok(children) = fs::read_to_string("/proc/thread-self/children") {
+            children
+                .split_whitespace()
+                .flat_map(str::parse)
+                .for_each(|pid| signals::send(pid, libc::SIGKILL));
+            if wait(WaitOptions::empty()).is_err() {
+                return;
+            }
+        }
+    }
+}

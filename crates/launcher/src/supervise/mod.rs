@@ -1,0 +1,25 @@
+//! The processes that wait for the command, so that it behaves as if the caller had started it.
+
+mod channel;
+mod init;
+mod parent;
+mod sentinel;
+mod terminal;
+
+pub(crate) use channel::{Channel, Message};
+pub(crate) use init::Init;
+pub use parent::Running;
+pub(crate) use terminal::Terminal;
+
+use std::os::fd::AsFd;
+
+use rustix::event::{PollFd, PollFlags, poll};
+
+use crate::error::{Error, Step};
+
+/// Sleeps until there is a message or a signal. Returns whether it is a message.
+fn await_either(channel: &Channel, signals: impl AsFd) -> Result<bool, Error> {
+    let mut both = [PollFd::new(channel, PollFlags::IN), PollFd::new(&signals, PollFlags::IN)];
+    rustix::io::retry_on_intr(|| poll(&mut both, None)).step("wait")?;
+    Ok(!both[0].revents().is_empty())
+}
