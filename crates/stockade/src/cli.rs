@@ -1,0 +1,64 @@
+//! The subcommands, and the help that goes with them.
+
+use std::process::ExitCode;
+
+use anyhow::{Result, anyhow};
+use clap::error::{ContextKind, ContextValue};
+use clap::{Parser, Subcommand};
+
+use crate::commands::{explain, run};
+use crate::status::Status;
+
+const EXAMPLES: &str = "\
+Examples:
+  stockade run -- claude                      an agent, in this repository
+  stockade run --net none -- cargo test       with no network
+  stockade run --secret GH_TOKEN -- gh pr list
+  stockade run --read ~/notes --hide '**/*.pem' -- claude
+  stockade explain -- claude                  what it would see, without running it
+
+Exit status: the command's own; 125 if stockade refused or failed, 126 if the
+command is not executable, 127 if it is not found.";
+
+/// Runs a command with its project and tools, and none of your tokens, keys or daemon sockets.
+#[derive(Parser)]
+#[command(name = "stockade", version, after_help = EXAMPLES, max_term_width = 100)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Run a command in the sandbox
+    #[command(after_help = EXAMPLES)]
+    Run(run::Arguments),
+    /// Show what a launch would do: names and paths, never values
+    #[command(
+        after_help = "Examples:\n  stockade explain -- claude\n  stockade explain --json --net none"
+    )]
+    Explain(explain::Arguments),
+}
+
+impl Command {
+    pub(crate) fn run(self, status: &mut Status) -> Result<ExitCode> {
+        match self {
+            Self::Run(arguments) => run::run(&arguments, status),
+            Self::Explain(arguments) => explain::run(&arguments),
+        }
+    }
+}
+
+/// clap's message, less whatever follows an `=` in the word that it quotes: that may be a secret.
+pub(crate) fn usage_error(mistake: &clap::Error) -> anyhow::Error {
+    let mut text = mistake.render().to_string();
+    for kind in [ContextKind::InvalidArg, ContextKind::InvalidValue, ContextKind::InvalidSubcommand]
+    {
+        if let Some(ContextValue::String(word)) = mistake.get(kind)
+            && let Some((name, _)) = word.split_once('=').filter(|_| !word.contains('<'))
+        {
+            text = text.replace(word, &format!("{name}=..."));
+        }
+    }
+    anyhow!("{}", text.trim_start_matches("error: ").trim_end())
+}

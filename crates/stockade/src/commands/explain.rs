@@ -1,0 +1,148 @@
+//! `stockade explain`.
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Args;
+use plan::{Plan, State};
+use policy::{Class, Environment, Flags, NetMode, Selection};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::output::{self, table};
+use crate::session::Session;
+
+#[derive(Args)]
+pub(crate) struct Arguments {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// The command, which chooses the profile and brings its own installation
+    #[arg(trailing_var_arg = true)]
+    command: Vec<OsString>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(Serialize)]
+struct VariableRow {
+    name: String,
+    class: Class,
+    passed: bool,
+    reason: &'static str,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let session = Session::new(&arguments.flags, &arguments.command)?;
+    let plan = Plan::new(&session.request(), &launcher::probe())?;
+    let variables =
+        variables(&session.selection, &Environment::new(&session.selection, &plan.variables)?);
+    output::print(if arguments.json {
+        as_json(&plan, &variables)
+    } else {
+        as_text(&plan, &variables)
+    })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The caller's variables, and those that only the sandbox has.
+fn variables(selection: &Selection, environment: &Environment) -> Vec<VariableRow> {
+    let own = environment.iter().map(|(name, _)| selection.verdict(name)).map(|mut variable| {
+        if !variable.passed || !selection.offers(&variable.name) {
+            (variable.passed, variable.reason) = (true, "stockade sets it");
+        }
+        variable
+    });
+    let mut all: Vec<_> = own.chain(selection.variables().cloned()).collect();
+    all.sort_by(|a, b| a.name.cmp(&b.name));
+    all.dedup_by(|a, b| a.name == b.name);
+    let row = |own: policy::Variable| VariableRow {
+        name: own.name.display().to_string(),
+        class: own.class,
+        passed: own.passed,
+        reason: own.reason,
+    };
+    all.into_iter().map(row).collect()
+}
+
+fn as_json(plan: &Plan, variables: &[VariableRow]) -> String {
+    let grants = plan.view.grants().map(|grant| {
+        json!({ "path": grant.path.to_string_lossy(), "access": grant.access.name(), "reason": grant.reason.describe() })
+    });
+    let protections = plan.protections.iter().map(|(name, state)| {
+        json!({ "name": name, "held": *state == State::Held, "state": describe(state) })
+    });
+    let document = json!({
+        "version": 1,
+        "profile": plan.profile,
+        "workspace": plan.workspace.to_string_lossy(),
+        "directory": plan.cwd.to_string_lossy(),
+        "home": {
+            "path": plan.home.path.to_string_lossy(),
+            "stored_in": plan.home.store.path().map(|path| path.display().to_string()),
+        },
+        "user": { "uid": plan.account.uid, "gid": plan.account.gid },
+        "network": plan.net,
+        "layers": {
+            "namespaces": plan.layers.namespaces,
+            "landlock": plan.layers.landlock,
+            "seccomp": plan.layers.seccomp,
+        },
+        "grants": grants.collect::<Vec<_>>(),
+        "environment": variables,
+        "protections": protections.collect::<Vec<_>>(),
+        "notices": plan.notices,
+    });
+    format!("{document:#}\n")
+}
+
+fn as_text(plan: &Plan, variables: &[VariableRow]) -> String {
+    let home = plan
+        .home
+        .store
+        .path()
+        .map_or("temporary".into(), |path| format!("kept in {}", path.display()));
+    let network = match plan.net {
+        NetMode::Host => "host: shared, loopback services included",
+        NetMode::None => "none",
+    };
+    let summary = [
+        ("profile", plan.profile.clone()),
+        ("workspace", plan.workspace.display().to_string()),
+        ("home", format!("private, {home}")),
+        ("network", network.into()),
+        ("layers", plan.layers.to_string()),
+    ];
+    let grants = plan.view.grants().map(|grant| {
+        [
+            grant.access.name().into(),
+            grant.path.display().to_string(),
+            grant.reason.describe().into(),
+        ]
+    });
+    let rows = |passed: bool| {
+        let chosen = variables.iter().filter(move |row| row.passed == passed);
+        table(chosen.map(|row| [row.name.clone(), row.reason.into()]))
+    };
+    let protections =
+        plan.protections.iter().map(|(name, state)| [name.to_string(), describe(state)]);
+    let sections = [
+        ("Launch", table(summary.map(|(key, value)| [key.into(), value]))),
+        ("Files", table(grants)),
+        ("Variables passed", rows(true)),
+        ("Variables withheld", rows(false)),
+        ("Protections", table(protections)),
+        ("Notices", table(plan.notices.iter().map(|line| [line.clone()]))),
+    ];
+    let filled = sections.into_iter().filter(|(_, body)| !body.is_empty());
+    filled.map(|(title, body)| format!("{title}\n{body}")).collect::<Vec<_>>().join("\n")
+}
+
+fn describe(state: &State) -> String {
+    match state {
+        State::Held => "held".into(),
+        State::Shared => "not asked for".into(),
+        State::Lost(why) => format!("lost: {why}"),
+    }
+}

@@ -1,0 +1,44 @@
+//! The command line: parses it, runs one subcommand, and turns a failure into its exit status.
+
+#![forbid(unsafe_code)]
+
+mod cli;
+mod commands;
+mod output;
+mod session;
+mod status;
+
+use std::process::ExitCode;
+use std::{env, io};
+
+use clap::Parser;
+use launcher::Fault;
+
+use crate::cli::Cli;
+use crate::status::Status;
+
+fn main() -> ExitCode {
+    if let Some(level) =
+        env::var("STOCKADE_LOG").ok().and_then(|level| level.parse::<tracing::Level>().ok())
+    {
+        tracing_subscriber::fmt().with_writer(io::stderr).with_max_level(level).init();
+    }
+    let mut status = Status::default();
+    let outcome = match Cli::try_parse() {
+        Ok(cli) => cli.command.run(&mut status),
+        Err(help) if !help.use_stderr() => {
+            help.print().map(|()| ExitCode::SUCCESS).map_err(Into::into)
+        }
+        Err(mistake) => {
+            status = Status::from_unparsed(env::args_os());
+            Err(cli::usage_error(&mistake))
+        }
+    };
+    outcome.unwrap_or_else(|error| {
+        let fault = error.downcast_ref().map_or(Fault::Setup, launcher::Error::fault);
+        let message = format!("{error:#}");
+        output::say(&message);
+        status.refused(fault as u8, &message);
+        ExitCode::from(fault as u8)
+    })
+}

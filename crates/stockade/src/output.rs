@@ -1,0 +1,38 @@
+//! Writing to the user. A closed stream is never a panic.
+
+use std::io::{self, Write};
+
+use anyhow::{Context, Result};
+
+/// One message on stderr.
+pub(crate) fn say(message: &str) {
+    io::stderr().write_all(format!("stockade: {}\n", printable(message)).as_bytes()).ok();
+}
+
+/// A subcommand's result on stdout. A reader that has seen enough is no failure.
+pub(crate) fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(bytes.as_ref()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write to stdout"),
+    }
+}
+
+/// A sandbox chooses file names, so they must not carry commands to the user's terminal.
+pub(crate) fn printable(text: &str) -> String {
+    text.replace(|letter: char| letter.is_control() && letter != '\n', "\u{fffd}")
+}
+
+/// Rows as indented, aligned columns.
+pub(crate) fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
+    const WIDEST: usize = 48;
+    let rows: Vec<[String; N]> = rows.into_iter().collect();
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(WIDEST)
+    });
+    let line = |row: &[String; N]| {
+        let cells = row.iter().zip(widths).map(|(cell, width)| format!("  {cell:width$}"));
+        printable(cells.collect::<String>().trim_end()) + "\n"
+    };
+    rows.iter().map(line).collect()
+}
