@@ -1,0 +1,56 @@
+//! Benchmarks and end-to-end checks, run as `cargo xtask TASK`.
+//!
+//! A task prepares what it needs on the host, then runs this program again inside the [`rig`].
+
+#![forbid(unsafe_code)]
+
+mod agents;
+mod bench;
+mod mock;
+mod rig;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+/// Benchmarks and end-to-end checks for stockade
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Time the start-up of the release build against bubblewrap
+    Bench,
+    /// Drive real agent CLIs through `stockade run` against a mock of their API
+    Agents {
+        /// The agents to drive [default: all]
+        #[arg(value_parser = agents::named)]
+        agents: Vec<&'static agents::Agent>,
+    },
+    /// The half of `bench` that runs in the rig
+    #[command(hide = true)]
+    Measure,
+    /// The half of `agents` that runs in the rig
+    #[command(hide = true)]
+    Drive {
+        #[arg(value_parser = agents::named)]
+        agent: &'static agents::Agent,
+        mode: agents::Mode,
+    },
+}
+
+fn main() -> ExitCode {
+    if let Err(error) = run(Task::parse()) {
+        eprintln!("xtask: {error:#}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
+}
+
+fn run(task: Task) -> Result<()> {
+    match task {
+        Task::Bench => bench::run(),
+        Task::Agents { agents } => agents::run(&agents),
+        Task::Measure => bench::measure(&rig::Home::furnish()?),
+        Task::Drive { agent, mode } => agents::drive(&rig::Home::furnish()?, agent, mode),
+    }
+}
