@@ -27,8 +27,7 @@ pub(crate) fn exec(plan: &Plan, environment: &Environment) -> Result<Infallible,
         env::split_paths(OsStr::from_bytes(path)).map(|folder| folder.join(name)).collect()
     };
 
-    // Rust ignores SIGPIPE, and that would outlive the exec.
-    signals::dispose(libc::SIGPIPE, libc::SIG_DFL);
+    signals::restore_sigpipe();
     let mut refusal = None;
     for path in &candidates {
         let file = CString::new(path.as_os_str().as_bytes()).step("name the command")?;

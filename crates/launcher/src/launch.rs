@@ -6,7 +6,7 @@ use std::os::fd::AsRawFd;
 use plan::{Access, Plan};
 use policy::Environment;
 use rustix::fs;
-use rustix::process::{DumpableBehavior, Signal, getpid};
+use rustix::process::{DumpableBehavior, getpid};
 use tracing::debug;
 
 use crate::error::{Error, Step};
@@ -33,7 +33,7 @@ pub fn spawn(plan: &Plan, environment: &Environment) -> Result<Running, Error> {
     let running = Running::new(plan, init, parent_end, terminal, signals, storage);
     if plan.layers.namespaces && plan.account.switched {
         namespaces::map_every_id(init)?;
-        running.send(&Message::Mapped)?;
+        running.send(&Message::Go)?;
     }
     running.until_started()
 }
@@ -68,7 +68,7 @@ fn become_init(
         (0..=2).chain(plan.keep_fds.iter().copied()).chain(own.into_iter().flatten()),
     )?;
     if plan.layers.namespaces && plan.account.switched {
-        channel.expect_mapped()?;
+        channel.expect_go()?;
     } else if plan.layers.namespaces {
         namespaces::map_own_id(plan.account.uid, plan.account.gid)?;
     }
@@ -79,11 +79,7 @@ fn become_init(
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)
         .step("close init's memory")?;
 
-    let init = Init::start(plan, channel, || {
-        rustix::process::set_parent_process_death_signal(Some(Signal::KILL))
-            .step("tie the command to init")?;
-        // In a group of its own, `kill 0` reaches nothing outside.
-        rustix::process::setpgid(None, None).step("make a process group")?;
+    let init = Init::start(plan, channel, terminal.is_some(), || {
         confine(plan)?;
         terminal
             .filter(|terminal| terminal.lend_at_start)
@@ -93,7 +89,7 @@ fn become_init(
         signals.restore();
         command::exec(plan, environment)
     })?;
-    init.serve(terminal.is_some())
+    init.serve()
 }
 
 /// The steps that need capabilities.

@@ -37,11 +37,10 @@ pub(crate) fn unshare(plan: &Plan) -> Result<(), Error> {
         let mapped = crate::descriptors::close_all_but([theirs.as_raw_fd()])
             .and_then(|()| theirs.receive())
             .and_then(|_| map_every_id(us));
-        theirs.send(&mapped.map_or_else(Message::Failed, |()| Message::Mapped)).ok();
+        theirs.send(&mapped.map_or_else(Message::Failed, |()| Message::Go)).ok();
     })?;
     drop(theirs);
-    let mapped =
-        enter().and_then(|_| ours.send(&Message::Ready)).and_then(|()| ours.expect_mapped());
+    let mapped = enter().and_then(|_| ours.send(&Message::Ready)).and_then(|()| ours.expect_go());
     drop(ours);
     process::wait(helper).ok();
     mapped

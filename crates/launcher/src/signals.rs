@@ -5,12 +5,30 @@ use std::mem::{self, MaybeUninit};
 use std::os::fd::{AsFd, BorrowedFd, FromRawFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{self, ExitStatus};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{fs::File, ptr};
 
 use libc::{c_int, sighandler_t, sigset_t};
 use rustix::process::{DumpableBehavior, getpid, set_dumpable_behavior};
 
 use crate::error::{Error, Step, checked};
+
+/// Rust ignores SIGPIPE before `main`, so what the caller chose is noted earlier still.
+static CALLERS_SIGPIPE: AtomicUsize = AtomicUsize::new(libc::SIG_DFL);
+
+#[used]
+// SAFETY: the function needs nothing of Rust's runtime.
+#[unsafe(link_section = ".init_array")]
+static NOTE_SIGPIPE: extern "C" fn() = {
+    extern "C" fn note() {
+        CALLERS_SIGPIPE.store(dispose(libc::SIGPIPE, libc::SIG_IGN), Ordering::Relaxed);
+    }
+    note
+};
+
+pub(crate) fn restore_sigpipe() {
+    dispose(libc::SIGPIPE, CALLERS_SIGPIPE.load(Ordering::Relaxed));
+}
 
 /// Every signal is blocked while this lives, so that none is lost or acted on twice.
 pub(crate) struct Blocked {
@@ -134,7 +152,7 @@ pub fn exit_like(status: ExitStatus) -> ! {
 }
 
 /// Sets a disposition that is `SIG_DFL`, `SIG_IGN`, or one that this function returned.
-pub(crate) fn dispose(signal: c_int, disposition: sighandler_t) -> sighandler_t {
+fn dispose(signal: c_int, disposition: sighandler_t) -> sighandler_t {
     // SAFETY: no new handler is installed, by the contract above.
     unsafe { libc::signal(signal, disposition) }
 }

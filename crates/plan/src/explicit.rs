@@ -1,7 +1,7 @@
 //! The paths that the user named: the workspace, `read`, `write`, `sockets` and `hide`.
 
 use std::os::unix::fs::FileTypeExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use policy::{Origin, PathRule, WorkspaceAccess};
 
@@ -106,8 +106,23 @@ impl Draft<'_> {
     /// `hide` comes last, and wins even over longer paths.
     pub(crate) fn add_hidden(&mut self) -> Result<(), Error> {
         let mut globs = Globs::default();
+        let enclosing = self.enclosing_projects()?;
         for rule in &self.policy.hide {
             let (start, rest) = self.split(&rule.path, rule.origin)?;
+            if rest.as_os_str().as_encoded_bytes().starts_with(b"$") {
+                return Err(Error::path(
+                    "hide",
+                    rest,
+                    "variables are not expanded; use ~, or ./$ for that name",
+                ));
+            }
+            let from_workspace =
+                rule.origin == Origin::Profile && rest.is_relative() && start == self.workspace;
+            let start = &start.to_path_buf();
+            for project in enclosing.iter().filter(|_| from_workspace && !rest.starts_with("**")) {
+                globs.add(project, rest, rule.origin)?;
+                self.hide(&project.join(rest), rule.origin)?;
+            }
             let is_glob = globs.add(start, rest, rule.origin)?;
             // A name such as `[id].tsx` is a path as well as a glob.
             let path = start.join(rest);
@@ -127,6 +142,21 @@ impl Draft<'_> {
             self.view.pin(&path);
         }
         Ok(())
+    }
+
+    /// A `git init` in a subfolder, or a narrower `--workspace`, moves the start of a profile's
+    /// relative paths. What they hide from the projects around it stays hidden.
+    fn enclosing_projects(&self) -> Result<Vec<PathBuf>, Error> {
+        let mut projects = Vec::new();
+        for folder in
+            self.workspace.ancestors().skip(1).take_while(|folder| !self.holds_home(folder))
+        {
+            let current = self.request.caller.cwd.as_deref() == Some(folder);
+            if !self.policy.hide.is_empty() && (current || disk::exists(&folder.join(".git"))?) {
+                projects.push(folder.into());
+            }
+        }
+        Ok(projects)
     }
 
     /// Returns whether there was anything at `path`.

@@ -1,4 +1,5 @@
-//! Expands the globs of `hide`, with one walk for all that start in the same folder.
+//! Expands the globs of `hide`, with one walk for all that start in the same folder and
+//! treat links alike.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -12,7 +13,7 @@ use crate::{Error, View, disk};
 const MAX_ENTRIES: usize = 2_000_000;
 
 #[derive(Default)]
-pub(crate) struct Globs(BTreeMap<PathBuf, Walk>);
+pub(crate) struct Globs(BTreeMap<(PathBuf, bool), Walk>);
 
 #[derive(Default)]
 struct Walk {
@@ -40,7 +41,7 @@ impl Globs {
         let text = wild.to_str().ok_or_else(|| refuse("its wildcard part is not UTF-8".into()))?;
         let glob = GlobBuilder::new(text).literal_separator(true).build();
         let plain: PathBuf = pattern.components().take_while(is_plain).collect();
-        let walk = self.0.entry(start.join(plain)).or_default();
+        let walk = self.0.entry((start.join(plain), text.contains("**"))).or_default();
         walk.globs.push(glob.map_err(|error| refuse(error.kind().to_string()))?);
         walk.origins.push(origin);
         let depth = if text.contains("**") { usize::MAX } else { wild.components().count() };
@@ -52,7 +53,7 @@ impl Globs {
     pub(crate) fn expand(self, view: &View) -> Result<Vec<(PathBuf, Origin)>, Error> {
         let mut matches = Vec::new();
         let mut entries = 0;
-        for (start, walk) in self.0 {
+        for ((start, recursive), walk) in self.0 {
             let refuse =
                 |why: String| Error::path("expand globs in", &start, why + "; use narrower ones");
             let set = GlobSet::new(&walk.globs).map_err(|error| refuse(error.to_string()))?;
@@ -79,7 +80,7 @@ impl Globs {
                         matches.push((start.join(path), origin.unwrap_or_default()));
                     } else if depth < walk.depth
                         // As in a shell, `*` goes through a link and `**` does not.
-                        && (kind.is_dir() || kind.is_symlink() && walk.depth != usize::MAX)
+                        && (kind.is_dir() || kind.is_symlink() && !recursive)
                     {
                         folders.push((path, depth + 1));
                     }

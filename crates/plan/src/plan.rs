@@ -195,6 +195,10 @@ impl Draft<'_> {
             if let Some(found) = disk::find(&self.request.absolute(path)?)? {
                 self.guard(&found, Access::Read, Reason::Config);
                 self.pin(&found);
+            } else if self.view.at(&disk::locate(path)?.0).access == Access::Write {
+                let risk =
+                    "for later launches to obey; create it yourself, and it will be read-only";
+                self.notices.push(format!("the command could create {} {risk}", path.display()));
             }
         }
         Ok(())

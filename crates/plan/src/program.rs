@@ -104,6 +104,8 @@ impl Draft<'_> {
             self.show_parts(prefix, &["lib", "libexec", "include"])
         } else if self.is_personal(prefix)? {
             Ok(())
+        } else if !disk::exists(&prefix.join("lib"))? && !disk::exists(&prefix.join("libexec"))? {
+            self.show_parts(prefix, &["lib64", "include"])
         } else {
             self.show_parts(prefix, PREFIX_PARTS)
         }
@@ -138,9 +140,11 @@ impl Draft<'_> {
     }
 }
 
-/// Installers unpack each release into a folder such as `1.2.3` or `v20.1`.
+/// Installers unpack each release into a folder such as `1.2.3` or `v20.1.0-linux`.
 fn is_version(folder: &Path) -> bool {
     let name = folder.file_name().unwrap_or_default().as_bytes();
     let number = name.strip_prefix(b"v").unwrap_or(name);
-    number.first().is_some_and(u8::is_ascii_digit) && number.contains(&b'.')
+    let number = number.split(|byte| b"-+_".contains(byte)).next().unwrap_or_default();
+    let is_number = |part: &[u8]| !part.is_empty() && part.iter().all(u8::is_ascii_digit);
+    number.split(|byte| *byte == b'.').filter(|part| is_number(part)).count() >= 3
 }

@@ -165,3 +165,59 @@ pub(crate) fn judge(
         None => Ok(line("running without", &reported)),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use policy::Protection::*;
+
+    use super::*;
+
+    fn host(namespaces: bool, fresh_proc: bool, abi: u8, seccomp: bool) -> Host {
+        let layer = |present: bool| if present { Ok(()) } else { Err("absent".to_string()) };
+        let landlock = layer(abi > 0).map(|()| abi);
+        Host {
+            namespaces: layer(namespaces),
+            fresh_proc: layer(fresh_proc),
+            landlock,
+            seccomp: layer(seccomp),
+        }
+    }
+
+    /// What is lost, or `None` for a refusal.
+    fn lost(host: &Host, policy: &Policy) -> Option<Vec<Protection>> {
+        let states = states(host, policy, Layers::new(host, policy, false).ok()?);
+        let line = judge(&states, policy, false).ok()?.unwrap_or_default();
+        let lost = states.into_iter().filter(|(_, state)| matches!(state, State::Lost(_)));
+        let lost: Vec<Protection> = lost.map(|(name, _)| name).collect();
+        for name in &lost {
+            assert_eq!(line.contains(&name.to_string()), !policy.waive.contains(name), "{line}");
+        }
+        Some(lost)
+    }
+
+    #[test]
+    fn each_kind_of_host_holds_what_the_manual_says() {
+        let mut offline = Policy::default();
+        offline.net = NetMode::None;
+        for abi in 0..=11 {
+            assert_eq!(lost(&host(true, true, abi, true), &offline), Some(vec![]));
+            assert_eq!(lost(&host(true, false, abi, true), &offline), Some(vec![Processes]));
+            assert_eq!(lost(&host(true, true, abi, false), &offline), None);
+            let alone = (abi > 0).then(|| vec![Processes, Metadata]);
+            assert_eq!(lost(&host(false, false, abi, true), &offline), alone, "ABI {abi}");
+        }
+    }
+
+    #[test]
+    fn a_required_loss_is_a_refusal_and_a_waived_one_is_silent() {
+        let (weak, mut policy) = (host(false, false, 4, true), Policy::default());
+        policy.waive.extend([Sockets, Metadata]);
+        assert!(lost(&weak, &policy).unwrap().starts_with(&[Sockets, Processes, Metadata]));
+        // Abstract sockets would be open.
+        policy.net = NetMode::None;
+        assert_eq!(lost(&weak, &policy), None);
+        policy.net = NetMode::Host;
+        policy.require.insert(Processes);
+        assert_eq!(lost(&weak, &policy), None);
+    }
+}

@@ -33,7 +33,7 @@ struct File {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Tables {
-    never: Vec<String>,
+    never: Vec<Spanned<String>>,
     profiles: BTreeMap<String, Profile>,
 }
 
@@ -55,7 +55,11 @@ impl Config {
     }
 
     pub(crate) fn never(&self) -> Vec<String> {
-        self.files.iter().flat_map(|file| file.tables.never.clone()).collect()
+        self.files
+            .iter()
+            .flat_map(|file| &file.tables.never)
+            .map(|name| name.get_ref().clone())
+            .collect()
     }
 
     /// The profile whose `commands` has this file name. A later file wins over an earlier one.
@@ -157,7 +161,11 @@ impl File {
         file.tables = toml::from_str(&file.text).map_err(|error| {
             file.error(error.span().unwrap_or_default().start, reword(error.message()))
         })?;
-        Ok(file)
+        let is_odd = |letter: char| letter.is_whitespace() || "$=,".contains(letter);
+        match file.tables.never.iter().find(|name| name.get_ref().contains(is_odd)) {
+            Some(name) => Err(file.error(name.span().start, "`never` takes one name or glob in each string; remove any space, `$`, `=` or comma".into())),
+            None => Ok(file),
+        }
     }
 
     fn error(&self, offset: usize, problem: String) -> Error {

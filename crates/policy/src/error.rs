@@ -16,6 +16,8 @@ pub enum Error {
     UnknownProfile(String),
     #[error("cannot use {flag}: profile `{profile}` is locked; put the setting in the profile")]
     Locked { flag: String, profile: String },
+    #[error("cannot pass {}: {why}; take it out of the flags and the profile", name.display())]
+    Never { name: OsString, why: &'static str },
     #[error("cannot pass {}: {why}", name.display())]
     Variable { name: OsString, why: &'static str },
     #[error("{0} needs a variable's name before any `=`, and no wildcard where a value follows")]

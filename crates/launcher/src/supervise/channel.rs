@@ -18,8 +18,8 @@ const F_SETSIG: libc::c_int = 10;
 
 #[derive(Debug)]
 pub(crate) enum Message {
-    /// To init: its id maps are written.
-    Mapped,
+    /// To a process that waits: what it waits for is done.
+    Go,
     /// To init: pass this signal on.
     Signal(i32),
     /// From the command, just before its exec. The kernel adds its pid.
@@ -49,7 +49,7 @@ impl Channel {
 
     pub(crate) fn send(&self, message: &Message) -> Result<(), Error> {
         let (tag, number, text): (u8, i32, &str) = match message {
-            Message::Mapped => (0, 0, ""),
+            Message::Go => (0, 0, ""),
             Message::Signal(signal) => (1, *signal, ""),
             Message::Ready => (2, 0, ""),
             Message::Failed(error) => (3, error.fault as i32, &error.message),
@@ -88,7 +88,7 @@ impl Channel {
         };
         let number = i32::from_ne_bytes(number);
         let message = match tag {
-            0 => Message::Mapped,
+            0 => Message::Go,
             1 => Message::Signal(number),
             2 => Message::Ready,
             4 => Message::Started,
@@ -113,11 +113,11 @@ impl Channel {
         Ok(Some((message, sender)))
     }
 
-    pub(crate) fn expect_mapped(&self) -> Result<(), Error> {
+    pub(crate) fn expect_go(&self) -> Result<(), Error> {
         match self.receive()? {
-            Some((Message::Mapped, _)) => Ok(()),
+            Some((Message::Go, _)) => Ok(()),
             Some((Message::Failed(error), _)) => Err(error),
-            _ => Err(Error::setup("the user's ids were not mapped")),
+            _ => Err(Error::setup("a process of the launch was killed")),
         }
     }
 

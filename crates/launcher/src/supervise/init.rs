@@ -2,11 +2,11 @@
 
 use std::convert::Infallible;
 use std::fs;
-use std::io::{self, Read};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd};
 
 use plan::Plan;
-use rustix::process::{Pid, WaitOptions, getpid, set_child_subreaper, wait};
+use rustix::process::{Pid, Signal, WaitOptions, getpid, setpgid, wait};
+use rustix::process::{set_child_subreaper, set_parent_process_death_signal};
 
 use super::sentinel::Sentinel;
 use super::{Channel, Message, await_either};
@@ -18,6 +18,7 @@ pub(crate) struct Init<'a> {
     plan: &'a Plan,
     channel: &'a Channel,
     command: Pid,
+    sentinel: Option<Sentinel>,
     children: Inbox,
 }
 
@@ -26,36 +27,43 @@ impl<'a> Init<'a> {
     pub(crate) fn start(
         plan: &'a Plan,
         channel: &'a Channel,
+        has_terminal: bool,
         command: impl FnOnce() -> Result<Infallible, Error>,
     ) -> Result<Self, Error> {
         if !plan.layers.pid_namespace {
             set_child_subreaper(Some(getpid())).step("adopt orphans")?;
         }
         let children = Inbox::new(Some(&[libc::SIGCHLD]))?;
-        let (mut exec_over, held_until_exec) = io::pipe().step("create a pipe")?;
+        let (ours, theirs) = Channel::pair()?;
         let command = process::fork_again(0, || {
-            let Err(error) = command();
+            let released = set_parent_process_death_signal(Some(Signal::KILL))
+                .step("tie the command to init")
+                .and_then(|()| descriptors::close_copy(&ours))
+                .and_then(|()| theirs.expect_go());
+            let Err(error) = released.and_then(|()| command());
             channel.send(&Message::Failed(error)).ok();
         })?;
-        drop(held_until_exec);
-        exec_over.read_to_end(&mut Vec::new()).step("wait for the exec")?;
-        Ok(Self { plan, channel, command, children })
+        drop(theirs);
+
+        // In a group of its own, `kill 0` reaches nothing outside.
+        setpgid(Some(command), Some(command)).step("make a process group")?;
+        let needed = has_terminal || !plan.layers.pid_namespace;
+        let sentinel = needed.then(|| Sentinel::start(command, channel)).transpose()?;
+        ours.send(&Message::Go)?;
+        // The command may be running now, and from here a failure must not look like a refusal.
+        // Its end closes with its exec.
+        ours.receive().ok();
+        Ok(Self { plan, channel, command, sentinel, children })
     }
 
-    pub(crate) fn serve(self, has_terminal: bool) -> Result<Infallible, Error> {
+    pub(crate) fn serve(self) -> ! {
         self.channel.send(&Message::Started).ok();
-        // The command is running: from here a failure must not look like a refusal.
-        descriptors::close_all_but([
-            self.channel.as_raw_fd(),
-            std::os::fd::AsFd::as_fd(&self.children).as_raw_fd(),
-        ])
-        .ok();
+        descriptors::close_all_but([self.channel.as_raw_fd(), self.children.as_fd().as_raw_fd()])
+            .ok();
         privileges::drop_all().ok();
-        let needed = has_terminal || !self.plan.layers.pid_namespace;
-        let sentinel = needed.then(|| Sentinel::start(self.command, self.channel)).flatten();
 
         let status = self.relay();
-        sentinel.inspect(Sentinel::finish);
+        self.sentinel.as_ref().inspect(|sentinel| sentinel.finish());
         // With a PID namespace, our exit makes the kernel do this.
         if !self.plan.layers.pid_namespace {
             self.kill_descendants();

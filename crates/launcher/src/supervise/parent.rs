@@ -6,7 +6,7 @@ use std::os::fd::RawFd;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
-use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGKILL, SIGSTOP, SIGTTIN, SIGTTOU};
+use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGKILL, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU};
 use plan::Plan;
 use rustix::process::{DumpableBehavior, Pid, getpgrp, getpid, set_dumpable_behavior};
 
@@ -25,6 +25,8 @@ pub struct Running {
     /// Whether the command should have the terminal whenever our job is in the foreground.
     wants_terminal: bool,
     has_terminal: bool,
+    /// Whether a Ctrl-Z is on its way to the command.
+    suspending: bool,
     kept: BTreeSet<RawFd>,
     _storage: Storage,
     signals: Option<Blocked>,
@@ -47,6 +49,7 @@ impl Running {
             terminal,
             wants_terminal: lent,
             has_terminal: lent,
+            suspending: false,
             kept: plan.keep_fds.clone(),
             _storage: storage,
             signals: Some(signals),
@@ -113,7 +116,10 @@ impl Running {
             // Only our own channel, waking us.
             SIGCONT if arrival.code > 0 && !arrival.is_from_terminal() => self.lend_terminal(),
             SIGCONT => self.resume(),
-            signal => self.pass_on(signal),
+            signal => {
+                self.suspending |= signal == SIGTSTP;
+                self.pass_on(signal);
+            }
         }
     }
 
@@ -121,6 +127,11 @@ impl Running {
     fn on_stop(&mut self, signal: i32) {
         let needs_terminal = signal == SIGTTIN || signal == SIGTTOU;
         self.wants_terminal |= needs_terminal;
+        // To continue the command now would cancel the Ctrl-Z.
+        let (signal, needs_terminal) = match mem::take(&mut self.suspending) {
+            true if needs_terminal => (SIGTSTP, false),
+            _ => (signal, needs_terminal),
+        };
         if needs_terminal && self.terminal.as_ref().is_some_and(Terminal::is_ours) {
             return self.resume();
         }

@@ -40,7 +40,9 @@ impl Environment {
         for (name, value) in &all {
             let refuse = |why: &'static str| Err(Error::Variable { name: name.clone(), why });
             if selection.never_values.occur_in(value.expose()) {
-                return refuse(selection::NEVER_BY_VALUE);
+                return refuse(
+                    "it would hold the value of a variable on the `never` list; change one",
+                );
             }
             if value.expose().contains(&0) {
                 return refuse("its value holds a NUL byte; remove that");

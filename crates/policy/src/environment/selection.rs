@@ -10,7 +10,7 @@ use crate::{Class, Error, Inherit, Origin, Policy, Secret, class};
 
 const NEVER_BUILT_IN: &str = "it is on the built-in `never` list";
 const NEVER_CONFIGURED: &str = "it is on the config's `never` list";
-pub(super) const NEVER_BY_VALUE: &str = "it holds the value of a variable on the `never` list";
+const NEVER_BY_VALUE: &str = "it holds the value of a variable on the `never` list";
 const SECRET_BY_VALUE: &str = "its value holds a credential";
 
 /// The verdict on one variable. It holds no value.
@@ -126,7 +126,7 @@ impl Selection {
     fn class_by_value(&self, own: Class, value: &[u8]) -> Class {
         if own == Class::Never || self.never_values.occur_in(value) {
             Class::Never
-        } else if self.secret_values.occur_in(value) {
+        } else if self.secret_values.are_copied_in(value) {
             Class::Secret
         } else {
             own
@@ -167,7 +167,7 @@ impl Selection {
         let refuse = |why: &'static str| Err(Error::Variable { name: name.into(), why });
         let set_by_profile = matches!(rules.set.get(name), Some((_, Origin::Profile)));
         let in_profile = match variable.class {
-            Class::Never => return refuse(variable.reason),
+            Class::Never => return Err(Error::Never { name: name.into(), why: variable.reason }),
             _ if rules.unset.has(name) => return Ok(()),
             Class::Secret => rules.selects(name),
             Class::Handle => rules.pass.exact.contains(name) || set_by_profile,

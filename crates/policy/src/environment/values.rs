@@ -22,11 +22,21 @@ impl Values {
     pub(super) fn occur_in(&self, text: &[u8]) -> bool {
         self.0.as_ref().is_some_and(|set| set.is_match(text))
     }
+
+    /// As `occur_in`, but a password such as `postgres` is not copied into a path that happens to
+    /// hold that word.
+    pub(super) fn are_copied_in(&self, text: &[u8]) -> bool {
+        const LONGEST_WORD: usize = 12;
+        let is_word =
+            |part: &[u8]| part.len() <= LONGEST_WORD && part.iter().all(u8::is_ascii_lowercase);
+        let mut matches = self.0.iter().flat_map(|set| set.find_overlapping_iter(text));
+        matches.any(|found| !text.starts_with(b"/") || !is_word(&text[found.range()]))
+    }
 }
 
 /// The value, and the password or token within it, if they are long enough to be compared.
 pub(super) fn comparable(value: &Secret) -> impl Iterator<Item = &[u8]> {
-    let whole = value.expose();
+    let whole = value.expose().trim_ascii();
     let part = class::credential_in(whole).filter(|part| part.len() < whole.len());
     [whole].into_iter().chain(part).filter(|needle| needle.len() >= Secret::MIN_COMPARED)
 }
