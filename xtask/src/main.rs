@@ -6,6 +6,8 @@
 
 mod agents;
 mod bench;
+mod build;
+mod debian;
 mod mock;
 mod rig;
 
