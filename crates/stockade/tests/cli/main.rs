@@ -1,0 +1,29 @@
+//! Tests of the public contract, through the real binary. `fixture` says how a case runs.
+//!
+//! A case that this host cannot run prints `SKIPPED:` and the reason. With
+//! `STOCKADE_TEST_STRICT=1` it fails instead.
+
+#![allow(clippy::unwrap_used)]
+
+mod fixture;
+
+mod bad_input;
+mod descriptors;
+mod docs;
+mod environment;
+mod explain;
+mod files;
+mod grants;
+mod home;
+mod hosts;
+mod processes;
+mod profiles;
+mod programs;
+mod protections;
+mod root;
+mod secrets;
+mod sockets;
+mod status;
+mod syscalls;
+mod terminal;
+mod workspace;

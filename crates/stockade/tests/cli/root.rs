@@ -1,0 +1,107 @@
+//! A caller that is root, and `--user`.
+
+use crate::fixture::{CANARY, Caller, USER, case_as};
+
+#[test]
+fn root_sees_only_the_world_readable_part_of_etc() {
+    case_as(&[Caller::Root], |rig| {
+        let modes = [
+            ("/etc/shadow", "640 /etc/shadow"),
+            ("/etc/ssh/ssh_host_ed25519_key", "600 /etc/ssh/ssh_host_ed25519_key"),
+            ("/etc/ssl/private/site.key", "710 /etc/ssl/private"),
+            ("/etc/acme/deep/er/token", "600 /etc/acme/deep/er/token"),
+        ];
+        for (path, mode) in modes {
+            rig.plant(path);
+            rig.sh(&format!("chmod {mode}")).succeeds();
+        }
+        rig.write("/etc/ssh/ssh_config", "public");
+        for flags in rig.hosts().into_iter().chain(["--read /", "--exec"]) {
+            modes.iter().for_each(|(path, _)| rig.withholds(flags, &format!("cat {path}")));
+            rig.run(flags, "cat /etc/ssh/ssh_config").prints("public");
+        }
+    });
+}
+
+#[test]
+fn root_can_be_granted_a_private_file_of_etc() {
+    case_as(&[Caller::Root], |rig| {
+        rig.plant("/etc/acme.key");
+        rig.sh("chmod 600 /etc/acme.key").succeeds();
+        rig.run("--read /etc/acme.key", "cat /etc/acme.key").prints(CANARY);
+    });
+}
+
+#[test]
+fn root_cannot_write_system_files() {
+    case_as(&[Caller::Root], |rig| {
+        for flags in rig.hosts() {
+            for path in ["/etc/passwd", "/etc/new", "/opt/new", "/new"] {
+                rig.protects(flags, path, &format!("echo >> {path}"));
+            }
+        }
+    });
+}
+
+#[test]
+fn root_cannot_write_kernel_settings() {
+    case_as(&[Caller::RealRoot], |rig| {
+        // It belongs to the rig's own UTS namespace, and the kernel guards it by uid alone.
+        let path = "/proc/sys/kernel/domainname";
+        let others = ["--exec", "--without proc", "--read /", "--write / --without landlock"];
+        for (number, flags) in rig.hosts().into_iter().chain(others).enumerate() {
+            rig.protects(flags, path, &format!("echo rig{number} > {path}"));
+        }
+        rig.run("", &format!("cat {path}")).succeeds();
+    });
+}
+
+#[test]
+fn user_runs_the_command_as_someone_else() {
+    case_as(&[Caller::RealRoot], |rig| {
+        rig.sh(&format!("chown -R {USER} .")).succeeds();
+        rig.config(format!("[profiles.service]\nuser = '{USER}:77'"));
+        let mut forms = vec!["-p service".to_owned()];
+        let hosts = rig.hosts().into_iter().chain(["--exec"]);
+        forms.extend(hosts.map(|host| format!("{host} --user {USER}:77")));
+        for flags in forms {
+            let script = r#"rm -f new; touch new ~/new "$(mktemp)" && id -u && id -G"#;
+            rig.run(&flags, script).prints(&format!("{USER}\n77"));
+            rig.sh("stat -c %u:%g new").prints(&format!("{USER}:77"));
+        }
+        rig.run(&format!("--user {USER}"), "id -u; id -g").prints(&format!("{USER}\n{USER}"));
+    });
+}
+
+#[test]
+fn user_keeps_none_of_roots_access() {
+    case_as(&[Caller::RealRoot], |rig| {
+        rig.plant("/srv/data/owner");
+        rig.plant("/srv/data/group");
+        rig.sh(&format!(
+            "chown -R {USER} .; cd /srv/data; chmod 600 owner; chmod 640 group; chgrp 88 group"
+        ))
+        .succeeds();
+        let command = "--read /srv/data -- sh -c 'echo started; cat /srv/data/*'";
+        let outcome = rig.sh(&format!("setpriv --groups 88 stockade run --user {USER} {command}"));
+        outcome.shows("started").lacks(CANARY);
+        rig.sh(&format!("setpriv --groups 88 --reuid {USER} cat /srv/data/group")).shows(CANARY);
+    });
+}
+
+#[test]
+fn a_workspace_that_the_command_could_not_write_is_refused() {
+    case_as(&[Caller::RealRoot], |rig| {
+        rig.refuses(&format!("--user {USER}"), &["/home/user/project"]);
+        rig.sh(&format!("chown -R {USER} .")).succeeds();
+        rig.refuses("", &["/home/user/project", "--user"]);
+    });
+}
+
+#[test]
+fn user_is_refused_to_an_ordinary_caller() {
+    case_as(&[Caller::User], |rig| {
+        rig.refuses("--user 0", &["--user", "root"]);
+        rig.refuses("--user 77:77", &["--user", "root"]);
+    });
+}
