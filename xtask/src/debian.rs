@@ -6,6 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
+use crate::build::output;
 use crate::rig;
 
 /// Unpacks exactly these packages into one tree, and returns its root.
@@ -36,4 +37,24 @@ pub(crate) fn unpack(name: &str, packages: &[&str]) -> Result<PathBuf> {
     // Written last, so that an interrupted run starts over.
     fs::write(stamp, wanted)?;
     Ok(root)
+}
+
+/// What apt would have to add to this machine for a package, the package included.
+pub(crate) fn missing_for(package: &str) -> Result<Vec<String>> {
+    let simulate = ["install", "--simulate", "--no-install-recommends", package];
+    let steps = output(Command::new("apt-get").args(simulate))?;
+    let added = steps.lines().filter_map(|step| step.strip_prefix("Inst ")?.split(' ').next());
+    Ok(added.map(String::from).collect())
+}
+
+/// The package named `PREFIX…SUFFIX` with the highest numbers in its name.
+pub(crate) fn newest(prefix: &str, suffix: &str) -> Result<String> {
+    let numbers = |name: &&str| -> Vec<u32> {
+        name.split(|c: char| !c.is_ascii_digit()).filter_map(|part| part.parse().ok()).collect()
+    };
+    let names = output(Command::new("apt-cache").args(["pkgnames", prefix]))?;
+    let newest = names.lines().filter(|name| name.ends_with(suffix)).max_by_key(numbers);
+    newest.map(String::from).with_context(|| {
+        format!("apt knows no {prefix}*{suffix}; this needs Debian 12 and `apt-get update`")
+    })
 }

@@ -8,6 +8,8 @@ mod agents;
 mod bench;
 mod build;
 mod debian;
+mod e2e;
+mod kernels;
 mod mock;
 mod rig;
 
@@ -28,6 +30,10 @@ enum Task {
         #[arg(value_parser = agents::named)]
         agents: Vec<&'static agents::Agent>,
     },
+    /// Check `deploy/`, and run stockade in real Docker containers
+    E2e,
+    /// Run the self-test on older and weaker kernels, under QEMU
+    Kernels,
     /// The half of `bench` that runs in the rig
     #[command(hide = true)]
     Measure,
@@ -52,6 +58,8 @@ fn run(task: Task) -> Result<()> {
     match task {
         Task::Bench => bench::run(),
         Task::Agents { agents } => agents::run(&agents),
+        Task::E2e => e2e::run(),
+        Task::Kernels => kernels::run(),
         Task::Measure => bench::measure(&rig::Home::furnish()?),
         Task::Drive { agent, mode } => agents::drive(&rig::Home::furnish()?, agent, mode),
     }

@@ -1,0 +1,129 @@
+//! `cargo xtask kernels`: the self-test on older and weaker kernels, under QEMU.
+
+mod guest;
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use guest::Guest;
+
+/// One boot.
+struct Kernel {
+    name: &'static str,
+    series: &'static str,
+    options: &'static str,
+    /// The Landlock ABI that stockade must find, or 0 for none.
+    landlock: u8,
+}
+
+const KERNELS: &[Kernel] = &[
+    Kernel { name: "6.1", series: "6.1", options: "", landlock: 2 },
+    Kernel { name: "6.12", series: "6.12", options: "", landlock: 6 },
+    Kernel { name: "6.12-no-landlock", series: "6.12", options: "lsm=yama", landlock: 0 },
+];
+
+/// Every host that stockade starts on must have rows for these, and pass them all.
+const CORE: [&str; 4] = ["env", "files", "sockets", "syscalls"];
+/// These hold with namespaces, and are lost with Landlock alone.
+const NEED_NAMESPACES: [&str; 2] = ["metadata", "processes"];
+
+const REFUSED: u8 = 125;
+const NO_LAYER: &str = "nothing can confine the command";
+
+pub(crate) fn run() -> Result<()> {
+    let guest = Guest::prepare()?;
+    let mut failures = 0;
+    for kernel in KERNELS {
+        let Kernel { name, series, options, .. } = kernel;
+        let console = || format!("see {}", guest.console(name).display());
+        let trials = guest.boot(name, series, options).with_context(console)?;
+        for namespaces in ["allowed", "refused"] {
+            for user in ["dev", "root"] {
+                let host = Host { kernel, namespaces, user, trials: &trials };
+                let verdict = host.check().unwrap_or_else(|error| {
+                    failures += 1;
+                    format!("FAILED: {error:#}; {}", console())
+                });
+                println!("{name:<16}  namespaces {namespaces}  {user:<4}  {verdict}");
+            }
+        }
+    }
+    ensure!(failures == 0, "{failures} hosts did not behave as documented");
+    Ok(())
+}
+
+/// One user's share of a boot, before or after the guest turns namespaces off.
+struct Host<'a> {
+    kernel: &'a Kernel,
+    namespaces: &'a str,
+    user: &'a str,
+    trials: &'a str,
+}
+
+impl Host<'_> {
+    /// Holds every trial to the protections table, and sums up the self-test.
+    fn check(&self) -> Result<String> {
+        let (namespaces, landlock) = (self.namespaces == "allowed", self.kernel.landlock);
+        self.expect("unshare", u8::from(!namespaces), "")?;
+        self.expect("after-truncate", 0, "intact")?;
+        self.expect("control", 0, "0")?;
+        if !namespaces && landlock == 0 {
+            for trial in ["selftest", "plain", "nested", "truncate"] {
+                self.expect(trial, REFUSED, NO_LAYER)?;
+            }
+            return Ok("refuses".into());
+        }
+
+        let layers = &self.json("explain")?["layers"];
+        ensure!(layers["namespaces"] == namespaces && layers["landlock"] == landlock, "{layers}");
+        self.expect("plain", 0, "written")?;
+        self.expect("truncate", 1, "truncate:")?;
+        // The outer launch refuses namespaces, which leaves the inner one only Landlock.
+        match landlock {
+            0 => self.expect("nested", REFUSED, NO_LAYER)?,
+            _ => self.expect("nested", 0, "written")?,
+        };
+        self.check_rows(if namespaces { &[] } else { &NEED_NAMESPACES })
+    }
+
+    fn check_rows(&self, losses: &[&str]) -> Result<String> {
+        let report = self.json("selftest")?;
+        ensure!(report["version"] == 1 && report["passed"] == true, "selftest: {report}");
+        let rows = report["checks"].as_array().context("the report has no checks")?;
+        let (mut seen, mut lost) = (BTreeSet::new(), Vec::new());
+        for row in rows {
+            let protection = row["protection"].as_str().unwrap_or_default();
+            seen.insert(protection);
+            if row["result"] == "lost" && losses.contains(&protection) {
+                lost.extend(row["name"].as_str());
+            } else {
+                ensure!(row["result"] == "passed", "unexpected row {row}");
+            }
+        }
+        for protection in CORE.iter().chain(&NEED_NAMESPACES) {
+            ensure!(seen.contains(protection), "no row tests {protection}");
+        }
+        Ok(format!("{} passed, lost: [{}]", rows.len() - lost.len(), lost.join(", ")))
+    }
+
+    /// The output of a trial, which must have this exit status and hold this text.
+    fn expect(&self, trial: &str, status: u8, text: &str) -> Result<&str> {
+        let prefix = format!("{} {} {trial} ", self.namespaces, self.user);
+        let line = self.trials.lines().find_map(|line| line.strip_prefix(&prefix)?.split_once(' '));
+        let (actual, output) = line.with_context(|| format!("{trial} never finished"))?;
+        ensure!(
+            actual.parse() == Ok(status) && output.contains(text),
+            "{trial} should exit {status} and print {text:?}, but exited {actual}: {output}"
+        );
+        Ok(output)
+    }
+
+    /// The document that a successful trial printed, whatever warnings surround it.
+    fn json(&self, trial: &str) -> Result<Value> {
+        let document = self.expect(trial, 0, "{")?.trim_start_matches(|c| c != '{');
+        let first = serde_json::Deserializer::from_str(document).into_iter().next();
+        first.context("no document")?.with_context(|| format!("{trial} printed bad JSON"))
+    }
+}
