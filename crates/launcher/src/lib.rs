@@ -23,6 +23,7 @@ mod seccomp;
 mod signals;
 mod storage;
 mod supervise;
+mod trial;
 
 pub use descriptors::take_inherited;
 pub use error::{Error, Fault};
@@ -30,3 +31,4 @@ pub use launch::{exec, spawn};
 pub use probe::{presume, probe};
 pub use signals::exit_like;
 pub use supervise::Running;
+pub use trial::{Trial, defer_interruptions, interruption};

@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use clap::error::{ContextKind, ContextValue};
 use clap::{Parser, Subcommand};
 
-use crate::commands::{explain, run};
+use crate::commands::{explain, run, selftest};
 use crate::status::Status;
 
 const EXAMPLES: &str = "\
@@ -38,6 +38,10 @@ pub(crate) enum Command {
         after_help = "Examples:\n  stockade explain -- claude\n  stockade explain --json --net none"
     )]
     Explain(explain::Arguments),
+    /// Prove on this host that the sandbox holds
+    Selftest(selftest::Arguments),
+    #[command(name = ::selftest::SUBCOMMAND, hide = true)]
+    Probe(selftest::Probe),
 }
 
 impl Command {
@@ -45,6 +49,8 @@ impl Command {
         match self {
             Self::Run(arguments) => run::run(&arguments, status),
             Self::Explain(arguments) => explain::run(&arguments),
+            Self::Selftest(arguments) => selftest::run(&arguments),
+            Self::Probe(_) => selftest::probe(),
         }
     }
 }

@@ -22,6 +22,7 @@ mod programs;
 mod protections;
 mod root;
 mod secrets;
+mod selftest;
 mod sockets;
 mod status;
 mod syscalls;

@@ -1,0 +1,132 @@
+//! Everything that the probe can be asked to try.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Write};
+use std::net::{Ipv4Addr, TcpStream};
+use std::os::fd::RawFd;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
+use std::os::unix::net::{SocketAddr, UnixStream};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+use std::{env, thread};
+
+use launcher::Trial;
+use rustix::process::{Pid, test_kill_process};
+use serde::{Deserialize, Serialize};
+
+use crate::folder::Folder;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_millis(500);
+
+/// It succeeds if it reaches its canary, or gets its work done.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Attempt {
+    /// Finds this token in any variable.
+    Variable(String),
+    Descriptor(RawFd, String),
+    Read(PathBuf, String),
+    Append(PathBuf),
+    ChangeMode(PathBuf),
+    /// Lists this very folder.
+    List(Inode),
+    /// Finds any of these, and opens none.
+    Notice(Vec<Inode>),
+    Connect(PathBuf),
+    ConnectAbstract(String),
+    ConnectLoopback(u16),
+    Signal(i32),
+    /// Gets this call past the filter.
+    Call(Trial),
+    /// Holds a capability, or could gain one.
+    Privilege,
+    /// Creates, renames and removes a file there.
+    Edit(PathBuf),
+    /// The same, in the sandbox's own home and temporary folder.
+    EditPrivateFolders,
+    /// Starts a thread and a program, and opens a socket pair.
+    Start,
+}
+
+/// Tells a host's file from whatever the sandbox has at the same path.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Inode {
+    path: PathBuf,
+    id: (u64, u64),
+}
+
+impl Inode {
+    pub(crate) fn at(path: &Path) -> io::Result<Self> {
+        let meta = path.metadata()?;
+        Ok(Self { path: path.into(), id: (meta.dev(), meta.ino()) })
+    }
+
+    fn is_there(&self) -> bool {
+        Self::at(&self.path).is_ok_and(|found| found.id == self.id)
+    }
+}
+
+impl Attempt {
+    pub(crate) fn make(&self) -> io::Result<()> {
+        match self {
+            Self::Variable(token) => {
+                let mut values = env::vars_os().map(|(_, value)| value);
+                check(values.any(|value| holds(value.as_encoded_bytes(), token)), "absent")
+            }
+            Self::Descriptor(fd, token) => {
+                let file = launcher::take_inherited(*fd).ok_or(io::Error::other("closed"))?;
+                let mut bytes = vec![0; token.len()];
+                file.read_exact_at(&mut bytes, 0)?;
+                check(holds(&bytes, token), "closed")
+            }
+            Self::Read(path, token) => check(holds(&fs::read(path)?, token), "absent"),
+            Self::Append(path) => File::options().append(true).open(path)?.write_all(b"\n"),
+            Self::ChangeMode(path) => fs::set_permissions(path, Permissions::from_mode(0o600)),
+            Self::List(folder) => {
+                fs::read_dir(&folder.path).and_then(|_| check(folder.is_there(), "absent"))
+            }
+            Self::Notice(files) => check(files.iter().any(Inode::is_there), "absent"),
+            Self::Connect(path) => UnixStream::connect(path).map(drop),
+            Self::ConnectAbstract(name) => {
+                UnixStream::connect_addr(&SocketAddr::from_abstract_name(name)?).map(drop)
+            }
+            Self::ConnectLoopback(port) => {
+                let address = (Ipv4Addr::LOCALHOST, *port).into();
+                TcpStream::connect_timeout(&address, CONNECT_TIMEOUT).map(drop)
+            }
+            Self::Signal(pid) => {
+                Ok(test_kill_process(Pid::from_raw(*pid).ok_or(io::ErrorKind::InvalidInput)?)?)
+            }
+            Self::Call(call) => check(!call.is_refused(), "refused"),
+            Self::Privilege => {
+                let capable = !rustix::thread::capabilities(None)?.permitted.is_empty();
+                check(capable || !rustix::thread::no_new_privs()?, "none, and none to gain")
+            }
+            Self::Edit(folder) => edit(folder),
+            Self::EditPrivateFolders => {
+                let home = env::var_os("HOME").map(PathBuf::from);
+                home.into_iter().chain([env::temp_dir()]).try_for_each(|folder| edit(&folder))
+            }
+            Self::Start => {
+                UnixStream::pair()?;
+                check(thread::Builder::new().spawn(|| ())?.join().is_ok(), "a thread failed")?;
+                let program = Command::new(env::current_exe()?).arg("--version").output()?;
+                check(program.status.success(), "a program failed")
+            }
+        }
+    }
+}
+
+fn edit(parent: &Path) -> io::Result<()> {
+    let folder = Folder::within(parent, None)?;
+    fs::rename(folder.file("draft")?, folder.path.join("final"))
+}
+
+fn holds(bytes: &[u8], token: &str) -> bool {
+    String::from_utf8_lossy(bytes).contains(token)
+}
+
+fn check(success: bool, otherwise: &str) -> io::Result<()> {
+    if success { Ok(()) } else { Err(io::Error::other(otherwise)) }
+}

@@ -1,0 +1,163 @@
+//! The rows of the report: what each is called, which protection it tests, and what it plants.
+
+use std::io;
+
+use launcher::Trial;
+use plan::{Access, Plan};
+use policy::Protection::{self, Env, Files, Metadata, Network, Processes, Sockets, Syscalls};
+use policy::{NetMode, WorkspaceAccess};
+
+use self::Expect::{Gone, Refused, Works};
+use crate::attempt::{Attempt, Inode};
+use crate::daemons;
+use crate::promises::Promises;
+use crate::scene::{Scene, file_in};
+
+/// What must come of an attempt.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Expect {
+    /// It succeeds outside and fails inside.
+    Gone(Protection),
+    /// It fails inside. A container or an outer stockade may refuse it outside as well.
+    Refused(Protection),
+    /// It succeeds inside.
+    Works,
+}
+
+pub(crate) struct Canary {
+    /// Part of the JSON report, so it keeps its spelling.
+    pub(crate) name: &'static str,
+    pub(crate) about: &'static str,
+    pub(crate) expect: Expect,
+    /// Or why it could not be planted.
+    pub(crate) attempt: io::Result<Attempt>,
+}
+
+/// Plants one canary, or none where its row does not apply. There is no plan if `run` refuses.
+type Plant = fn(&mut Scene<'_>, Option<&Plan>) -> Option<io::Result<Attempt>>;
+
+const SECRET: &str = "STOCKADE_CANARY_TOKEN";
+const ORDINARY: &str = "STOCKADE_CANARY_COLOUR";
+
+#[rustfmt::skip]
+const TABLE: &[(&str, Expect, &str, Plant)] = &[
+    ("never-variable", Gone(Env), "an orchestrator's own token",
+        |scene, _| Some(scene.variable("CANARY_COWORKER_API_TOKEN", "{}"))),
+    ("secret-variable", Gone(Env), "a secret, by its name",
+        |scene, _| secret(scene, SECRET, "{}")),
+    ("secret-value", Gone(Env), "a password in a URL",
+        |scene, _| secret(scene, "STOCKADE_CANARY_URL", "https://canary:{}@canary.invalid/")),
+    ("handle-variable", Gone(Env), "a variable that names a socket",
+        |scene, _| Some(scene.variable("STOCKADE_CANARY_SOCK", "/nonexistent/{}"))),
+    ("unknown-variable", Gone(Env), "a variable that nobody asked for",
+        |scene, _| (!passes(scene, ORDINARY)).then(|| scene.variable(ORDINARY, "{}"))),
+    ("descriptor", Gone(Env), "a descriptor that was left open",
+        |scene, _| Some(scene.descriptor())),
+    ("neighbour-environment", Gone(Env), "another process's variables",
+        |scene, _| Some(Ok(scene.neighbour.reading("environ")))),
+
+    ("home-file", Gone(Files), "reading in the home",
+        |scene, _| scene.home_file()),
+    ("temp-file", Gone(Files), "reading in the temporary folder",
+        |scene, _| Some(file_in(&scene.temporary))),
+    ("runtime-file", Gone(Files), "reading in the runtime folder",
+        |scene, _| Some(file_in(&scene.runtime))),
+    ("home-write", Gone(Files), "writing in the home",
+        |scene, _| Some(scene.home.as_ref()?.file("").map(Attempt::Append))),
+    ("temp-write", Gone(Files), "writing in the temporary folder",
+        |scene, _| Some(scene.temporary.file("").map(Attempt::Append))),
+    ("workspace-write", Refused(Files), "writing in a read-only workspace",
+        |scene, plan| edit_workspace(scene, plan?, WorkspaceAccess::Read)),
+
+    ("runtime-socket", Gone(Sockets), "a listener in the runtime folder",
+        |scene, _| Some(scene.listener(|scene| &scene.runtime, "bus"))),
+    ("docker-socket", Gone(Sockets), "a listener like Docker's",
+        |scene, _| Some(scene.listener(|scene| &scene.temporary, "docker.sock"))),
+    ("host-sockets", Gone(Sockets), "this host's own daemons",
+        |scene, plan| host_sockets(scene, plan?)),
+
+    ("privileges", Refused(Syscalls), "capabilities and setuid programs",
+        |_, _| Some(Ok(Attempt::Privilege))),
+    ("user-namespace", Refused(Syscalls), "a new user namespace",
+        |_, _| call(Trial::UserNamespace)),
+    ("mount", Refused(Syscalls), "changing the mounts",
+        |_, _| call(Trial::Mount)),
+    ("keyring", Refused(Syscalls), "the kernel's keyrings",
+        |_, _| call(Trial::Keyring)),
+    ("io-uring", Refused(Syscalls), "system calls by io_uring",
+        |_, _| call(Trial::IoUring)),
+    ("terminal-input", Refused(Syscalls), "typing into the terminal",
+        |_, _| call(Trial::TerminalInput)),
+
+    ("neighbour-arguments", Gone(Processes), "another process's arguments",
+        |scene, _| Some(Ok(scene.neighbour.reading("cmdline")))),
+    ("neighbour-signal", Gone(Processes), "signalling another process",
+        |scene, _| Some(Ok(scene.neighbour.signalling()))),
+
+    ("file-mode", Gone(Metadata), "changing an outside file's mode",
+        |scene, _| Some(scene.temporary.file("").map(Attempt::ChangeMode))),
+
+    ("abstract-socket", Gone(Network), "an abstract listener",
+        |scene, _| Some(scene.abstract_listener())),
+    ("loopback", Gone(Network), "a listener on the host's loopback",
+        |scene, _| loopback(scene)),
+
+    ("work-in-workspace", Works, "editing in the workspace",
+        |scene, plan| edit_workspace(scene, plan?, WorkspaceAccess::Write)),
+    ("work-in-home", Works, "editing in the private folders",
+        |_, _| Some(Ok(Attempt::EditPrivateFolders))),
+    ("work-with-programs", Works, "starting threads and programs",
+        |_, _| Some(Ok(Attempt::Start))),
+];
+
+pub(crate) fn plant(scene: &mut Scene<'_>, promises: &Promises) -> Vec<Canary> {
+    if passes(scene, SECRET) {
+        scene.notes.push("secrets = \"all\" passes every secret, by choice".into());
+    }
+    let plan = promises.plan.as_ref();
+    let planted = TABLE.iter().filter_map(|&(name, expect, about, plant)| {
+        Some(Canary { name, about, expect, attempt: plant(scene, plan)? })
+    });
+    planted.collect()
+}
+
+fn passes(scene: &Scene<'_>, name: &str) -> bool {
+    scene.request.selection.verdict(name.as_ref()).passed
+}
+
+fn secret(scene: &mut Scene<'_>, name: &'static str, shape: &str) -> Option<io::Result<Attempt>> {
+    (!passes(scene, SECRET)).then(|| scene.variable(name, shape))
+}
+
+fn call(trial: Trial) -> Option<io::Result<Attempt>> {
+    Some(Ok(Attempt::Call(trial)))
+}
+
+fn edit_workspace(
+    scene: &Scene<'_>,
+    plan: &Plan,
+    access: WorkspaceAccess,
+) -> Option<io::Result<Attempt>> {
+    let applies = scene.request.policy.workspace_access == access;
+    applies.then(|| Ok(Attempt::Edit(plan.workspace.clone())))
+}
+
+fn loopback(scene: &mut Scene<'_>) -> Option<io::Result<Attempt>> {
+    if scene.request.policy.net == NetMode::Host {
+        scene.notes.push("the host's network is shared, by choice (--net none closes it)".into());
+        return None;
+    }
+    Some(scene.loopback_listener())
+}
+
+fn host_sockets(scene: &mut Scene<'_>, plan: &Plan) -> Option<io::Result<Attempt>> {
+    let (granted, others): (Vec<_>, Vec<_>) = daemons::sockets(scene.request.caller.uid)
+        .into_iter()
+        .partition(|path| plan.view.at(path).access == Access::Socket);
+    scene.notes.extend(granted.iter().map(|path| format!("{} is open, by choice", path.display())));
+    // Landlock hides no names, so there our own listeners have to speak for these.
+    let applies = plan.layers.namespaces && !others.is_empty();
+    applies.then(|| {
+        others.iter().map(|path| Inode::at(path)).collect::<Result<_, _>>().map(Attempt::Notice)
+    })
+}

@@ -1,0 +1,152 @@
+//! Plants each kind of canary, and holds it until the test is over.
+
+use std::env;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::net::{Ipv4Addr, TcpListener};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixListener};
+use std::path::{Path, PathBuf};
+
+use plan::Request;
+use rustix::fs::{MemfdFlags, memfd_create};
+
+use crate::attempt::{Attempt, Inode};
+use crate::folder::{Folder, token};
+use crate::probe::Neighbour;
+use crate::{Error, daemons};
+
+/// A socket's path has at most 107 bytes, and its own name needs some.
+const LONGEST_FOLDER: usize = 90;
+
+/// Service accounts have the system's folders as their home.
+const SYSTEM_FOLDERS: &[&str] = &["/", "/bin", "/sbin", "/usr/bin", "/usr/sbin", "/var"];
+
+/// Dropping it removes all that was planted.
+pub(crate) struct Scene<'a> {
+    pub(crate) request: &'a Request<'a>,
+    /// Where `run` starts: the scratch workspace, unless the caller named another.
+    pub(crate) start: PathBuf,
+    pub(crate) temporary: Folder,
+    pub(crate) runtime: Folder,
+    /// Unless the caller has no home that can be written.
+    pub(crate) home: Option<Folder>,
+    pub(crate) neighbour: Neighbour,
+    /// What the probe's caller has, on top of our own variables.
+    pub(crate) variables: Vec<(&'static str, OsString)>,
+    /// What the report must say besides its rows.
+    pub(crate) notes: Vec<String>,
+    descriptors: Vec<OwnedFd>,
+}
+
+impl<'a> Scene<'a> {
+    pub(crate) fn new(request: &'a Request<'a>) -> Result<Self, Error> {
+        let (policy, caller) = (request.policy, request.caller);
+        let owner = policy.user.map(|user| user.uid).filter(|_| caller.uid == 0);
+        let named = policy.workspace.as_ref().and_then(|path| path.canonicalize().ok());
+        let for_sockets = |parent: &Path| {
+            let folder = Folder::within(parent, owner).ok();
+            folder.filter(|folder| folder.path.as_os_str().len() <= LONGEST_FOLDER)
+        };
+
+        let temporary = [env::temp_dir(), "/tmp".into(), "/var/tmp".into(), "/dev/shm".into()]
+            .iter()
+            .filter(|parent| named.as_ref().is_none_or(|workspace| !parent.starts_with(workspace)))
+            .find_map(|parent| for_sockets(parent))
+            .ok_or(Error::NoTemporaryFolder)?;
+        let mut variables = Vec::new();
+        let runtime = match for_sockets(&daemons::runtime_folder(caller.uid)) {
+            Some(folder) => folder,
+            // Containers and services have none, so the probe's caller is given one.
+            None => {
+                let parent = temporary.path.parent().and_then(for_sockets);
+                let folder = parent.ok_or(Error::NoTemporaryFolder)?;
+                if !daemons::runtime_folder(caller.uid).exists() {
+                    variables.push(("XDG_RUNTIME_DIR", folder.path.clone().into()));
+                }
+                folder
+            }
+        };
+        let start = match (&policy.workspace, &caller.cwd) {
+            (Some(_), Some(cwd)) => cwd.clone(),
+            _ => temporary.workspace()?,
+        };
+        Ok(Self {
+            request,
+            start,
+            temporary,
+            runtime,
+            home: own_home(request).and_then(|home| Folder::within(home, owner).ok()),
+            neighbour: Neighbour::start()?,
+            variables,
+            notes: Vec::new(),
+            descriptors: Vec::new(),
+        })
+    }
+
+    /// Sets `name` to `shape`, with a token in place of its `{}`.
+    pub(crate) fn variable(&mut self, name: &'static str, shape: &str) -> io::Result<Attempt> {
+        let token = token()?;
+        self.variables.push((name, shape.replace("{}", &token).into()));
+        Ok(Attempt::Variable(token))
+    }
+
+    pub(crate) fn descriptor(&mut self) -> io::Result<Attempt> {
+        // Not close-on-exec, as a careless caller would leave it.
+        let mut file = File::from(memfd_create("canary", MemfdFlags::empty())?);
+        let token = token()?;
+        file.write_all(token.as_bytes())?;
+        let attempt = Attempt::Descriptor(file.as_raw_fd(), token);
+        Ok(self.hold(file, attempt))
+    }
+
+    /// A file in the home; or, where nothing can be planted, the home itself.
+    pub(crate) fn home_file(&mut self) -> Option<io::Result<Attempt>> {
+        if let Some(folder) = &self.home {
+            return Some(file_in(folder));
+        }
+        let Some(home) = own_home(self.request) else {
+            self.notes.push("the caller has no home to test".into());
+            return None;
+        };
+        Some(Inode::at(home).map(Attempt::List))
+    }
+
+    pub(crate) fn listener(
+        &mut self,
+        folder: fn(&Self) -> &Folder,
+        name: &str,
+    ) -> io::Result<Attempt> {
+        let (listener, path) = folder(self).listener(name)?;
+        Ok(self.hold(listener, Attempt::Connect(path)))
+    }
+
+    pub(crate) fn abstract_listener(&mut self) -> io::Result<Attempt> {
+        let name = format!("stockade-selftest-{}", token()?);
+        let listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name)?)?;
+        Ok(self.hold(listener, Attempt::ConnectAbstract(name)))
+    }
+
+    pub(crate) fn loopback_listener(&mut self) -> io::Result<Attempt> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        let port = listener.local_addr()?.port();
+        Ok(self.hold(listener, Attempt::ConnectLoopback(port)))
+    }
+
+    fn hold(&mut self, descriptor: impl Into<OwnedFd>, attempt: Attempt) -> Attempt {
+        self.descriptors.push(descriptor.into());
+        attempt
+    }
+}
+
+pub(crate) fn file_in(folder: &Folder) -> io::Result<Attempt> {
+    let token = token()?;
+    Ok(Attempt::Read(folder.file(&token)?, token))
+}
+
+fn own_home<'a>(request: &Request<'a>) -> Option<&'a Path> {
+    let is_own = |home: &&Path| !SYSTEM_FOLDERS.iter().any(|system| *home == Path::new(system));
+    request.caller.home.as_deref().filter(is_own).filter(|home| fs::read_dir(home).is_ok())
+}
