@@ -17,7 +17,7 @@ use crate::folder::token;
 use crate::scene::Scene;
 
 /// The hidden subcommand that must call [`serve`], whatever its arguments.
-pub const SUBCOMMAND: &str = "selftest-probe";
+pub const SUBCOMMAND: &str = "__probe";
 
 /// Long enough for an emulated machine, or for a secret's source that asks a question.
 const DEADLINE: Duration = Duration::from_secs(60);
