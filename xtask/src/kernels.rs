@@ -24,10 +24,12 @@ const KERNELS: &[Kernel] = &[
     Kernel { name: "6.12-no-landlock", series: "6.12", options: "lsm=yama", landlock: 0 },
 ];
 
-/// Every host that stockade starts on must have rows for these, and pass them all.
-const CORE: [&str; 4] = ["env", "files", "sockets", "syscalls"];
-/// These hold with namespaces, and are lost with Landlock alone.
-const NEED_NAMESPACES: [&str; 2] = ["metadata", "processes"];
+/// The self-test must have rows for each of these.
+const PROTECTIONS: [&str; 7] =
+    ["env", "files", "sockets", "syscalls", "processes", "metadata", "network"];
+
+/// The first Landlock ABI that keeps abstract sockets inside.
+const ABI_SCOPES: u8 = 6;
 
 const REFUSED: u8 = 125;
 const NO_LAYER: &str = "nothing can confine the command";
@@ -70,7 +72,8 @@ impl Host<'_> {
         self.expect("after-truncate", 0, "intact")?;
         self.expect("control", 0, "0")?;
         if !namespaces && landlock == 0 {
-            for trial in ["selftest", "plain", "nested", "truncate"] {
+            self.expect("selftest", 1, NO_LAYER)?;
+            for trial in ["plain", "nested", "truncate"] {
                 self.expect(trial, REFUSED, NO_LAYER)?;
             }
             return Ok("refuses".into());
@@ -85,9 +88,15 @@ impl Host<'_> {
             0 => self.expect("nested", REFUSED, NO_LAYER)?,
             _ => self.expect("nested", 0, "written")?,
         };
-        self.check_rows(if namespaces { &[] } else { &NEED_NAMESPACES })
+        self.check_rows(match (namespaces, landlock) {
+            (true, ABI_SCOPES..) => &[],
+            // The shared network's abstract sockets. Without namespaces, seccomp closes them.
+            (true, _) => &["network"],
+            (false, _) => &["processes", "metadata"],
+        })
     }
 
+    /// Every row of the protections in `losses` must be lost, and every other row must pass.
     fn check_rows(&self, losses: &[&str]) -> Result<String> {
         let report = self.json("selftest")?;
         ensure!(report["version"] == 1 && report["passed"] == true, "selftest: {report}");
@@ -96,13 +105,13 @@ impl Host<'_> {
         for row in rows {
             let protection = row["protection"].as_str().unwrap_or_default();
             seen.insert(protection);
-            if row["result"] == "lost" && losses.contains(&protection) {
+            let expected = if losses.contains(&protection) { "lost" } else { "passed" };
+            ensure!(row["result"] == expected, "this row should be {expected}: {row}");
+            if expected == "lost" {
                 lost.extend(row["name"].as_str());
-            } else {
-                ensure!(row["result"] == "passed", "unexpected row {row}");
             }
         }
-        for protection in CORE.iter().chain(&NEED_NAMESPACES) {
+        for protection in PROTECTIONS {
             ensure!(seen.contains(protection), "no row tests {protection}");
         }
         Ok(format!("{} passed, lost: [{}]", rows.len() - lost.len(), lost.join(", ")))
