@@ -104,6 +104,20 @@ impl fmt::Display for Layers {
     }
 }
 
+impl Host {
+    /// The most that this host can hold.
+    pub fn protections(&self) -> Vec<(Protection, State)> {
+        let mut policy = Policy::default();
+        policy.net = NetMode::None;
+        match Layers::new(self, &policy, false) {
+            Ok(layers) => states(self, &policy, layers),
+            Err(why) => {
+                Protection::all().iter().map(|name| (*name, State::Lost(why.to_string()))).collect()
+            }
+        }
+    }
+}
+
 pub(crate) fn states(host: &Host, policy: &Policy, layers: Layers) -> Vec<(Protection, State)> {
     let state = |protection: Protection| {
         if protection == Protection::Network && policy.net == NetMode::Host {

@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use clap::error::{ContextKind, ContextValue};
 use clap::{Parser, Subcommand};
 
-use crate::commands::{explain, run, selftest};
+use crate::commands::{doctor, explain, run, selftest};
 use crate::status::Status;
 
 const EXAMPLES: &str = "\
@@ -42,12 +42,15 @@ pub(crate) enum Command {
     Selftest(selftest::Arguments),
     #[command(name = ::selftest::SUBCOMMAND, hide = true)]
     Probe(selftest::Probe),
+    /// Show what this host offers, and how to get the rest
+    Doctor(doctor::Arguments),
 }
 
 impl Command {
     pub(crate) fn run(self, status: &mut Status) -> Result<ExitCode> {
         match self {
             Self::Run(arguments) => run::run(&arguments, status),
+            Self::Doctor(arguments) => doctor::run(&arguments),
             Self::Explain(arguments) => explain::run(&arguments),
             Self::Selftest(arguments) => selftest::run(&arguments),
             Self::Probe(_) => selftest::probe(),

@@ -36,3 +36,9 @@ pub(crate) fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>)
     };
     rows.iter().map(line).collect()
 }
+
+/// Each body under its title. An empty one is left out.
+pub(crate) fn sections<const N: usize>(sections: [(&str, String); N]) -> String {
+    let filled = sections.into_iter().filter(|(_, body)| !body.is_empty());
+    filled.map(|(title, body)| format!("{title}\n{body}")).collect::<Vec<_>>().join("\n")
+}

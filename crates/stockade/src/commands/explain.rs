@@ -135,8 +135,7 @@ fn as_text(plan: &Plan, variables: &[VariableRow]) -> String {
         ("Protections", table(protections)),
         ("Notices", table(plan.notices.iter().map(|line| [line.clone()]))),
     ];
-    let filled = sections.into_iter().filter(|(_, body)| !body.is_empty());
-    filled.map(|(title, body)| format!("{title}\n{body}")).collect::<Vec<_>>().join("\n")
+    output::sections(sections)
 }
 
 fn describe(state: &State) -> String {
