@@ -63,7 +63,9 @@ impl Container {
         ensure!(report["passed"] == true && checks.iter().all(sound), "{report:#}");
         let lost = with("lost");
         self.ensure_loses(&lost)?;
-        Ok(format!("held {:?}, lost {lost:?}", &with("passed") - &lost))
+        // The default profile shares the network, even though its abstract sockets are closed.
+        let held = &(&with("passed") - &lost) - &BTreeSet::from(["network"]);
+        Ok(format!("held {held:?}, lost {lost:?}"))
     }
 
     /// A command finds every canary without stockade. Under stockade it finds
