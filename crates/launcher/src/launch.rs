@@ -12,25 +12,31 @@ use tracing::debug;
 use crate::error::{Error, Step};
 use crate::signals::Blocked;
 use crate::storage::Storage;
-use crate::supervise::{Channel, Init, Message, Running, Terminal};
+use crate::supervise::{Channel, Filter, Init, Message, Running, Streams, Terminal};
 use crate::{command, descriptors, landlock, namespaces, privileges, process, root, seccomp};
 
-/// Starts the command, and returns once it is running. The caller must have only one thread.
-pub fn spawn(plan: &Plan, environment: &Environment) -> Result<Running, Error> {
+/// Starts the command, and returns once it is running. With a `filter`, its stdout and stderr go
+/// through that. The caller must have only one thread.
+pub fn spawn(
+    plan: &Plan,
+    environment: &Environment,
+    filter: Option<&dyn Fn() -> Filter>,
+) -> Result<Running, Error> {
     descriptors::check(plan)?;
     let signals = Blocked::all()?;
     let storage = Storage::prepare(plan)?;
-    let terminal = Terminal::find();
+    let streams = filter.map(|filter| Streams::open(filter, true)).transpose()?;
+    streams.as_ref().map_or(Ok(()), |streams| streams.hand_to(plan.account))?;
     let (parent_end, child_end) = Channel::pair()?;
 
     debug!(layers = ?plan.layers, "cloning");
     let init = process::fork(namespaces::flags(plan.layers), || {
-        let Err(error) = become_init(plan, environment, &child_end, terminal.as_ref(), &signals);
+        let Err(error) = become_init(plan, environment, &child_end, streams.as_ref(), &signals);
         child_end.send(&Message::Failed(error)).ok();
     })?;
     drop(child_end);
 
-    let running = Running::new(plan, init, parent_end, terminal, signals, storage);
+    let running = Running::new(plan, init, parent_end, streams, signals, storage);
     if plan.layers.namespaces && plan.account.switched {
         namespaces::map_every_id(init)?;
         running.send(&Message::Go)?;
@@ -59,14 +65,13 @@ fn become_init(
     plan: &Plan,
     environment: &Environment,
     channel: &Channel,
-    terminal: Option<&Terminal>,
+    streams: Option<&Streams>,
     signals: &Blocked,
 ) -> Result<Infallible, Error> {
+    streams.map_or(Ok(()), Streams::attach)?;
     // The parent's end of the channel must close here, or init would never see the parent die.
-    let own = [Some(channel.as_raw_fd()), terminal.map(Terminal::as_raw_fd)];
-    descriptors::close_all_but(
-        (0..=2).chain(plan.keep_fds.iter().copied()).chain(own.into_iter().flatten()),
-    )?;
+    descriptors::close_all_but(descriptors::passed(plan).chain([channel.as_raw_fd()]))?;
+    let terminal = Terminal::find();
     if plan.layers.namespaces && plan.account.switched {
         channel.expect_go()?;
     } else if plan.layers.namespaces {
@@ -81,9 +86,10 @@ fn become_init(
 
     let init = Init::start(plan, channel, terminal.is_some(), || {
         confine(plan)?;
-        terminal
-            .filter(|terminal| terminal.lend_at_start)
-            .inspect(|terminal| terminal.give_to(getpid()));
+        if let Some(terminal) = terminal.as_ref().filter(|terminal| terminal.is_due()) {
+            terminal.give_to(getpid());
+            channel.send(&Message::Borrowed)?;
+        }
         // This fails if the parent is gone, and then nothing runs.
         channel.send(&Message::Ready)?;
         signals.restore();

@@ -30,5 +30,5 @@ pub use error::{Error, Fault};
 pub use launch::{exec, spawn};
 pub use probe::{presume, probe};
 pub use signals::exit_like;
-pub use supervise::Running;
+pub use supervise::{Filter, Running, run_filtered};
 pub use trial::{Trial, defer_interruptions, interruption};

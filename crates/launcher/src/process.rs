@@ -42,11 +42,17 @@ pub(crate) fn exit(code: i32) -> ! {
     unsafe { libc::_exit(code) }
 }
 
-pub(crate) fn wait(pid: Pid) -> io::Result<ExitStatus> {
-    let status = retry_on_intr(|| waitpid(Some(pid), WaitOptions::empty()))?;
-    status
-        .map(|(_, status)| ExitStatus::from_raw(status.as_raw()))
-        .ok_or(io::ErrorKind::WouldBlock.into())
+pub(crate) fn wait(pid: Pid) -> io::Result<Option<ExitStatus>> {
+    reap(pid, WaitOptions::empty())
+}
+
+pub(crate) fn try_wait(pid: Pid) -> io::Result<Option<ExitStatus>> {
+    reap(pid, WaitOptions::NOHANG)
+}
+
+fn reap(pid: Pid, options: WaitOptions) -> io::Result<Option<ExitStatus>> {
+    let status = retry_on_intr(|| waitpid(Some(pid), options))?;
+    Ok(status.map(|(_, status)| ExitStatus::from_raw(status.as_raw())))
 }
 
 /// Anybody may read `/proc/PID/cmdline`, so blank all that follows the program's name.

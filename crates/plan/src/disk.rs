@@ -4,6 +4,7 @@
 use std::ffi::OsString;
 use std::fs::{self, File, FileType, Metadata};
 use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use rustix::fs::{Access, Mode, OFlags};
@@ -22,6 +23,16 @@ pub(crate) struct Found {
     pub(crate) meta: Metadata,
     /// The place and the text of each link on the way.
     pub(crate) links: Vec<(PathBuf, PathBuf)>,
+}
+
+impl Found {
+    pub(crate) fn is_program(&self) -> bool {
+        is_program(&self.meta)
+    }
+}
+
+pub(crate) fn is_program(meta: &Metadata) -> bool {
+    meta.is_file() && meta.mode() & 0o111 != 0
 }
 
 pub(crate) fn optional<T>(path: &Path, result: io::Result<T>) -> Result<Option<T>, Error> {

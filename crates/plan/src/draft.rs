@@ -1,12 +1,12 @@
 //! A plan in the making, and the few ways in which a step may add to its view.
 
-use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use policy::{Origin, Policy};
 
 use crate::disk::{self, Found};
+use crate::untrusted::Untrusted;
 use crate::{Access, Account, Error, Layers, Reason, Request, View};
 
 pub(crate) struct Draft<'a> {
@@ -18,8 +18,7 @@ pub(crate) struct Draft<'a> {
     pub(crate) real_home: Option<PathBuf>,
     pub(crate) workspace: PathBuf,
     pub(crate) view: View,
-    /// Folders that a sandbox may have written, so that nothing in them is believed.
-    pub(crate) untrusted: BTreeSet<PathBuf>,
+    pub(crate) untrusted: Untrusted,
     pub(crate) variables: Vec<(OsString, OsString)>,
     pub(crate) notices: Vec<String>,
 }
@@ -31,30 +30,11 @@ impl Draft<'_> {
         path: &'p Path,
         origin: Origin,
     ) -> Result<(&Path, &'p Path), Error> {
-        match origin {
-            Origin::Profile if path.is_relative() && !path.starts_with("~") => {
-                Ok((&self.workspace, path))
-            }
-            _ => self.request.split(path),
-        }
+        self.request.split_from(Some(&self.workspace), path, origin)
     }
 
     pub(crate) fn absolute(&self, path: &Path, origin: Origin) -> Result<PathBuf, Error> {
         self.split(path, origin).map(|(start, rest)| start.join(rest))
-    }
-
-    /// The outermost untrusted folder that holds `path`.
-    pub(crate) fn untrusted_root<'p>(&self, path: &'p Path) -> Option<&'p Path> {
-        path.ancestors().filter(|folder| self.untrusted.contains(*folder)).last()
-    }
-
-    /// A link on the way to `found` that a sandbox could have planted to reach further.
-    pub(crate) fn planted_link<'f>(&self, found: &'f Found) -> Option<&'f Path> {
-        found
-            .links
-            .iter()
-            .map(|(at, _)| at.as_path())
-            .find(|at| self.untrusted_root(at).is_some_and(|root| !found.real.starts_with(root)))
     }
 
     /// Makes the name by which `found` was reached work inside too.
@@ -71,7 +51,7 @@ impl Draft<'_> {
     pub(crate) fn show(&mut self, path: &Path, reason: Reason) -> Result<Option<Found>, Error> {
         let Some(found) = disk::find(path)? else { return Ok(None) };
         let plain = found.meta.is_dir() || found.meta.is_file();
-        if !plain || self.planted_link(&found).is_some() {
+        if !plain || self.untrusted.planted_link(&found).is_some() {
             return Ok(None);
         }
         if !self.view.shows(&found.real) {

@@ -32,20 +32,12 @@ impl Draft<'_> {
         };
         self.grant(workspace, access, Reason::Workspace)?;
 
-        // Every writable place must be known before any link is believed.
-        let mut grants = Vec::new();
         for (rules, access) in lists {
             for rule in rules {
                 let found = self.find_granted(rule)?;
-                if access == Access::Write {
-                    self.untrusted.insert(found.real.clone());
-                }
-                grants.push((found, access.clone(), rule.origin.into()));
+                self.untrusted.refuse_planted_link(&found)?;
+                self.grant(&found, access.clone(), rule.origin.into())?;
             }
-        }
-        for (found, access, reason) in grants {
-            self.refuse_planted_link(&found)?;
-            self.grant(&found, access, reason)?;
         }
         Ok(())
     }
@@ -54,15 +46,6 @@ impl Draft<'_> {
         let path = self.absolute(&rule.path, rule.origin)?;
         let why = "it does not exist, or is closed to you; create it, or drop the grant";
         disk::find(&path)?.ok_or_else(|| Error::path("grant", &path, why))
-    }
-
-    pub(crate) fn refuse_planted_link(&self, found: &Found) -> Result<(), Error> {
-        let Some(link) = self.planted_link(found) else { return Ok(()) };
-        let why = format!(
-            "a sandbox could have planted this link; if you mean {}, name that",
-            found.real.display()
-        );
-        Err(Error::path("follow", link, why))
     }
 
     fn grant(&mut self, found: &Found, access: Access, reason: Reason) -> Result<(), Error> {
@@ -121,17 +104,17 @@ impl Draft<'_> {
             let start = &start.to_path_buf();
             for project in enclosing.iter().filter(|_| from_workspace && !rest.starts_with("**")) {
                 globs.add(project, rest, rule.origin)?;
-                self.hide(&project.join(rest), rule.origin)?;
+                self.hide(&project.join(rest), rule.origin.into())?;
             }
             let is_glob = globs.add(start, rest, rule.origin)?;
             // A name such as `[id].tsx` is a path as well as a glob.
             let path = start.join(rest);
-            if !self.hide(&path, rule.origin)? && !is_glob && rule.origin == Origin::Flag {
+            if !self.hide(&path, rule.origin.into())? && !is_glob && rule.origin == Origin::Flag {
                 self.notices.push(format!("nothing to hide at {}", path.display()));
             }
         }
         for (path, origin) in globs.expand(&self.view)? {
-            self.hide(&path, origin)?;
+            self.hide(&path, origin.into())?;
         }
         // A narrower rule holds at the next launch only if its path is still there.
         let narrower = self
@@ -160,7 +143,7 @@ impl Draft<'_> {
     }
 
     /// Returns whether there was anything at `path`.
-    fn hide(&mut self, path: &Path, origin: Origin) -> Result<bool, Error> {
+    pub(crate) fn hide(&mut self, path: &Path, reason: Reason) -> Result<bool, Error> {
         let found = match disk::find(path)? {
             Some(found) => found,
             // The command could open a closed folder of its own with chmod, so hide that.
@@ -178,7 +161,7 @@ impl Draft<'_> {
             self.view.remove(&found.real);
             if self.view.shows(&found.real) || self.view.at(&found.real).access == Access::Processes
             {
-                self.view.set(&found.real, Access::Hidden, origin.into());
+                self.view.set(&found.real, Access::Hidden, reason);
             }
         }
         self.pin(&found);

@@ -106,7 +106,7 @@ fn unenforced(grant: &Grant, why: &str) -> Result<Option<String>, Error> {
     let verb = if grant.access == Access::Read { "keep read-only" } else { "hide" };
     let error = Error::path(verb, &grant.path, format!("{why}; see `stockade doctor`"));
     match grant.reason {
-        reason if reason.is_explicit() => Err(error),
+        reason if reason.is_explicit() || reason == Reason::Secret => Err(error),
         Reason::Config | Reason::State | Reason::Home | Reason::RootOnly => {
             Ok(Some(error.to_string()))
         }

@@ -85,6 +85,7 @@ pub enum Reason {
     RootOnly,
     Config,
     State,
+    Secret,
 }
 
 impl Reason {
@@ -102,6 +103,7 @@ impl Reason {
             Self::Daemon => "a host daemon's sockets",
             Self::RootOnly => "only root may use it",
             Self::Config => "stockade's configuration",
+            Self::Secret => "a secret's file",
             Self::State => "other sandboxes' homes",
         }
     }

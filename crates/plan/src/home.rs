@@ -76,7 +76,8 @@ impl Draft<'_> {
         let storable = nearest.as_ref().is_some_and(|nearest| {
             // Root would leave folders that their owner cannot use in somebody else's home.
             let own = self.request.caller.uid != 0 || nearest.meta.uid() == 0;
-            own && disk::is_writable(&nearest.real) && self.planted_link(nearest).is_none()
+            own && disk::is_writable(&nearest.real)
+                && self.untrusted.planted_link(nearest).is_none()
         });
         // Without namespaces, another user cannot get through the caller's folders to it.
         let reachable = self.layers.namespaces || !self.account.switched;
@@ -95,9 +96,7 @@ impl Draft<'_> {
                     Reason::State,
                 );
             }
-            self.untrusted.insert(state);
         }
-        self.untrusted.extend(store.path());
         Ok(store)
     }
 
@@ -108,7 +107,7 @@ impl Draft<'_> {
         let found = found.ok_or_else(|| {
             refuse("no such folder; create it, or use workspace, profile or temporary")
         })?;
-        self.refuse_planted_link(&found)?;
+        self.untrusted.refuse_planted_link(&found)?;
         if self.holds_home(&found.real) {
             return Err(refuse("your own home is in it; to share that, use --write"));
         }

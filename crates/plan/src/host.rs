@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use policy::{Layer, Policy};
 use rustix::process::{getegid, geteuid};
 
+use crate::{Error, disk};
+
 /// The layers that a host offers. Each `Err` says why that layer is missing.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Host {
@@ -20,6 +22,11 @@ pub struct Host {
 }
 
 impl Host {
+    /// A host that has every layer.
+    pub fn complete() -> Self {
+        Self { namespaces: Ok(()), fresh_proc: Ok(()), landlock: Ok(u8::MAX), seccomp: Ok(()) }
+    }
+
     /// This host, less what the policy says to do without.
     pub fn limited_by(mut self, policy: &Policy) -> Self {
         for layer in &policy.without {
@@ -73,6 +80,10 @@ impl Caller {
                 .map(|base| base.join("stockade/config.toml")),
             home,
         }
+    }
+
+    pub(crate) fn real_home(&self) -> Result<Option<PathBuf>, Error> {
+        Ok(self.home.as_deref().map(disk::locate).transpose()?.map(|(real, _)| real))
     }
 }
 

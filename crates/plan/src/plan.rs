@@ -5,9 +5,10 @@ use std::ffi::OsString;
 use std::os::fd::RawFd;
 use std::path::{Path, PathBuf};
 
-use policy::{NetMode, Policy, Protection, Selection};
+use policy::{NetMode, Origin, Policy, Protection, Selection};
 
 use crate::draft::Draft;
+use crate::untrusted::Untrusted;
 use crate::{Access, Account, Caller, Error, Host, Layers, PrivateHome, Reason, State, View};
 use crate::{disk, protections, workspace};
 
@@ -59,6 +60,20 @@ impl<'a> Request<'a> {
         Ok((start.as_deref().ok_or_else(|| Error::path("use the path", path, why))?, rest))
     }
 
+    /// As `split`, for a path that may come from a profile.
+    pub(crate) fn split_from<'s, 'p>(
+        &'s self,
+        workspace: Option<&'s Path>,
+        path: &'p Path,
+        origin: Origin,
+    ) -> Result<(&'s Path, &'p Path), Error> {
+        let is_plain = path.is_relative() && !path.starts_with("~") && !path.as_os_str().is_empty();
+        match workspace {
+            Some(workspace) if origin == Origin::Profile && is_plain => Ok((workspace, path)),
+            _ => self.split(path),
+        }
+    }
+
     pub(crate) fn absolute(&self, path: &Path) -> Result<PathBuf, Error> {
         self.split(path).map(|(start, rest)| start.join(rest))
     }
@@ -106,20 +121,24 @@ impl Plan {
         let (policy, caller) = (request.policy, request.caller);
         let host = &host.clone().limited_by(policy);
         let layers = Layers::new(host, policy, request.exec)?;
+        if request.exec && policy.mask {
+            return Err(Error::Host(
+                "--exec leaves no parent to do the masking; drop --exec or --mask".into(),
+            ));
+        }
         let protections = protections::states(host, policy, layers);
         let losses = protections::judge(&protections, policy, request.exec)?;
 
-        let real_home = caller.home.as_deref().map(disk::locate).transpose()?.map(|(real, _)| real);
-        let workspace = workspace::find(request, real_home.as_deref())?;
+        let workspace = workspace::find(request)?;
         let mut draft = Draft {
             request,
             policy,
             layers,
             account: Account::new(policy, caller)?,
-            real_home,
+            real_home: caller.real_home()?,
             workspace: workspace.real.clone(),
             view: View::new(),
-            untrusted: BTreeSet::from([workspace.real.clone()]),
+            untrusted: Untrusted::new(request, Some(&workspace.real))?,
             variables: Vec::new(),
             notices: losses.into_iter().chain(request.selection.notices()).collect(),
         };
@@ -139,6 +158,7 @@ impl Plan {
         // ...then what is taken back from it.
         draft.guard_system()?;
         draft.guard_config()?;
+        draft.hide_secret_files()?;
         draft.add_hidden()?;
         draft.view.tidy();
 
@@ -187,6 +207,14 @@ impl Draft<'_> {
             ));
         }
         Ok(real)
+    }
+
+    /// Selected or not, a secret does not come in through its file.
+    fn hide_secret_files(&mut self) -> Result<(), Error> {
+        for path in self.policy.secret_files().filter_map(|path| self.request.absolute(path).ok()) {
+            self.hide(&path, Reason::Secret)?;
+        }
+        Ok(())
     }
 
     /// What a config file says must not be up to the sandbox.

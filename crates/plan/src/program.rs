@@ -3,9 +3,9 @@
 use std::env;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use crate::disk::Found;
 use crate::draft::Draft;
 use crate::{Error, Reason, disk};
 
@@ -46,8 +46,7 @@ impl Draft<'_> {
             return Ok(Some(cwd.join(name)));
         }
         for path in self.search_path().iter().map(|folder| cwd.join(folder).join(name)) {
-            let meta = disk::optional(&path, path.metadata())?;
-            if meta.is_some_and(|meta| meta.is_file() && meta.mode() & 0o111 != 0) {
+            if disk::optional(&path, path.metadata())?.is_some_and(|meta| disk::is_program(&meta)) {
                 return Ok(Some(path));
             }
         }
@@ -58,12 +57,10 @@ impl Draft<'_> {
         let mut next = Some(path.to_path_buf());
         for _ in 0..=MAX_INTERPRETERS {
             let found = next.as_deref().map(disk::find).transpose()?.flatten();
-            let Some(found) =
-                found.filter(|found| found.meta.is_file() && found.meta.mode() & 0o111 != 0)
-            else {
+            let Some(found) = found.filter(Found::is_program) else {
                 break;
             };
-            if self.planted_link(&found).is_some() || self.untrusted_root(&found.real).is_some() {
+            if self.untrusted.controls(&found) {
                 break;
             }
             self.add_links(&found);

@@ -14,34 +14,32 @@ const SHARED: &[&str] = &[
     "/sys",
 ];
 
-pub(crate) fn find(request: &Request<'_>, home: Option<&Path>) -> Result<Found, Error> {
+pub(crate) fn find(request: &Request<'_>) -> Result<Found, Error> {
     let policy = request.policy;
     let path = match &policy.workspace {
         Some(named) => request.absolute(named)?,
-        None => default(request, home)?,
+        None => default(request)?,
     };
     let Some(found) = disk::find(&path)?.filter(|found| found.meta.is_dir()) else {
         return Err(Error::path(VERB, &path, "no such folder; name one with --workspace"));
     };
     let named = policy.workspace.is_some();
-    if policy.locked
-        && named
-        && !default(request, home).is_ok_and(|top| found.real.starts_with(top))
-    {
+    if policy.locked && named && !default(request).is_ok_and(|top| found.real.starts_with(top)) {
         return Err(policy.refuse_locked("--workspace").into());
     }
     Ok(found)
 }
 
 /// The top of the enclosing git work tree, else the current directory.
-fn default(request: &Request<'_>, home: Option<&Path>) -> Result<PathBuf, Error> {
+fn default(request: &Request<'_>) -> Result<PathBuf, Error> {
     let cwd = request.absolute(Path::new("."))?.components().collect::<PathBuf>();
+    let home = request.caller.real_home()?;
     let too_wide = |path: &Path| {
-        home.unwrap_or(Path::new("/")).starts_with(path) || SHARED.iter().any(|own| path == *own)
+        home.as_deref().unwrap_or(Path::new("/")).starts_with(path)
+            || SHARED.iter().any(|own| path == *own)
     };
     if too_wide(&cwd) {
-        let why = "it holds more than a project; change to a project's folder, or insist with --workspace";
-        return Err(Error::path(VERB, &cwd, why));
+        return Err(Error::NoWorkspace(cwd));
     }
     let owner = disk::entry(&cwd)?.map(|meta| meta.uid());
     for folder in cwd.ancestors().take_while(|folder| !too_wide(folder)) {

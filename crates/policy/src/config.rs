@@ -1,7 +1,7 @@
 //! Config files: reading them, and finding a profile and those that it extends.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -9,6 +9,7 @@ use toml::Spanned;
 
 use crate::error::{Error, unknown};
 use crate::profile::Profile;
+use crate::source::Declared;
 
 /// Each holds the profile of that name, for the command of that name. They are parsed on use.
 const BUILT_IN: &[(&str, &str)] = &[("claude", include_str!("../profiles/claude.toml"))];
@@ -34,6 +35,7 @@ struct File {
 #[serde(default, deny_unknown_fields)]
 struct Tables {
     never: Vec<Spanned<String>>,
+    secrets: BTreeMap<Spanned<String>, Declared>,
     profiles: BTreeMap<String, Profile>,
 }
 
@@ -60,6 +62,12 @@ impl Config {
             .flat_map(|file| &file.tables.never)
             .map(|name| name.get_ref().clone())
             .collect()
+    }
+
+    /// Every declared secret. For one name, a later file wins.
+    pub(crate) fn secrets(&self) -> BTreeMap<OsString, Declared> {
+        let all = self.files.iter().flat_map(|file| &file.tables.secrets);
+        all.map(|(name, declared)| (name.get_ref().into(), declared.clone())).collect()
     }
 
     /// The profile whose `commands` has this file name. A later file wins over an earlier one.
@@ -161,6 +169,18 @@ impl File {
         file.tables = toml::from_str(&file.text).map_err(|error| {
             file.error(error.span().unwrap_or_default().start, reword(error.message()))
         })?;
+        let is_name = |name: &str| {
+            !name.is_empty()
+                && name
+                    .chars()
+                    .all(|letter| letter.is_ascii_alphanumeric() || "_-.".contains(letter))
+        };
+        if let Some(name) = file.tables.secrets.keys().find(|name| !is_name(name.get_ref())) {
+            return Err(file.error(
+                name.span().start,
+                "a secret is named as its variable is: use letters, digits and `_`".into(),
+            ));
+        }
         let is_odd = |letter: char| letter.is_whitespace() || "$=,".contains(letter);
         match file.tables.never.iter().find(|name| name.get_ref().contains(is_odd)) {
             Some(name) => Err(file.error(name.span().start, "`never` takes one name or glob in each string; remove any space, `$`, `=` or comma".into())),

@@ -52,6 +52,9 @@ pub struct Flags {
     /// Deliver a secret
     #[arg(long, value_name = "NAME")]
     pub secret: Vec<OsString>,
+    /// Replace secrets' values in stdout and stderr
+    #[arg(long)]
+    pub mask: bool,
     /// Share the host's network, or have none [default: host]
     #[arg(long, value_name = "host|none", hide_possible_values = true)]
     pub net: Option<NetMode>,

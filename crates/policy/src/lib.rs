@@ -14,13 +14,15 @@ mod policy;
 mod profile;
 mod protection;
 mod secret;
+mod source;
 
 pub use class::Class;
 pub use config::Config;
-pub use environment::{Environment, Selection, Variable};
+pub use environment::{Environment, Selection, Stored, Variable};
 pub use error::Error;
 pub use flags::Flags;
 pub use policy::{Origin, PathRule, Policy};
 pub use profile::{Home, Inherit, NetMode, User, WorkspaceAccess};
 pub use protection::{Layer, Protection};
 pub use secret::Secret;
+pub use source::Source;

@@ -13,6 +13,7 @@ pub(crate) fn widening_flag(policy: &Policy, flags: &Flags) -> Option<&'static s
         hide: _,
         env: _,
         unset: _,
+        mask: _,
         require: _,
         read,
         write,

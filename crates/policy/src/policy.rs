@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use crate::environment::Rules;
 use crate::profile::Profile;
 use crate::{
-    Config, Error, Flags, Home, Layer, NetMode, Protection, User, WorkspaceAccess, locked,
+    Config, Error, Flags, Home, Layer, NetMode, Protection, Source, User, WorkspaceAccess, locked,
 };
 
 /// Where a setting was stated. A relative path starts at the current directory in a flag, and
@@ -48,6 +48,7 @@ pub struct Policy {
     pub home: Home,
     pub home_origin: Origin,
     pub user: Option<User>,
+    pub mask: bool,
     pub net: NetMode,
     pub keep_fds: BTreeSet<RawFd>,
     pub require: BTreeSet<Protection>,
@@ -81,6 +82,14 @@ impl Policy {
         }
     }
 
+    /// The file of every declared secret, selected or not.
+    pub fn secret_files(&self) -> impl Iterator<Item = &Path> {
+        self.env.declared.values().filter_map(|declared| match &declared.source {
+            Source::File(path) => Some(path.as_path()),
+            _ => None,
+        })
+    }
+
     /// The refusal of `flag` under a locked profile.
     pub fn refuse_locked(&self, flag: &str) -> Error {
         Error::Locked { flag: flag.into(), profile: self.profile.clone() }
@@ -93,6 +102,7 @@ impl Policy {
         if let Some(home) = table.home {
             self.home = home;
         }
+        self.mask = table.mask.unwrap_or(self.mask);
         self.user = table.user.or(self.user);
         self.net = table.net.mode.unwrap_or(self.net);
         self.require.extend(table.require);
@@ -107,6 +117,7 @@ impl Policy {
         if let Some(home) = flags.home {
             (self.home, self.home_origin) = (home.into(), Origin::Flag);
         }
+        self.mask |= flags.mask;
         self.user = flags.user.or(self.user);
         self.net = flags.net.unwrap_or(self.net);
         self.keep_fds.extend(flags.keep_fd);

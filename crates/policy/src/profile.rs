@@ -25,6 +25,7 @@ pub(crate) struct Profile {
     pub(crate) user: Option<User>,
     pub(crate) env: EnvTable,
     pub(crate) secrets: Option<Secrets>,
+    pub(crate) mask: Option<bool>,
     pub(crate) net: NetTable,
     pub(crate) require: Vec<Protection>,
     pub(crate) waive: Vec<Protection>,

@@ -56,7 +56,11 @@ fn build(text: String, flags: &Flags, values: &[String]) -> Result<Environment, 
     let never = NEVER.iter().map(|name| (name.into(), FORBIDDEN.into()));
     let others = OTHERS.iter().zip(values).map(|(name, value)| (name.into(), value.into()));
     let selection = Selection::new(&Policy::new(&config, flags, None)?, never.chain(others))?;
-    Environment::new(&selection, &[("HOME".into(), values[OTHERS.len()].clone().into())])
+    Environment::new(
+        &selection,
+        &Default::default(),
+        &[("HOME".into(), values[OTHERS.len()].clone().into())],
+    )
 }
 
 #[test]

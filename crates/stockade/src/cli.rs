@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use clap::error::{ContextKind, ContextValue};
 use clap::{Parser, Subcommand};
 
-use crate::commands::{doctor, explain, run, selftest};
+use crate::commands::{container, doctor, env, explain, run, selftest};
 use crate::status::Status;
 
 const EXAMPLES: &str = "\
@@ -38,6 +38,14 @@ pub(crate) enum Command {
         after_help = "Examples:\n  stockade explain -- claude\n  stockade explain --json --net none"
     )]
     Explain(explain::Arguments),
+    /// Print the command's environment, values included
+    #[command(after_help = "Example:\n  stockade env --profile shell --format json")]
+    Env(env::Arguments),
+    /// Give a container the same environment policy
+    #[command(
+        after_help = "Example:\n  stockade container --secret GH_TOKEN --mask -- docker run --rm my-image"
+    )]
+    Container(container::Arguments),
     /// Prove on this host that the sandbox holds
     Selftest(selftest::Arguments),
     #[command(name = ::selftest::SUBCOMMAND, hide = true)]
@@ -51,6 +59,8 @@ impl Command {
         match self {
             Self::Run(arguments) => run::run(&arguments, status),
             Self::Doctor(arguments) => doctor::run(&arguments),
+            Self::Env(arguments) => env::run(&arguments),
+            Self::Container(arguments) => container::run(&arguments),
             Self::Explain(arguments) => explain::run(&arguments),
             Self::Selftest(arguments) => selftest::run(&arguments),
             Self::Probe(_) => selftest::probe(),

@@ -4,8 +4,10 @@
 
 mod cli;
 mod commands;
+mod masking;
 mod output;
 mod session;
+mod sources;
 mod status;
 
 use std::process::ExitCode;

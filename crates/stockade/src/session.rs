@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use plan::{Caller, Request};
-use policy::{Config, Flags, Policy, Selection};
+use policy::{Class, Config, Flags, Policy, Selection};
 
 const SYSTEM_CONFIG: &str = "/etc/stockade/config.toml";
 
@@ -28,6 +28,18 @@ impl<'a> Session<'a> {
         let selection = Selection::new(&policy, env::vars_os())?;
         tracing::debug!(profile = policy.profile, files = ?config_files, "policy");
         Ok(Self { policy, selection, caller, config_files, command })
+    }
+
+    /// The caller's own values of those `names` that are set and hold no credential.
+    pub(crate) fn callers(&self, names: &[&str]) -> Vec<(OsString, OsString)> {
+        let harmless = |name: &&&str| {
+            matches!(self.selection.verdict(name.as_ref()).class, Class::Ordinary | Class::Handle)
+        };
+        names
+            .iter()
+            .filter(harmless)
+            .filter_map(|name| Some((name.into(), env::var_os(name)?)))
+            .collect()
     }
 
     pub(crate) fn request(&self) -> Request<'_> {

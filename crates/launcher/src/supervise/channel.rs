@@ -24,6 +24,8 @@ pub(crate) enum Message {
     Signal(i32),
     /// From the command, just before its exec. The kernel adds its pid.
     Ready,
+    /// From the command: its group has taken the terminal.
+    Borrowed,
     Failed(Error),
     /// The exec is over, and nothing failed unless that was said.
     Started,
@@ -58,6 +60,7 @@ impl Channel {
             Message::Continued => (6, 0, ""),
             Message::Typed(signal) => (7, *signal, ""),
             Message::Exited(status) => (8, *status, ""),
+            Message::Borrowed => (9, 0, ""),
         };
         let mut bytes = [&[tag][..], &number.to_ne_bytes(), text.as_bytes()].concat();
         bytes.truncate(MAX_MESSAGE);
@@ -96,6 +99,7 @@ impl Channel {
             6 => Message::Continued,
             7 => Message::Typed(number),
             8 => Message::Exited(number),
+            9 => Message::Borrowed,
             _ => {
                 let fault = [Fault::NotExecutable, Fault::NotFound]
                     .into_iter()

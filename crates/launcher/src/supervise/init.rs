@@ -101,7 +101,7 @@ impl<'a> Init<'a> {
     /// pending, the sender meant the whole group, and the command's whole group gets it.
     fn pass_on(&self, signal: i32) {
         let command = self.command.as_raw_pid();
-        let to_group = signals::take(signal) || signal == libc::SIGCONT;
+        let to_group = signals::take(signal);
         let in_group = rustix::process::getpgid(Some(self.command)) == Ok(self.command);
         signals::send(if to_group && in_group { -command } else { command }, signal);
     }

@@ -1,14 +1,20 @@
 //! The processes that wait for the command, so that it behaves as if the caller had started it.
 
 mod channel;
+mod client;
 mod init;
+mod keyboard;
 mod parent;
 mod sentinel;
+mod streams;
 mod terminal;
 
 pub(crate) use channel::{Channel, Message};
+pub use client::run_filtered;
 pub(crate) use init::Init;
 pub use parent::Running;
+pub use streams::Filter;
+pub(crate) use streams::Streams;
 pub(crate) use terminal::Terminal;
 
 use std::os::fd::AsFd;

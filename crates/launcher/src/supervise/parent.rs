@@ -6,11 +6,12 @@ use std::os::fd::RawFd;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
-use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGKILL, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU};
+use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGKILL, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH};
 use plan::Plan;
-use rustix::process::{DumpableBehavior, Pid, getpgrp, getpid, set_dumpable_behavior};
+use rustix::process::{DumpableBehavior, Pid, getpgid, getpid, set_dumpable_behavior};
 
-use super::{Channel, Message, Terminal, await_either};
+use super::terminal::Loan;
+use super::{Channel, Message, Streams, await_either};
 use crate::error::Error;
 use crate::signals::{self, Arrival, Blocked, Inbox};
 use crate::storage::Storage;
@@ -21,10 +22,8 @@ pub struct Running {
     init: Pid,
     command: Pid,
     channel: Channel,
-    terminal: Option<Terminal>,
-    /// Whether the command should have the terminal whenever our job is in the foreground.
-    wants_terminal: bool,
-    has_terminal: bool,
+    loan: Loan,
+    streams: Option<Streams>,
     /// Whether a Ctrl-Z is on its way to the command.
     suspending: bool,
     kept: BTreeSet<RawFd>,
@@ -37,18 +36,17 @@ impl Running {
         plan: &Plan,
         init: Pid,
         channel: Channel,
-        terminal: Option<Terminal>,
+        streams: Option<Streams>,
         signals: Blocked,
         storage: Storage,
     ) -> Self {
-        let lent = terminal.as_ref().is_some_and(|terminal| terminal.lend_at_start);
+        let keyboard = streams.as_ref().and_then(|streams| streams.keyboard.clone());
         Self {
             init,
             command: init,
             channel,
-            terminal,
-            wants_terminal: lent,
-            has_terminal: lent,
+            loan: Loan::new(keyboard),
+            streams,
             suspending: false,
             kept: plan.keep_fds.clone(),
             _storage: storage,
@@ -64,6 +62,7 @@ impl Running {
         loop {
             match self.channel.receive()? {
                 Some((Message::Ready, Some(pid))) => self.command = pid,
+                Some((Message::Borrowed, _)) => self.loan.note_borrowed(),
                 Some((Message::Failed(error), _)) => return Err(error),
                 // Once it was ready it may have run, even if init did not live to say so.
                 _ if self.command != self.init => return Ok(self),
@@ -82,13 +81,18 @@ impl Running {
     pub fn wait(mut self) -> ExitStatus {
         set_dumpable_behavior(DumpableBehavior::NotDumpable).ok();
         descriptors::release(&self.kept);
-        mem::forget(self.signals.take());
         // If the thread to init breaks, the command dies with it.
-        ExitStatus::from_raw(self.relay().ok().flatten().unwrap_or(SIGKILL))
+        let status = ExitStatus::from_raw(self.relay().ok().flatten().unwrap_or(SIGKILL));
+        // A reader may never take the last of the output, and then a signal must still end us.
+        if self.streams.is_none() {
+            mem::forget(self.signals.take());
+        }
+        status
     }
 
     fn relay(&mut self) -> Result<Option<i32>, Error> {
         let inbox = Inbox::new(None)?;
+        self.streams.as_mut().map_or(Ok(()), Streams::start)?;
         loop {
             if !await_either(&self.channel, &inbox)? {
                 self.on_signal(inbox.next()?);
@@ -97,7 +101,7 @@ impl Running {
             match self.channel.receive()? {
                 Some((Message::Exited(status), _)) => return Ok(Some(status)),
                 Some((Message::Stopped(signal), _)) => self.on_stop(signal),
-                Some((Message::Typed(signal), _)) => signals::send(0, signal),
+                Some((Message::Typed(signal), _)) => self.on_typed(signal),
                 Some(_) => {}
                 None => return Ok(None),
             }
@@ -109,46 +113,60 @@ impl Running {
             _ if arrival.is_our_own() => {}
             SIGCHLD if arrival.code > 0 => {}
             // A neighbour in the pipeline needs the terminal back.
-            SIGTTIN | SIGTTOU if self.has_terminal && arrival.is_from_terminal() => {
-                self.take_terminal();
+            SIGTTIN | SIGTTOU if self.loan.is_out() && arrival.is_from_terminal() => {
+                self.loan.take_back();
                 signals::send(0, SIGCONT);
             }
             // Only our own channel, waking us.
-            SIGCONT if arrival.code > 0 && !arrival.is_from_terminal() => self.lend_terminal(),
+            SIGCONT if arrival.code > 0 && !arrival.is_from_terminal() => {
+                self.loan.lend(self.command)
+            }
             SIGCONT => self.resume(),
+            SIGWINCH if self.loan.is_by_keyboard() => self.resize(),
             signal => {
+                self.resize();
                 self.suspending |= signal == SIGTSTP;
                 self.pass_on(signal);
             }
         }
     }
 
+    /// The terminal signalled the command's group, and would have signalled ours with it.
+    fn on_typed(&self, signal: i32) {
+        signals::send(0, signal);
+        // The command may have asked a terminal of ours for its size before we had changed that.
+        if signal == SIGWINCH && self.streams.is_some() && !self.loan.is_by_keyboard() {
+            self.resize();
+            self.pass_on(signal);
+        }
+    }
+
     /// Stops as the command did, so that the caller's job control works.
     fn on_stop(&mut self, signal: i32) {
         let needs_terminal = signal == SIGTTIN || signal == SIGTTOU;
-        self.wants_terminal |= needs_terminal;
+        self.loan.wanted |= needs_terminal;
         // To continue the command now would cancel the Ctrl-Z.
         let (signal, needs_terminal) = match mem::take(&mut self.suspending) {
             true if needs_terminal => (SIGTSTP, false),
             _ => (signal, needs_terminal),
         };
-        if needs_terminal && self.terminal.as_ref().is_some_and(Terminal::is_ours) {
+        if needs_terminal && self.loan.is_possible() {
             return self.resume();
         }
         // A shell takes a job as stopped only when all of it is, and the terminal told only the
         // command's group.
-        let whole_job = signal != SIGSTOP && self.has_terminal;
+        let whole_job = signal != SIGSTOP && self.loan.is_out();
         let us = getpid().as_raw_pid();
-        self.take_terminal();
+        self.loan.take_back();
         self.channel.wake_on_message(true);
         if self.channel.has_message() {
-            self.lend_terminal();
+            self.loan.lend(self.command);
         } else {
             signals::send(if whole_job { 0 } else { us }, signal);
             signals::suffer(signal);
             // The kernel does not stop a job that no shell could continue.
             if signal != SIGSTOP && !signals::is_pending(SIGCONT) {
-                if needs_terminal && self.terminal.is_some() {
+                if needs_terminal && self.loan.has_terminal() {
                     self.pass_on(SIGHUP);
                 }
                 self.resume();
@@ -158,27 +176,20 @@ impl Running {
     }
 
     fn resume(&mut self) {
-        self.lend_terminal();
-        self.pass_on(SIGCONT);
+        self.resize();
+        let group = getpgid(Some(self.command)) == Ok(self.command);
+        let command = self.command.as_raw_pid();
+        self.loan.lend(self.command);
+        // Not by way of init: a Ctrl-Z that is typed between these two steps is cancelled.
+        signals::send(if group { -command } else { command }, SIGCONT);
+    }
+
+    fn resize(&self) {
+        self.streams.as_ref().inspect(|streams| streams.resize());
     }
 
     fn pass_on(&self, signal: i32) {
         self.send(&Message::Signal(signal)).ok();
-    }
-
-    fn lend_terminal(&mut self) {
-        if let Some(terminal) =
-            self.terminal.as_ref().filter(|own| self.wants_terminal && own.is_ours())
-        {
-            terminal.give_to(self.command);
-            self.has_terminal = true;
-        }
-    }
-
-    fn take_terminal(&mut self) {
-        if let (Some(terminal), true) = (&self.terminal, mem::take(&mut self.has_terminal)) {
-            terminal.give_to(getpgrp());
-        }
     }
 }
 
@@ -188,6 +199,11 @@ impl Drop for Running {
         rustix::net::shutdown(&self.channel, rustix::net::Shutdown::Both).ok();
         signals::send(self.init.as_raw_pid(), SIGCONT);
         process::wait(self.init).ok();
-        self.take_terminal();
+        if !self.loan.is_by_keyboard() {
+            self.loan.take_back();
+        }
+        self.signals = None;
+        self.streams.iter_mut().for_each(Streams::finish);
+        self.loan.end();
     }
 }

@@ -1,39 +1,98 @@
 //! The caller's terminal, which the command's process group borrows.
 
-use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::mem;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
 
 use rustix::fs::{self, FileType, Mode, OFlags};
 use rustix::process::{Pid, getpgrp};
 use rustix::stdio::{stdin, stdout};
 use rustix::termios::{tcgetpgrp, tcsetpgrp};
 
-pub(crate) struct Terminal {
-    device: OwnedFd,
-    /// In a pipeline the terminal may be a pager's, so it is lent only when the command asks.
-    pub(crate) lend_at_start: bool,
-}
+use super::keyboard::Keyboard;
+
+pub(crate) struct Terminal(OwnedFd);
 
 impl Terminal {
     /// The controlling terminal, if there is one.
     pub(crate) fn find() -> Option<Self> {
-        let device = fs::open("/dev/tty", OFlags::RDWR | OFlags::CLOEXEC, Mode::empty()).ok()?;
+        fs::open("/dev/tty", OFlags::RDWR | OFlags::CLOEXEC, Mode::empty()).ok().map(Self)
+    }
+
+    /// Whether the command should hold the terminal from its start. In a pipeline the terminal may
+    /// be a pager's, so there it is lent only when the command uses it.
+    pub(crate) fn is_due(&self) -> bool {
         let piped = fs::fstat(stdout()).is_ok_and(|stat| {
             matches!(FileType::from_raw_mode(stat.st_mode), FileType::Fifo | FileType::Socket)
         });
-        Some(Self { device, lend_at_start: !piped && tcgetpgrp(stdin()) == Ok(getpgrp()) })
+        !piped && tcgetpgrp(stdin()) == Ok(getpgrp())
     }
 
     /// Whether our own group is in the foreground.
-    pub(super) fn is_ours(&self) -> bool {
-        tcgetpgrp(&self.device) == Ok(getpgrp())
+    fn is_ours(&self) -> bool {
+        tcgetpgrp(&self.0) == Ok(getpgrp())
     }
 
     /// Needs SIGTTOU blocked. It fails only on a terminal that was hung up.
     pub(crate) fn give_to(&self, group: Pid) {
-        tcsetpgrp(&self.device, group).ok();
+        tcsetpgrp(&self.0, group).ok();
+    }
+}
+
+/// The parent's record of who holds the terminal. A command with a terminal of its own is lent
+/// the keyboard instead.
+pub(super) struct Loan {
+    terminal: Option<Terminal>,
+    keyboard: Option<Arc<Keyboard>>,
+    /// Whether the command should have it whenever our job is in the foreground.
+    pub(super) wanted: bool,
+    out: bool,
+}
+
+impl Loan {
+    pub(super) fn new(keyboard: Option<Arc<Keyboard>>) -> Self {
+        Self { terminal: Terminal::find(), keyboard, wanted: false, out: false }
     }
 
-    pub(crate) fn as_raw_fd(&self) -> RawFd {
-        self.device.as_raw_fd()
+    pub(super) fn note_borrowed(&mut self) {
+        (self.wanted, self.out) = (true, true);
+    }
+
+    pub(super) fn has_terminal(&self) -> bool {
+        self.terminal.is_some()
+    }
+
+    pub(super) fn is_possible(&self) -> bool {
+        self.terminal.as_ref().is_some_and(Terminal::is_ours)
+    }
+
+    pub(super) fn is_out(&self) -> bool {
+        self.out
+    }
+
+    pub(super) fn is_by_keyboard(&self) -> bool {
+        self.keyboard.is_some()
+    }
+
+    pub(super) fn lend(&mut self, group: Pid) {
+        if self.wanted && self.is_possible() {
+            self.out = true;
+            match (&self.keyboard, &self.terminal) {
+                (Some(keyboard), _) => _ = keyboard.grab(),
+                (None, terminal) => terminal.iter().for_each(|terminal| terminal.give_to(group)),
+            }
+        }
+    }
+
+    pub(super) fn take_back(&mut self) {
+        match (&self.keyboard, &self.terminal, mem::take(&mut self.out)) {
+            (Some(keyboard), ..) => keyboard.release(false),
+            (None, Some(terminal), true) => terminal.give_to(getpgrp()),
+            _ => {}
+        }
+    }
+
+    pub(super) fn end(&self) {
+        self.keyboard.iter().for_each(|keyboard| keyboard.release(true));
     }
 }

@@ -2,6 +2,7 @@
 //! one function that builds it.
 
 mod rules;
+mod secrets;
 mod selection;
 mod values;
 
@@ -14,18 +15,29 @@ pub use selection::{Selection, Variable};
 
 use crate::{Class, Error, Secret};
 
+/// The values that were fetched from sources, by name.
+pub type Stored = BTreeMap<OsString, Secret>;
+
 /// The variables that a child starts with.
 #[derive(Debug)]
 pub struct Environment(BTreeMap<OsString, Secret>);
 
 impl Environment {
-    /// What `selection` passes, with the sandbox's own variables (`HOME` and the like) on top.
-    /// `set` and `unset` win over those.
-    pub fn new(selection: &Selection, own: &[(OsString, OsString)]) -> Result<Self, Error> {
+    /// What `selection` passes, with the `stored` values of its sources, and with the sandbox's
+    /// `own` variables (`HOME` and the like) on top. `set` and `unset` win over those.
+    pub fn new(
+        selection: &Selection,
+        stored: &Stored,
+        own: &[(OsString, OsString)],
+    ) -> Result<Self, Error> {
         let rules = &selection.rules;
         let passed = selection.variables().filter(|variable| variable.passed);
         let mut all: BTreeMap<OsString, Secret> = passed
-            .filter_map(|variable| selection.values.get_key_value(&variable.name))
+            .filter_map(|variable| {
+                stored
+                    .get_key_value(&variable.name)
+                    .or(selection.values.get_key_value(&variable.name))
+            })
             .map(|(name, value)| (name.clone(), value.clone()))
             .collect();
         for (name, value) in own {

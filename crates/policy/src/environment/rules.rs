@@ -5,7 +5,8 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
 use crate::profile::{EnvTable, Secrets};
-use crate::{Class, Config, Error, Flags, Inherit, Origin, Secret, class, pattern};
+use crate::source::Declared;
+use crate::{Class, Config, Error, Flags, Inherit, Origin, Secret, Source, class, pattern};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Rules {
@@ -14,6 +15,9 @@ pub(crate) struct Rules {
     pub(super) pass: Names,
     pub(super) unset: Names,
     pub(super) set: BTreeMap<OsString, (Secret, Origin)>,
+    pub(crate) declared: BTreeMap<OsString, Declared>,
+    /// The variables that `env` sources read.
+    lenders: BTreeSet<OsString>,
     pub(super) all_secrets: bool,
     /// The profile's `secrets`.
     pub(super) secrets: BTreeSet<OsString>,
@@ -32,7 +36,12 @@ pub(super) struct Names {
 
 impl Rules {
     pub(crate) fn new(config: &Config) -> Self {
-        let mut rules = Self::default();
+        let declared = config.secrets();
+        let lenders = declared.values().filter_map(|own| match &own.source {
+            Source::Env(name) => Some(name.into()),
+            _ => None,
+        });
+        let mut rules = Self { lenders: lenders.collect(), declared, ..Self::default() };
         rules.never.add(config.never().iter().map(|name| name.to_ascii_uppercase()));
         rules
     }
@@ -104,7 +113,13 @@ impl Rules {
         }
         match class::by_name(name.as_bytes()) {
             Class::Never => Class::Never,
-            _ if self.secrets.contains(name) || self.asked_secrets.contains(name) => Class::Secret,
+            _ if self.declared.contains_key(name) => Class::Secret,
+            _ if [&self.secrets, &self.asked_secrets, &self.lenders]
+                .iter()
+                .any(|list| list.contains(name)) =>
+            {
+                Class::Secret
+            }
             class => class,
         }
     }

@@ -6,7 +6,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use super::rules::Rules;
 use super::values::Values;
-use crate::{Class, Error, Inherit, Origin, Policy, Secret, class};
+use crate::{Class, Error, Inherit, Origin, Policy, Secret, Source, class};
 
 const NEVER_BUILT_IN: &str = "it is on the built-in `never` list";
 const NEVER_CONFIGURED: &str = "it is on the config's `never` list";
@@ -35,6 +35,8 @@ pub struct Selection {
     pub(super) values: BTreeMap<OsString, Secret>,
     pub(super) never_values: Values,
     secret_values: Values,
+    /// The value of every variable that is a secret or `never` in its own right.
+    pub(super) sensitive: Vec<Secret>,
 }
 
 impl Selection {
@@ -59,6 +61,12 @@ impl Selection {
         let mut selection = Self {
             never_values: values_of(Class::Never)?,
             secret_values: values_of(Class::Secret)?,
+            sensitive: offered
+                .iter()
+                .zip(&classes)
+                .filter(|(_, class)| matches!(class, Class::Never | Class::Secret))
+                .map(|((_, value), _)| value.clone())
+                .collect(),
             profile: policy.profile.clone(),
             variables: BTreeMap::new(),
             values: BTreeMap::new(),
@@ -71,7 +79,22 @@ impl Selection {
                 selection.values.insert(name, value);
             }
         }
+        // A source takes the place of whatever the caller offers under its name.
+        for name in selection.rules.declared.keys() {
+            let variable = selection.judge(name, selection.rules.class_by_name(name));
+            selection.variables.insert(name.clone(), variable);
+            selection.values.remove(name);
+        }
         selection.rules.named().try_for_each(|name| selection.check_request(policy, name))?;
+        for (name, source) in selection.sources() {
+            if matches!(source, Source::Env(lender) if selection.verdict(lender.as_ref()).class == Class::Never)
+            {
+                return Err(Error::Never {
+                    name: name.into(),
+                    why: "its source is a variable on the `never` list",
+                });
+            }
+        }
         selection.keep_git_config_together();
         Ok(selection)
     }
@@ -179,7 +202,7 @@ impl Selection {
         if variable.class != Class::Secret {
             Ok(())
         } else if !self.variables.contains_key(name) && rules.asks_for(name) {
-            refuse("it is not set; export it, or drop the flag")
+            refuse("it is not set; export it, or give it a source under [secrets]")
         } else if set_by_profile && !variable.passed {
             refuse("`env.set` gives it, but it is a secret; add it to the profile's `secrets`")
         } else {

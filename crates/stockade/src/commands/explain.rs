@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 use plan::{Plan, State};
-use policy::{Class, Environment, Flags, NetMode, Selection};
+use policy::{Class, Environment, Flags, NetMode, Selection, Stored};
 use serde::Serialize;
 use serde_json::json;
 
@@ -36,8 +36,10 @@ struct VariableRow {
 pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     let session = Session::new(&arguments.flags, &arguments.command)?;
     let plan = Plan::new(&session.request(), &launcher::probe())?;
-    let variables =
-        variables(&session.selection, &Environment::new(&session.selection, &plan.variables)?);
+    let variables = variables(
+        &session.selection,
+        &Environment::new(&session.selection, &Stored::new(), &plan.variables)?,
+    );
     output::print(if arguments.json {
         as_json(&plan, &variables)
     } else {

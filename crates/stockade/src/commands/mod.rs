@@ -1,6 +1,8 @@
 //! One file for each subcommand.
 
+pub(crate) mod container;
 pub(crate) mod doctor;
+pub(crate) mod env;
 pub(crate) mod explain;
 pub(crate) mod run;
 pub(crate) mod selftest;

@@ -1,20 +1,20 @@
 //! `stockade run`.
 
-use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::mem;
 use std::os::fd::RawFd;
 use std::path::PathBuf;
 use std::process::{self, ExitCode};
 
 use anyhow::Result;
 use clap::Args;
-use launcher::Fault;
-use plan::{Host, Plan};
+use launcher::{Fault, Filter};
+use plan::Plan;
 use policy::{Environment, Flags};
 
-use crate::output;
 use crate::session::Session;
 use crate::status::Status;
+use crate::{masking, output, sources};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -43,41 +43,34 @@ pub(crate) fn run(arguments: &Arguments, status: &mut Status) -> Result<ExitCode
     request.chdir = arguments.chdir.as_deref();
     request.exec = arguments.exec;
 
-    let mut said = BTreeSet::new();
-    let mut prepare = |host: &Host| -> Result<(Plan, Environment)> {
-        let plan = Plan::new(&request, host)?;
-        let environment = Environment::new(&session.selection, &plan.variables)?;
-        plan.notices
-            .iter()
-            .filter(|line| said.insert((*line).clone()))
-            .for_each(|line| output::say(line));
-        Ok((plan, environment))
-    };
-
+    // There is no way back out of a namespace, so for --exec the host is tried first.
+    let host = if arguments.exec { launcher::probe() } else { launcher::presume() };
+    let mut plan = Plan::new(&request, &host)?;
+    let stored = sources::fetch(&request)?;
+    let environment = |plan: &Plan| Environment::new(&session.selection, &stored, &plan.variables);
+    let first = environment(&plan)?;
+    plan.notices.iter().for_each(|line| output::say(line));
     if arguments.exec {
-        // There is no way back out of a namespace, so the host is tried first.
-        let (plan, environment) = prepare(&launcher::probe())?;
-        match launcher::exec(&plan, &environment, || {
-            status.started(process::id(), &plan.missing())
-        })? {}
+        match launcher::exec(&plan, &first, || status.started(process::id(), &plan.missing()))? {}
     }
 
-    let mut host = launcher::presume();
-    let mut probed = false;
-    let (plan, running) = loop {
-        let (plan, environment) = prepare(&host)?;
-        match launcher::spawn(&plan, &environment) {
-            Ok(running) => break (plan, running),
-            // If the host is weaker than we presumed, plan for what it is.
-            Err(error) if error.fault() == Fault::Setup && plan.layers.namespaces && !probed => {
-                let actual = launcher::probe();
-                if actual == host {
-                    return Err(error.into());
-                }
-                (host, probed) = (actual, true);
+    let filters = session.policy.mask.then(|| masking::filters(&session.selection, &stored));
+    let filters = filters.as_ref().map(|filters| filters as &dyn Fn() -> Filter);
+    let running = match launcher::spawn(&plan, &first, filters) {
+        // If the host is weaker than we presumed, plan for what it is.
+        Err(error) if error.fault() == Fault::Setup && plan.layers.namespaces => {
+            let actual = launcher::probe();
+            if actual == host {
+                return Err(error.into());
             }
-            Err(error) => return Err(error.into()),
+            let said = mem::replace(&mut plan, Plan::new(&request, &actual)?).notices;
+            plan.notices
+                .iter()
+                .filter(|line| !said.contains(line))
+                .for_each(|line| output::say(line));
+            launcher::spawn(&plan, &environment(&plan)?, filters)?
         }
+        result => result?,
     };
     status.started(running.pid(), &plan.missing());
     let outcome = running.wait();

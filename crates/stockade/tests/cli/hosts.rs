@@ -35,8 +35,7 @@ fn git_and_a_c_build_work_without_namespaces() {
                     "cc hello.c -o hello{abi} && ./hello{abi} && git add -A && \
                      git -c user.name=A -c user.email=a@example.com commit -qm abi{abi}"
                 );
-                rig.run(&format!("{LANDLOCK_ONLY} --landlock-abi {abi}"), &script)
-                    .prints("built");
+                rig.run(&format!("{LANDLOCK_ONLY} --landlock-abi {abi}"), &script).prints("built");
                 rig.sh("git log -1 --format=%s").shows(&format!("abi{abi}"));
             }
         }

@@ -1,0 +1,82 @@
+//! `stockade env`.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, ValueEnum};
+use plan::{Host, Plan};
+use policy::{Environment, Flags};
+
+use crate::session::Session;
+use crate::{output, sources};
+
+#[derive(Args)]
+pub(crate) struct Arguments {
+    /// How to print it
+    #[arg(long, default_value = "lines")]
+    format: Format,
+    /// The command, which only chooses the profile
+    #[arg(last = true)]
+    command: Vec<OsString>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    /// NAME=VALUE and a newline
+    Lines,
+    /// NAME=VALUE and a NUL byte
+    Nul,
+    /// One object of names and values
+    Json,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let session = Session::new(&arguments.flags, &arguments.command)?;
+    let request = session.request();
+    // Nothing is confined here, so neither a weak host nor a missing workspace is a reason to refuse.
+    let own = match Plan::new(&request, &Host::complete()) {
+        Err(plan::Error::NoWorkspace(_)) => session.callers(&["HOME"]),
+        plan => plan?.variables,
+    };
+    let environment = Environment::new(&session.selection, &sources::fetch(&request)?, &own)?;
+    let bytes = match arguments.format {
+        Format::Lines => separated(&environment, b'\n')?,
+        Format::Nul => separated(&environment, 0)?,
+        Format::Json => as_json(&environment)?,
+    };
+    session.selection.notices().iter().for_each(|line| output::say(line));
+    output::print(bytes)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn separated(environment: &Environment, end: u8) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    for (name, value) in environment.iter() {
+        let entry = [name.as_bytes(), value.expose()].join(&b'=');
+        let breaks = end == b'\n' && entry.iter().any(|byte| b"\n\r".contains(byte));
+        ensure!(
+            !breaks,
+            "cannot print {} as a line: it holds a newline; use --format nul or json",
+            name.display()
+        );
+        bytes.extend(entry.into_iter().chain([end]));
+    }
+    Ok(bytes)
+}
+
+fn as_json(environment: &Environment) -> Result<Vec<u8>> {
+    let mut object = BTreeMap::new();
+    for (name, value) in environment.iter() {
+        let text = name.to_str().zip(str::from_utf8(value.expose()).ok());
+        let (name, value) = text.with_context(|| {
+            format!("cannot print {} as JSON: it is not UTF-8; use --format nul", name.display())
+        })?;
+        object.insert(name, value);
+    }
+    Ok((serde_json::to_string(&object)? + "\n").into_bytes())
+}
