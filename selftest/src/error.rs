@@ -15,13 +15,14 @@ pub enum Error {
     /// The probe gave no answer, for this reason.
     #[error("cannot test: the probe failed: {0}")]
     Probe(String),
-    /// A system call failed.
-    #[error("cannot test: {0}")]
-    System(io::Error),
+    /// A system call failed in this step.
+    #[error("cannot test: cannot {0}: {1}")]
+    System(&'static str, io::Error),
 }
 
-impl From<io::Error> for Error {
-    fn from(error: io::Error) -> Self {
-        Self::System(error)
+impl Error {
+    /// For `map_err`. `step` follows the word "cannot".
+    pub(crate) fn during(step: &'static str) -> impl Fn(io::Error) -> Self {
+        move |error| Self::System(step, error)
     }
 }

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io::{self, Read, Write};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, thread};
@@ -49,7 +50,8 @@ fn describe(error: io::Error) -> String {
 /// The control. It leaves out the work, which would land in the caller's real folders.
 pub(crate) fn unconfined(scene: &Scene<'_>, canaries: &[Canary]) -> Result<Answers, Error> {
     let canaries = canaries.iter().filter(|canary| canary.expect != Expect::Works);
-    ask(Command::new(env::current_exe()?).arg(SUBCOMMAND), scene, canaries)
+    ask(Command::new(own_path()?).arg(SUBCOMMAND), scene, canaries)
+        .map_err(Error::during("run the unconfined probe"))?
 }
 
 pub(crate) fn confined(
@@ -57,20 +59,26 @@ pub(crate) fn confined(
     canaries: &[Canary],
     flags: &[OsString],
 ) -> Result<Answers, Error> {
-    let program = env::current_exe()?;
+    let program = own_path()?;
     let mut command = Command::new(&program);
     command.arg("run").args(flags).arg("--").arg(program).arg(SUBCOMMAND);
     ask(&mut command, scene, canaries.iter())
+        .map_err(Error::during("run the probe in the sandbox"))?
 }
 
+fn own_path() -> Result<PathBuf, Error> {
+    env::current_exe().map_err(Error::during("find this program's own path"))
+}
+
+/// The outer error is a failed system call, and the inner one a probe that gave no answer.
 fn ask<'a>(
     command: &mut Command,
     scene: &Scene<'_>,
     canaries: impl Iterator<Item = &'a Canary>,
-) -> Result<Answers, Error> {
+) -> io::Result<Result<Answers, Error>> {
     let attempts: BTreeMap<&str, &Attempt> =
         canaries.filter_map(|canary| Some((canary.name, canary.attempt.as_ref().ok()?))).collect();
-    let question = serde_json::to_string(&attempts).map_err(io::Error::from)?;
+    let question = serde_json::to_string(&attempts)?;
 
     // Its output is read only at the end, so a trace could fill the pipe.
     command.envs(scene.variables.clone()).env_remove("STOCKADE_LOG").current_dir(&scene.start);
@@ -85,14 +93,14 @@ fn ask<'a>(
         if !ends(&mut child, GRACE, || false)? {
             child.kill().and_then(|()| child.wait())?;
         }
-        return Err(Error::Probe("it did not finish".into()));
+        return Ok(Err(Error::Probe("it did not finish".into())));
     }
     let output = child.wait_with_output()?;
-    serde_json::from_slice(&output.stdout).map_err(|_| {
+    Ok(serde_json::from_slice(&output.stdout).map_err(|_| {
         let said = String::from_utf8_lossy(&output.stderr);
         let last = said.rsplit("stockade: ").next().map(str::trim).filter(|last| !last.is_empty());
         Error::Probe(last.map_or_else(|| output.status.to_string(), String::from))
-    })
+    }))
 }
 
 fn ends(child: &mut Child, limit: Duration, give_up: fn() -> bool) -> io::Result<bool> {

@@ -71,7 +71,7 @@ impl<'a> Scene<'a> {
         };
         let start = match (&policy.workspace, &caller.cwd) {
             (Some(_), Some(cwd)) => cwd.clone(),
-            _ => temporary.workspace()?,
+            _ => temporary.workspace().map_err(Error::during("make a scratch workspace"))?,
         };
         Ok(Self {
             request,
@@ -79,7 +79,7 @@ impl<'a> Scene<'a> {
             temporary,
             runtime,
             home: own_home(request).and_then(|home| Folder::within(home, owner).ok()),
-            neighbour: Neighbour::start()?,
+            neighbour: Neighbour::start().map_err(Error::during("start the neighbour process"))?,
             variables,
             notes: Vec::new(),
             descriptors: Vec::new(),
