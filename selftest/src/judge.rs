@@ -55,6 +55,13 @@ pub(crate) fn checks(
             }
             (None, Ok(_)) => compare(canary.expect, outside.get(canary.name), inside),
         };
+        // Closed abstract sockets must not read as a closed network.
+        let protection = match (protection, result) {
+            (Some(Protection::Network), Outcome::Passed) if shares_network(promises) => {
+                Some(Protection::Sockets)
+            }
+            _ => protection,
+        };
         let detail = format!("{}: {finding}", canary.about);
         Check { name: canary.name.into(), protection, result, detail }
     };
@@ -72,10 +79,13 @@ pub(crate) fn checks(
     checks
 }
 
+fn shares_network(promises: &Promises) -> bool {
+    promises.plan.as_ref().is_some_and(|plan| plan.net == policy::NetMode::Host)
+}
+
 /// They belong to the network, and only Landlock's scopes close them in a shared one.
 fn shares_abstract_sockets(promises: &Promises) -> bool {
-    let plan = promises.plan.as_ref();
-    plan.is_some_and(|plan| plan.net == policy::NetMode::Host && !plan.layers.scoped())
+    shares_network(promises) && promises.plan.as_ref().is_some_and(|plan| !plan.layers.scoped())
 }
 
 fn compare(expect: Expect, outside: Answer<'_>, inside: Answer<'_>) -> (Outcome, String) {

@@ -25,8 +25,7 @@ const KERNELS: &[Kernel] = &[
 ];
 
 /// The self-test must have rows for each of these.
-const PROTECTIONS: [&str; 7] =
-    ["env", "files", "sockets", "syscalls", "processes", "metadata", "network"];
+const PROTECTIONS: [&str; 6] = ["env", "files", "sockets", "syscalls", "processes", "metadata"];
 
 /// The first Landlock ABI that keeps abstract sockets inside.
 const ABI_SCOPES: u8 = 6;
@@ -111,7 +110,8 @@ impl Host<'_> {
                 lost.extend(row["name"].as_str());
             }
         }
-        for protection in PROTECTIONS {
+        // The network is shared, so it has a row only as a loss.
+        for protection in PROTECTIONS.iter().chain(losses) {
             ensure!(seen.contains(protection), "no row tests {protection}");
         }
         Ok(format!("{} passed, lost: [{}]", rows.len() - lost.len(), lost.join(", ")))

@@ -63,8 +63,8 @@ impl Container {
         ensure!(report["passed"] == true && checks.iter().all(sound), "{report:#}");
         let lost = with("lost");
         self.ensure_loses(&lost)?;
-        // The default profile shares the network, even though its abstract sockets are closed.
-        let held = &(&with("passed") - &lost) - &BTreeSet::from(["network"]);
+        let held = &with("passed") - &lost;
+        ensure!(!held.contains("network"), "a shared network is shown as held");
         Ok(format!("held {held:?}, lost {lost:?}"))
     }
 
