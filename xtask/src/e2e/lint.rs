@@ -50,19 +50,16 @@ fn unit(analyze: &mut Command, file: &Path, stockade: &Path) -> Result<String> {
 }
 
 fn profile(parser: &mut Command, file: &Path, _: &Path) -> Result<String> {
-    parser.args(["--skip-kernel-load", "--skip-cache"]);
+    let flags = ["--skip-kernel-load", "--skip-cache"];
     if Path::new("/etc/apparmor.d/abi/4.0").exists() {
-        capture(parser.arg(file))?;
+        capture(parser.args(flags).arg(file))?;
         return Ok("parsed".into());
     }
     let folder = TempDir::new()?;
-    let copy = folder.path().join("stockade");
-    fs::write(
-        &copy,
-        fs::read_to_string(file)?.replace("abi/4.0", "abi/3.0").replace("userns,", ""),
-    )?;
-    capture(parser.arg(copy))?;
-    Ok("parsed without its `userns` rule, which needs AppArmor 4".into())
+    let mut newer = Command::new("sh");
+    newer.args(["-euc", include_str!("apparmor.sh"), "sh"]).args(flags).arg(file);
+    capture(newer.current_dir(&folder))?;
+    Ok("parsed by Debian 13's AppArmor".into())
 }
 
 fn workflow(actionlint: &mut Command, file: &Path, _: &Path) -> Result<String> {
