@@ -27,11 +27,15 @@ pub fn spawn(
     let storage = Storage::prepare(plan)?;
     let streams = filter.map(|filter| Streams::open(filter, true)).transpose()?;
     streams.as_ref().map_or(Ok(()), |streams| streams.hand_to(plan.account))?;
+    // Only we can tell: the command will be in another process group.
+    let lend = streams.as_ref().is_some_and(|streams| streams.keyboard.is_some())
+        || Terminal::find().is_some_and(|terminal| terminal.is_due());
     let (parent_end, child_end) = Channel::pair()?;
 
     debug!(layers = ?plan.layers, "cloning");
     let init = process::fork(namespaces::flags(plan.layers), || {
-        let Err(error) = become_init(plan, environment, &child_end, streams.as_ref(), &signals);
+        let Err(error) =
+            become_init(plan, environment, &child_end, streams.as_ref(), lend, &signals);
         child_end.send(&Message::Failed(error)).ok();
     })?;
     drop(child_end);
@@ -66,6 +70,7 @@ fn become_init(
     environment: &Environment,
     channel: &Channel,
     streams: Option<&Streams>,
+    lend: bool,
     signals: &Blocked,
 ) -> Result<Infallible, Error> {
     streams.map_or(Ok(()), Streams::attach)?;
@@ -86,7 +91,7 @@ fn become_init(
 
     let init = Init::start(plan, channel, terminal.is_some(), || {
         confine(plan)?;
-        if let Some(terminal) = terminal.as_ref().filter(|terminal| terminal.is_due()) {
+        if let Some(terminal) = terminal.as_ref().filter(|_| lend) {
             terminal.give_to(getpid());
             channel.send(&Message::Borrowed)?;
         }
