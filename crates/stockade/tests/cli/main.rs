@@ -8,14 +8,19 @@
 mod fixture;
 
 mod bad_input;
+mod container;
 mod descriptors;
 mod docs;
+mod embedding;
 mod environment;
 mod explain;
 mod files;
 mod grants;
 mod home;
 mod hosts;
+mod masking;
+mod masking_terminal;
+mod orchestrators;
 mod processes;
 mod profiles;
 mod programs;
@@ -24,6 +29,7 @@ mod root;
 mod secrets;
 mod selftest;
 mod sockets;
+mod sources;
 mod status;
 mod syscalls;
 mod terminal;
