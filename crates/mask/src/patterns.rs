@@ -11,6 +11,10 @@ use crate::SHORTEST;
 const STRIDE: usize = 4;
 const GRAM: usize = SHORTEST - STRIDE + 1;
 
+/// The second filter knows a pattern by this many bytes if it has them, since ordinary text shares
+/// the first `SHORTEST` with many: `https://`.
+const LONG_HEAD: usize = 2 * SHORTEST;
+
 pub(crate) struct Patterns {
     sorted: Vec<Vec<u8>>,
     /// For each pattern, the longest other one that it starts with.
@@ -31,7 +35,7 @@ impl Patterns {
             let pattern = &patterns.sorted[index];
             patterns.shorter.push(patterns.longest_prefix(pattern, index));
             let head = word(pattern);
-            patterns.heads.add(head);
+            patterns.heads.add(if pattern.len() < LONG_HEAD { head } else { long_head(pattern) });
             (0..STRIDE).for_each(|skip| patterns.grams.add(gram(head >> (8 * skip))));
         }
         patterns
@@ -40,23 +44,29 @@ impl Patterns {
     /// In order, every position at which a pattern, or a pattern cut short by the end of `text`,
     /// may start.
     pub(crate) fn candidates<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = usize> + 'a {
-        // Each block decides about `STRIDE` starts, and reads `SHORTEST` bytes from the last.
-        let blocks = text.len().saturating_sub(SHORTEST - 1) / STRIDE;
+        // Each block decides about `STRIDE` starts, and reads up to `LONG_HEAD` bytes from the last.
+        let blocks = text.len().saturating_sub(LONG_HEAD - 1) / STRIDE;
         let mut next = 0;
         let suspects = iter::from_fn(move || {
             let found = self.next_suspect(text, next, blocks)?;
             next = found + 1;
             Some(found * STRIDE..next * STRIDE)
         });
-        let filtered =
-            suspects.flatten().filter(|start| self.heads.may_hold(word(&text[*start..])));
+        let filtered = suspects.flatten().filter(|start| self.may_start(&text[*start..]));
         filtered.chain(blocks * STRIDE..text.len())
     }
 
     /// Nearly all of the time is spent here.
     fn next_suspect(&self, text: &[u8], first: usize, blocks: usize) -> Option<usize> {
-        (first..blocks)
-            .find(|block| self.grams.may_hold(gram(word(&text[block * STRIDE + STRIDE - 1..]))))
+        let (strides, _) = text.get(STRIDE - 1..)?.as_chunks::<STRIDE>();
+        let mut looks = strides.get(first..=blocks)?.windows(2);
+        let skipped =
+            looks.position(|look| self.grams.may_hold(gram(word(look.as_flattened()))))?;
+        Some(first + skipped)
+    }
+
+    fn may_start(&self, text: &[u8]) -> bool {
+        self.heads.may_hold(word(text)) || self.heads.may_hold(long_head(text))
     }
 
     /// The length of the longest pattern that `text` starts with, or 0; and whether more text
@@ -77,6 +87,10 @@ impl Patterns {
 
 fn word(bytes: &[u8]) -> u64 {
     bytes.first_chunk().map_or(0, |first| u64::from_le_bytes(*first))
+}
+
+fn long_head(bytes: &[u8]) -> u64 {
+    word(bytes) ^ word(&bytes[SHORTEST..]).rotate_left(29)
 }
 
 fn gram(word: u64) -> u64 {
