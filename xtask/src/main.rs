@@ -22,8 +22,11 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Time the start-up of the release build against bubblewrap
-    Bench,
+    /// Hold the release build's start-up and masking to their bars
+    Bench {
+        /// What to measure [default: all]
+        parts: Vec<bench::Part>,
+    },
     /// Drive real agent CLIs through `stockade run` against a mock of their API
     Agents {
         /// The agents to drive [default: all]
@@ -36,7 +39,7 @@ enum Task {
     Kernels,
     /// The half of `bench` that runs in the rig
     #[command(hide = true)]
-    Measure,
+    Measure { part: bench::Part },
     /// The half of `agents` that runs in the rig
     #[command(hide = true)]
     Drive {
@@ -56,11 +59,11 @@ fn main() -> ExitCode {
 
 fn run(task: Task) -> Result<()> {
     match task {
-        Task::Bench => bench::run(),
+        Task::Bench { parts } => bench::run(&parts),
         Task::Agents { agents } => agents::run(&agents),
         Task::E2e => e2e::run(),
         Task::Kernels => kernels::run(),
-        Task::Measure => bench::measure(&rig::Home::furnish()?),
+        Task::Measure { part } => bench::measure(&rig::Home::furnish()?, part),
         Task::Drive { agent, mode } => agents::drive(&rig::Home::furnish()?, agent, mode),
     }
 }

@@ -1,4 +1,4 @@
-//! `cargo xtask bench`: start-up time, as a share of bubblewrap's for a like sandbox.
+//! Start-up time, as a share of bubblewrap's for a like sandbox.
 
 use std::iter;
 use std::process::{Command, Stdio};
@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use crate::rig::{self, HOME, Home, ID, PROJECT, Rig};
+use crate::rig::{self, HOME, ID, PROJECT};
 
 /// A way to launch [`COMMAND`].
 struct Row {
@@ -23,13 +23,8 @@ const COMMAND: &str = "/usr/bin/true";
 const WARM_UP_ROUNDS: usize = 20;
 const ROUNDS: usize = 300;
 
-pub(crate) fn run() -> Result<()> {
-    ensure!(Rig::build("release")?.passes(&["measure"])?, "the benchmark failed");
-    Ok(())
-}
-
 /// Times every row, prints the table and holds each row to its bar.
-pub(crate) fn measure(_: &Home) -> Result<()> {
+pub(super) fn measure() -> Result<()> {
     ROWS.iter().try_for_each(Row::ensure_nothing_is_missing)?;
     let mut commands: Vec<_> =
         iter::once(baseline()).chain(ROWS.iter().map(Row::command)).collect();
