@@ -6,6 +6,7 @@ mod engine;
 mod image;
 mod lint;
 mod listener;
+mod secrets;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -31,6 +32,7 @@ pub(crate) fn run() -> Result<()> {
         tally.record(&name("self-test"), container.selftest(&image));
         tally.record(&name("command"), container.confines(&image, &listener));
     }
+    secrets::check_all(&stockade, &image, &mut tally)?;
 
     println!("{} passed, {} failed", tally.passed, tally.failed);
     ensure!(tally.failed == 0, "an end-to-end check failed");
