@@ -64,7 +64,7 @@ fn rights(access: &Access, abi: ABI, namespaces: bool) -> BitFlags<AccessFs> {
         IoctlDev, MakeBlock, MakeChar, ReadDir, ReadFile, ResolveUnix, Truncate, WriteFile,
     };
     match access {
-        Access::Read => AccessFs::from_read(abi),
+        Access::Read | Access::Copy(_) => AccessFs::from_read(abi),
         // The sandbox's own sockets need no right, and a folder's grant must not open the host's.
         Access::Write | Access::Scratch | Access::Home => {
             AccessFs::from_all(abi) & !(ResolveUnix | MakeBlock | MakeChar)
@@ -75,8 +75,7 @@ fn rights(access: &Access, abi: ABI, namespaces: bool) -> BitFlags<AccessFs> {
         Access::Socket => ResolveUnix.into(),
         Access::List => ReadDir.into(),
         Access::Empty if namespaces => ReadDir.into(),
-        // A copy is read with the rights of the folder that it is in.
-        Access::Empty | Access::Hidden | Access::Copy(_) | Access::Link(_) => BitFlags::EMPTY,
+        Access::Empty | Access::Hidden | Access::Link(_) => BitFlags::EMPTY,
     }
 }
 

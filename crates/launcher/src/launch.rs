@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::os::fd::AsRawFd;
 
 use plan::{Access, Plan};
-use policy::Environment;
+use policy::{Environment, Selection};
 use rustix::fs;
 use rustix::process::{DumpableBehavior, getpid};
 use tracing::debug;
@@ -19,6 +19,7 @@ use crate::{command, descriptors, landlock, namespaces, privileges, process, roo
 /// through that. The caller must have only one thread.
 pub fn spawn(
     plan: &Plan,
+    selection: &Selection,
     environment: &Environment,
     filter: Option<&dyn Fn() -> Filter>,
 ) -> Result<Running, Error> {
@@ -35,7 +36,7 @@ pub fn spawn(
     debug!(layers = ?plan.layers, "cloning");
     let init = process::fork(namespaces::flags(plan.layers), || {
         let Err(error) =
-            become_init(plan, environment, &child_end, streams.as_ref(), lend, &signals);
+            become_init(plan, selection, environment, &child_end, streams.as_ref(), lend, &signals);
         child_end.send(&Message::Failed(error)).ok();
     })?;
     drop(child_end);
@@ -67,6 +68,7 @@ pub fn exec(
 
 fn become_init(
     plan: &Plan,
+    selection: &Selection,
     environment: &Environment,
     channel: &Channel,
     streams: Option<&Streams>,
@@ -100,7 +102,7 @@ fn become_init(
         signals.restore();
         command::exec(plan, environment)
     })?;
-    init.serve()
+    init.serve(selection)
 }
 
 /// The steps that need capabilities.

@@ -29,6 +29,7 @@ pub use descriptors::take_inherited;
 pub use error::{Error, Fault};
 pub use launch::{exec, spawn};
 pub use probe::{presume, probe};
+pub use root::move_aside;
 pub use signals::exit_like;
 pub use supervise::{Filter, Running, run_filtered};
 pub use trial::{Trial, defer_interruptions, interruption};

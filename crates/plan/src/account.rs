@@ -4,7 +4,8 @@ use std::path::Path;
 
 use policy::Policy;
 
-use crate::{Caller, Error, disk};
+use crate::draft::Draft;
+use crate::{Access, Caller, Error, Reason, disk};
 
 const MAX_DATABASE: u64 = 16 << 20;
 
@@ -49,6 +50,33 @@ impl Account {
         Ok(line_of(&String::from_utf8_lossy(&passwd), uid)
             .and_then(|line| line.split(':').nth(index))
             .map(String::from))
+    }
+}
+
+impl Draft<'_> {
+    /// A user from LDAP, or a container's bare uid, has no line, and ssh and others insist on one.
+    pub(crate) fn add_account(&mut self, home: &Path) -> Result<(), Error> {
+        let Account { uid, gid, switched } = self.account;
+        let is_plain =
+            |name: &&str| !name.is_empty() && !name.contains([':', '\n']) && *name != "root";
+        let own = std::env::var("USER").ok().filter(|_| !switched);
+        let name = own.as_deref().filter(is_plain).unwrap_or("user");
+        let home = home.to_str().filter(is_plain).unwrap_or("/");
+        for (file, id) in [("/etc/passwd", uid), ("/etc/group", gid)] {
+            let Some(found) = disk::find(Path::new(file))? else { continue };
+            let text = disk::read(&found.real, MAX_DATABASE)?.unwrap_or_default();
+            let text = String::from_utf8_lossy(&text);
+            if line_of(&text, id).is_none() {
+                let rest = if file == "/etc/passwd" {
+                    format!("{gid}::{home}:/bin/sh")
+                } else {
+                    String::new()
+                };
+                let text = format!("{}\n{name}:x:{id}:{rest}\n", text.trim_end());
+                self.guard(&found, Access::Copy(text.into()), Reason::System);
+            }
+        }
+        Ok(())
     }
 }
 

@@ -26,6 +26,11 @@ pub(crate) struct Found {
 }
 
 impl Found {
+    /// For a path that is known to hold no link.
+    pub(crate) fn direct(real: PathBuf, meta: Metadata) -> Self {
+        Self { real, meta, links: Vec::new() }
+    }
+
     pub(crate) fn is_program(&self) -> bool {
         is_program(&self.meta)
     }
@@ -96,6 +101,11 @@ pub(crate) fn find(path: &Path) -> Result<Option<Found>, Error> {
     }
 }
 
+/// As `find`, and quicker for a path that is seldom there.
+pub(crate) fn find_existing(path: &Path) -> Result<Option<Found>, Error> {
+    if exists(path)? { find(path) } else { Ok(None) }
+}
+
 /// The real path that `path` has, or would have once created.
 pub(crate) fn locate(path: &Path) -> Result<(PathBuf, Option<Found>), Error> {
     for ancestor in path.ancestors() {
@@ -115,6 +125,12 @@ pub(crate) fn list(folder: &Path) -> Result<Option<Vec<(OsString, FileType)>>, E
             .collect()
     });
     optional(folder, entries)
+}
+
+/// The whole of a settings file, unless it is over 1 MiB.
+pub(crate) fn read_settings(path: &Path) -> Result<Option<Vec<u8>>, Error> {
+    const MAX_SIZE: usize = 1 << 20;
+    Ok(read(path, MAX_SIZE as u64 + 1)?.filter(|bytes| bytes.len() <= MAX_SIZE))
 }
 
 /// Up to `limit` bytes of a regular file. It never waits on a FIFO, and follows no final link.

@@ -19,6 +19,11 @@ pub(crate) struct Draft<'a> {
     pub(crate) workspace: PathBuf,
     pub(crate) view: View,
     pub(crate) untrusted: Untrusted,
+    /// stockade's own folder, if it can be written.
+    pub(crate) state: Option<PathBuf>,
+    /// `core.hooksPath` from the user's git settings.
+    pub(crate) hooks_paths: Vec<PathBuf>,
+    pub(crate) markers: Vec<PathBuf>,
     pub(crate) variables: Vec<(OsString, OsString)>,
     pub(crate) notices: Vec<String>,
 }
@@ -49,7 +54,7 @@ impl Draft<'_> {
     /// Shows `path` read-only if it exists, unless the way there is not to be believed or it
     /// would open one of the places that the sandbox has its own of. Returns where it is.
     pub(crate) fn show(&mut self, path: &Path, reason: Reason) -> Result<Option<Found>, Error> {
-        let Some(found) = disk::find(path)? else { return Ok(None) };
+        let Some(found) = disk::find_existing(path)? else { return Ok(None) };
         let plain = found.meta.is_dir() || found.meta.is_file();
         if !plain || self.untrusted.planted_link(&found).is_some() {
             return Ok(None);

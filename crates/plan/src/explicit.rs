@@ -48,7 +48,12 @@ impl Draft<'_> {
         disk::find(&path)?.ok_or_else(|| Error::path("grant", &path, why))
     }
 
-    fn grant(&mut self, found: &Found, access: Access, reason: Reason) -> Result<(), Error> {
+    pub(crate) fn grant(
+        &mut self,
+        found: &Found,
+        access: Access,
+        reason: Reason,
+    ) -> Result<(), Error> {
         let (path, kind) = (&found.real, found.meta.file_type());
         let refuse = |why: &str| Err(Error::path("grant", path, why));
         let device = kind.is_char_device() || kind.is_block_device();
@@ -156,6 +161,17 @@ impl Draft<'_> {
             let why = "the workspace is in it; hide something narrower, or drop the rule";
             return Err(Error::path("hide", path, why));
         }
+        // An empty copy takes the place of one that an earlier launch left in the private home.
+        let names = found.links.iter().map(|(at, _)| at).chain([&found.real]);
+        let copies =
+            names.flat_map(|name| self.view.get(name).into_iter().chain(self.view.below(name)));
+        let copies = copies.filter(|grant| {
+            grant.reason == Reason::Settings && matches!(grant.access, Access::Copy(_))
+        });
+        let copies: Vec<PathBuf> = copies
+            .map(|grant| grant.path.clone())
+            .filter(|path| !self.view.around(path).access.is_host())
+            .collect();
         if self.view.at(&found.real).access != Access::Hidden {
             self.view.remove_below(&found.real);
             self.view.remove(&found.real);
@@ -164,6 +180,9 @@ impl Draft<'_> {
                 self.view.set(&found.real, Access::Hidden, reason);
             }
         }
+        copies
+            .iter()
+            .for_each(|path| self.view.set(path, Access::Copy(Vec::new()), Reason::Settings));
         self.pin(&found);
         Ok(true)
     }

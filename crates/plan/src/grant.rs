@@ -86,6 +86,12 @@ pub enum Reason {
     Config,
     State,
     Secret,
+    Credential,
+    Settings,
+    Repository,
+    WorkspaceSecret,
+    WorkspaceHook,
+    Unsearchable,
 }
 
 impl Reason {
@@ -104,6 +110,12 @@ impl Reason {
             Self::RootOnly => "only root may use it",
             Self::Config => "stockade's configuration",
             Self::Secret => "a secret's file",
+            Self::Credential => "a credential beside a toolchain",
+            Self::Settings => "your settings, less their credentials",
+            Self::Repository => "the workspace's repository",
+            Self::WorkspaceSecret => "its secrets are withheld",
+            Self::WorkspaceHook => "the host runs it",
+            Self::Unsearchable => "it could not be searched for secrets",
             Self::State => "other sandboxes' homes",
         }
     }

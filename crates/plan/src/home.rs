@@ -79,6 +79,7 @@ impl Draft<'_> {
             own && disk::is_writable(&nearest.real)
                 && self.untrusted.planted_link(nearest).is_none()
         });
+        self.state = storable.then(|| state.clone());
         // Without namespaces, another user cannot get through the caller's folders to it.
         let reachable = self.layers.namespaces || !self.account.switched;
         let store = match &self.policy.home {

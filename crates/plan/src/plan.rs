@@ -9,7 +9,9 @@ use policy::{NetMode, Origin, Policy, Protection, Selection};
 
 use crate::draft::Draft;
 use crate::untrusted::Untrusted;
-use crate::{Access, Account, Caller, Error, Host, Layers, PrivateHome, Reason, State, View};
+use crate::{
+    Access, Account, Baseline, Caller, Error, Host, Layers, PrivateHome, Reason, State, View,
+};
 use crate::{disk, protections, workspace};
 
 /// What a plan is made from, besides the host.
@@ -85,6 +87,8 @@ impl<'a> Request<'a> {
 pub struct Plan {
     /// The profile's name.
     pub profile: String,
+    /// What the profile says of itself.
+    pub about: Option<String>,
     /// The program and its arguments.
     pub command: Vec<OsString>,
     /// Where it starts.
@@ -99,6 +103,10 @@ pub struct Plan {
     pub temporary: Option<PathBuf>,
     /// The filesystem.
     pub view: View,
+    /// The files that the host runs, as they are at launch.
+    pub baseline: Baseline,
+    /// Files that the launcher creates, by which later launches know what was withheld.
+    pub markers: Vec<PathBuf>,
     /// The sandbox's own variables. A later one wins.
     pub variables: Vec<(OsString, OsString)>,
     /// The descriptors above 2 that stay open.
@@ -139,6 +147,9 @@ impl Plan {
             workspace: workspace.real.clone(),
             view: View::new(),
             untrusted: Untrusted::new(request, Some(&workspace.real))?,
+            state: None,
+            hooks_paths: Vec::new(),
+            markers: Vec::new(),
             variables: Vec::new(),
             notices: losses.into_iter().chain(request.selection.notices()).collect(),
         };
@@ -147,8 +158,17 @@ impl Plan {
         draft.add_system()?;
         let path = draft.add_home()?;
         draft.add_explicit(&workspace)?;
+        let repository = draft.add_repository()?;
+        if policy.ssh_agent {
+            draft.add_ssh_agent()?;
+        }
+        if policy.gpu {
+            draft.add_gpus()?;
+        }
         let mut home = PrivateHome { path, store: draft.choose_store()? };
         let cwd = draft.working_directory()?;
+        draft.add_toolchains()?;
+        draft.add_settings(&home.path)?;
         if let Some(name) = request.command.first()
             && let Some(program) = draft.which(name, &cwd)?
         {
@@ -157,7 +177,12 @@ impl Plan {
 
         // ...then what is taken back from it.
         draft.guard_system()?;
+        if layers.namespaces {
+            draft.add_account(&home.path)?;
+            draft.own_ssh_includes()?;
+        }
         draft.guard_config()?;
+        let baseline = draft.guard_project(repository)?;
         draft.hide_secret_files()?;
         draft.add_hidden()?;
         draft.view.tidy();
@@ -167,7 +192,17 @@ impl Plan {
         draft.add_variables(&home.path, &cwd, temporary.as_deref())?;
         Ok(Self {
             profile: policy.profile.clone(),
-            command: request.command.to_vec(),
+            command: request
+                .command
+                .iter()
+                .take(1)
+                .cloned()
+                .chain(policy.args.iter().map(Into::into))
+                .chain(request.command.iter().skip(1).cloned())
+                .collect(),
+            about: policy.about.clone(),
+            baseline,
+            markers: draft.markers,
             cwd,
             account: draft.account,
             workspace: workspace.real,

@@ -26,6 +26,7 @@ const LAYOUTS: &[(&str, &[&str])] = &[
         "conda-meta",
         &["conda-meta", "ssl", "etc/conda", "x86_64-conda-linux-gnu", "aarch64-conda-linux-gnu"],
     ),
+    ("Cellar", &["Cellar", "opt", "Homebrew", "etc/ca-certificates", "etc/openssl@3"]),
     ("lib/jvm.cfg", &["conf", "jmods", "release"]),
     ("pkg/tool", &["pkg", "src", "go.env", "VERSION"]),
     ("bin/m2.conf", &["boot", "conf/logging"]),
@@ -54,20 +55,30 @@ impl Draft<'_> {
     }
 
     pub(crate) fn add_program(&mut self, path: &Path) -> Result<(), Error> {
-        let mut next = Some(path.to_path_buf());
+        disk::find(path)?.map_or(Ok(()), |found| self.add_found_program(found))
+    }
+
+    pub(crate) fn add_found_program(&mut self, program: Found) -> Result<(), Error> {
+        let mut next = Some(program);
         for _ in 0..=MAX_INTERPRETERS {
-            let found = next.as_deref().map(disk::find).transpose()?.flatten();
-            let Some(found) = found.filter(Found::is_program) else {
+            let Some(found) =
+                next.filter(|found| found.is_program() && !self.untrusted.controls(found))
+            else {
                 break;
             };
-            if self.untrusted.controls(&found) {
-                break;
-            }
             self.add_links(&found);
             if !self.view.shows(&found.real) {
                 self.add_installation(&found.real)?;
             }
-            next = self.interpreter(&found.real)?;
+            let interpreter = self.interpreter(&found.real)?;
+            // A virtual environment's python is a link, and finds its packages beside that link.
+            let prefix = interpreter.as_ref().and_then(|path| path.parent()?.parent());
+            next = interpreter.as_deref().map(disk::find).transpose()?.flatten();
+            if let Some(prefix) = prefix.filter(|prefix| !self.view.shows(prefix))
+                && disk::exists(&prefix.join("pyvenv.cfg"))?
+            {
+                self.add_prefix(prefix)?;
+            }
         }
         Ok(())
     }
@@ -81,6 +92,9 @@ impl Draft<'_> {
             self.show(modules, Reason::Program)?;
         } else if named(folder, "bin") || named(folder, "sbin") {
             self.add_prefix(folder.parent().unwrap_or(folder))?;
+            if self.view.shows(folder) && disk::exists(&folder.with_file_name("pyvenv.cfg"))? {
+                self.add_program(&folder.join("python"))?;
+            }
         } else if is_version(folder) {
             self.show(folder, Reason::Program)?;
         } else if !self.is_personal(folder)? {

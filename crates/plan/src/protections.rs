@@ -88,7 +88,9 @@ impl Layers {
             Protection::Network => {
                 self.refuse_internet && (self.scoped() || self.refuse_unix_sockets)
             }
-            Protection::Metadata => false,
+            Protection::Metadata | Protection::WorkspaceSecrets | Protection::WorkspaceHooks => {
+                false
+            }
         }
     }
 }
@@ -217,7 +219,8 @@ mod tests {
             assert_eq!(lost(&host(true, true, abi, true), &offline), Some(vec![]));
             assert_eq!(lost(&host(true, false, abi, true), &offline), Some(vec![Processes]));
             assert_eq!(lost(&host(true, true, abi, false), &offline), None);
-            let alone = (abi > 0).then(|| vec![Processes, Metadata]);
+            let alone =
+                (abi > 0).then(|| vec![Processes, Metadata, WorkspaceSecrets, WorkspaceHooks]);
             assert_eq!(lost(&host(false, false, abi, true), &offline), alone, "ABI {abi}");
         }
     }

@@ -170,7 +170,7 @@ impl Draft<'_> {
             };
             let public = if kind.is_dir() { 0o005 } else { 0o004 };
             if meta.mode() & public != public {
-                let found = disk::Found { real: path, meta, links: Vec::new() };
+                let found = disk::Found::direct(path, meta);
                 self.guard(&found, Access::Hidden, Reason::RootOnly);
             } else if kind.is_dir() {
                 self.hide_root_only(&path)?;

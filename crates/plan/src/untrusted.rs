@@ -28,6 +28,10 @@ impl Untrusted {
         real.chain(workspace.map(|path| Ok(path.into()))).collect::<Result<_, _>>().map(Self)
     }
 
+    pub(crate) fn add(&mut self, folder: &Path) {
+        self.0.insert(folder.into());
+    }
+
     /// The outermost untrusted folder that holds `path`.
     pub(crate) fn root<'p>(&self, path: &'p Path) -> Option<&'p Path> {
         path.ancestors().filter(|folder| self.0.contains(*folder)).last()

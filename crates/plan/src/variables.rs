@@ -13,6 +13,21 @@ const WRITTEN: &[(&str, &str)] = &[
     ("XDG_CONFIG_HOME", ".config"),
     ("XDG_DATA_HOME", ".local/share"),
     ("XDG_STATE_HOME", ".local/state"),
+    ("CARGO_HOME", ".cargo"),
+    ("CARGO_TARGET_DIR", ".cache/cargo-target"),
+    ("GRADLE_USER_HOME", ".gradle"),
+    ("GOPATH", "go"),
+    ("GOCACHE", ".cache/go-build"),
+    ("GOMODCACHE", "go/pkg/mod"),
+    ("npm_config_cache", ".npm"),
+    ("NPM_CONFIG_CACHE", ".npm"),
+    ("YARN_CACHE_FOLDER", ".cache/yarn"),
+    ("PIP_CACHE_DIR", ".cache/pip"),
+    ("UV_CACHE_DIR", ".cache/uv"),
+    ("POETRY_CACHE_DIR", ".cache/pypoetry"),
+    ("CCACHE_DIR", ".cache/ccache"),
+    ("SCCACHE_DIR", ".cache/sccache"),
+    ("HF_HOME", ".cache/huggingface"),
 ];
 
 impl Draft<'_> {
@@ -57,8 +72,18 @@ impl Draft<'_> {
             };
             if !matches!(self.view.at(&disk::locate(path)?.0).access, Access::Write | Access::Home)
             {
-                self.set_variable(name, home.join(place));
+                self.set_variable(
+                    name,
+                    home.join(self.within_home(path).unwrap_or(Path::new(place))),
+                );
             }
+        }
+        // No other owner exists inside, and as root tar would fail to restore one.
+        if self.account.uid == 0
+            && self.layers.namespaces
+            && selection.plain("TAR_OPTIONS").is_none()
+        {
+            self.set_variable("TAR_OPTIONS", "--no-same-owner");
         }
         for name in ["USER", "LOGNAME"] {
             if self.account.switched && selection.plain(name).is_some() {

@@ -90,11 +90,12 @@ impl View {
         }
     }
 
-    /// Drops each grant that says nothing that the one around it does not.
+    /// Drops each grant that says nothing new, or that the one around it leaves no place for.
     pub(crate) fn tidy(&mut self) {
         let needless = |grant: &&Grant| {
             let around = &self.around(&grant.path).access;
             match grant.access {
+                _ if matches!(around, Access::Link(_) | Access::Hidden) => true,
                 Access::Read | Access::Write => {
                     *around == grant.access && grant.reason != Reason::Workspace
                 }

@@ -34,6 +34,12 @@ pub struct Flags {
     /// Show one Unix socket
     #[arg(long, value_name = "PATH")]
     pub socket: Vec<PathBuf>,
+    /// Show the ssh agent, known hosts and ssh settings; never keys
+    #[arg(long)]
+    pub ssh_agent: bool,
+    /// Show the GPU devices
+    #[arg(long)]
+    pub gpu: bool,
     /// Which launches share the private home
     #[arg(long, value_name = "workspace|profile|temporary|DIR")]
     pub home: Option<PathBuf>,

@@ -13,6 +13,7 @@ mod pattern;
 mod policy;
 mod profile;
 mod protection;
+mod redact;
 mod secret;
 mod source;
 
@@ -24,5 +25,6 @@ pub use flags::Flags;
 pub use policy::{Origin, PathRule, Policy};
 pub use profile::{Home, Inherit, NetMode, User, WorkspaceAccess};
 pub use protection::{Layer, Protection};
+pub use redact::Format;
 pub use secret::Secret;
 pub use source::Source;

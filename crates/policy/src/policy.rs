@@ -11,6 +11,8 @@ use crate::{
     Config, Error, Flags, Home, Layer, NetMode, Protection, Source, User, WorkspaceAccess, locked,
 };
 
+const DEFAULT_SCAN_LIMIT: usize = 130_000;
+
 /// Where a setting was stated. A relative path starts at the current directory in a flag, and
 /// at the workspace in a profile.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -38,6 +40,16 @@ pub struct PathRule {
 #[expect(missing_docs, reason = "documented on `Flags`")]
 pub struct Policy {
     pub profile: String,
+    /// A line about the profile, for people.
+    pub about: Option<String>,
+    /// What the profile puts between the program and its arguments.
+    pub args: Vec<String>,
+    /// Settings that are carried in, one way.
+    pub import: Vec<PathBuf>,
+    /// How many entries of the workspace are searched for secrets and hooks.
+    pub scan_limit: usize,
+    pub ssh_agent: bool,
+    pub gpu: bool,
     pub locked: bool,
     pub workspace: Option<PathBuf>,
     pub workspace_access: WorkspaceAccess,
@@ -67,8 +79,15 @@ impl Policy {
             None => config.profile_for(program)?,
         };
         let mut policy = Self { profile: name.into(), env: Rules::new(config), ..Self::default() };
+        policy.scan_limit = DEFAULT_SCAN_LIMIT;
+        let mut is_its_command = false;
         for table in config.tables(name)? {
+            is_its_command |= table.commands.iter().any(|own| program == own.get_ref().as_str());
             policy.add_table(table)?;
+        }
+        // `stockade run -p codex -- sh` gets codex's sandbox, but not its flags.
+        if !is_its_command {
+            policy.args.clear();
         }
         if policy.locked
             && let Some(flag) = locked::widening_flag(&policy, flags)
@@ -96,6 +115,12 @@ impl Policy {
     }
 
     fn add_table(&mut self, table: Profile) -> Result<(), Error> {
+        self.about = table.about.or(self.about.take());
+        self.args.extend(table.args);
+        self.import.extend(table.import);
+        self.scan_limit = table.scan_limit.unwrap_or(self.scan_limit);
+        self.ssh_agent = table.ssh_agent.unwrap_or(self.ssh_agent);
+        self.gpu = table.gpu.unwrap_or(self.gpu);
         self.locked |= table.locked;
         self.workspace_access = table.workspace.unwrap_or(self.workspace_access);
         self.add_paths([table.read, table.write, table.hide, table.sockets], Origin::Profile);
@@ -117,6 +142,8 @@ impl Policy {
         if let Some(home) = flags.home {
             (self.home, self.home_origin) = (home.into(), Origin::Flag);
         }
+        self.ssh_agent |= flags.ssh_agent;
+        self.gpu |= flags.gpu;
         self.mask |= flags.mask;
         self.user = flags.user.or(self.user);
         self.net = flags.net.unwrap_or(self.net);

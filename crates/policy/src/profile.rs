@@ -15,6 +15,12 @@ use crate::Protection;
 pub(crate) struct Profile {
     pub(crate) extends: Option<Spanned<String>>,
     pub(crate) commands: Vec<Spanned<String>>,
+    pub(crate) about: Option<String>,
+    pub(crate) args: Vec<String>,
+    pub(crate) import: Vec<PathBuf>,
+    pub(crate) ssh_agent: Option<bool>,
+    pub(crate) gpu: Option<bool>,
+    pub(crate) scan_limit: Option<usize>,
     pub(crate) locked: bool,
     pub(crate) workspace: Option<WorkspaceAccess>,
     pub(crate) read: Vec<PathBuf>,

@@ -21,6 +21,10 @@ pub enum Protection {
     Processes,
     /// Modes and times outside the grants stay as they are
     Metadata,
+    /// The workspace's `.env` values are withheld
+    WorkspaceSecrets,
+    /// Hooks and settings that the host runs are read-only
+    WorkspaceHooks,
     /// The host's loopback services, abstract sockets and network are not reached
     Network,
 }

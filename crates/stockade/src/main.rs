@@ -6,6 +6,7 @@ mod cli;
 mod commands;
 mod masking;
 mod output;
+mod report;
 mod session;
 mod sources;
 mod status;

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::Write;
 use std::os::fd::RawFd;
 use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
 use std::process::ExitStatus;
 
 use anyhow::{Context, Result};
@@ -43,6 +44,10 @@ impl Status {
 
     pub(crate) fn started(&self, pid: u32, missing: &[Protection]) {
         self.emit("started", || json!({ "pid": pid, "missing": missing }));
+    }
+
+    pub(crate) fn changed(&self, files: &[PathBuf]) {
+        self.emit("changed", || json!({ "files": files.iter().map(|file| file.to_string_lossy()).collect::<Vec<_>>() }));
     }
 
     pub(crate) fn exited(&self, status: ExitStatus) {

@@ -1,5 +1,7 @@
 //! Builds the new root from the plan's grants, each folder before what is in it.
 
+mod copy;
+mod covers;
 mod mount;
 pub(crate) mod place;
 
@@ -8,8 +10,9 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path};
 
+pub(crate) use covers::Covers;
 use mount::{NO_DEVICES, NO_EXEC, READ_ONLY};
-use plan::{Access, Grant, Plan};
+use plan::{Access, Grant, Plan, Store};
 use rustix::fs::{self, CWD, FileType, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 use rustix::mount::MountAttrFlags;
@@ -43,11 +46,30 @@ pub(crate) fn furnish_home(plan: &Plan) -> Result<(), Error> {
     let home = open_path(CWD, path).step_at("open", path)?;
     for grant in plan.view.grants() {
         let Ok(inner) = grant.path.strip_prefix(path) else { continue };
-        if let Access::Link(text) = &grant.access {
-            place::link(home.as_fd(), inner, text).step_at("create", &grant.path)?;
-        }
+        furnish(plan, grant, home.as_fd(), inner).transpose().step_at("create", &grant.path)?;
     }
     Ok(())
+}
+
+/// Makes a link or a copy at `path` below `base`. `None` for a grant that is neither.
+fn furnish(
+    plan: &Plan,
+    grant: &Grant,
+    base: BorrowedFd<'_>,
+    path: &Path,
+) -> Option<io::Result<()>> {
+    let store =
+        Some(&plan.home.store).filter(|_| plan.view.around(&grant.path).access == Access::Home);
+    Some(match (&grant.access, store) {
+        (Access::Link(text), _) => place::link(base, path, text),
+        (Access::Copy(contents), None | Some(Store::Temporary)) => {
+            copy::write(base, path, contents)
+        }
+        (Access::Copy(contents), Some(store)) => {
+            copy::update(base, path, contents, matches!(store, Store::Folder(_)))
+        }
+        _ => return None,
+    })
 }
 
 /// Tries the calls that [`build`] needs, and returns how a fresh `/proc` fared.
@@ -75,8 +97,8 @@ impl<'a> Root<'a> {
         let around = self.plan.view.around(&grant.path);
         let ours = self.ours.iter().find(|(own, _)| own.path == around.path);
         let place = ours.map(|(_, tree)| (tree.as_fd(), relative(&grant.path, &around.path)));
-        if let Access::Link(text) = &grant.access {
-            return place.map_or(Ok(()), |(base, path)| place::link(base, path, text));
+        if let Some(done) = place.and_then(|(base, path)| furnish(self.plan, grant, base, path)) {
+            return done;
         }
         let tree = self.tree_for(grant)?;
         let target = match place {
@@ -110,7 +132,8 @@ impl<'a> Root<'a> {
                 mount::create("devpts", &[("ptmxmode", "666"), ("mode", "620")], NO_EXEC)
             }
             Access::Hidden => blank(&self.inside(path)?),
-            Access::List | Access::Link(_) | Access::Copy(_) => Err(Errno::INVAL.into()),
+            Access::Copy(contents) => copy::mountable(contents),
+            Access::List | Access::Link(_) => Err(Errno::INVAL.into()),
         }
     }
 
@@ -171,6 +194,14 @@ impl<'a> Root<'a> {
     fn inside(&self, path: &Path) -> io::Result<OwnedFd> {
         Ok(open_path(self.top.as_fd(), relative(path, Path::new("/")))?)
     }
+}
+
+/// Renames a file that a sandbox has left, without following any link to it.
+pub fn move_aside(path: &Path) -> Result<(), Error> {
+    let (folder, name) = (path.parent().unwrap_or(path), path.file_name().unwrap_or_default());
+    open_path(CWD, folder)
+        .and_then(|folder| place::rename_aside(folder.as_fd(), name))
+        .step_at("move aside", path)
 }
 
 /// Something that cannot be opened, of the right type to cover `target`.

@@ -75,6 +75,12 @@ pub(super) fn attach(tree: impl AsFd, target: impl AsFd) -> io::Result<()> {
     Ok(mount::move_mount(tree, "", target, "", by_descriptor)?)
 }
 
+/// Undoes `attach`, and changes the working directory.
+pub(super) fn detach(tree: &OwnedFd) -> io::Result<()> {
+    process::fchdir(tree)?;
+    Ok(mount::unmount(".", UnmountFlags::DETACH)?)
+}
+
 /// Otherwise a later mount on the host would appear inside, with none of our flags.
 pub(super) fn stop_propagation() -> io::Result<()> {
     Ok(mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?)

@@ -84,10 +84,9 @@ pub(super) fn clear(parent: BorrowedFd<'_>, name: &OsStr, wanted: FileType) -> i
     let cleared = fs::statat(parent, name, AtFlags::SYMLINK_NOFOLLOW).and_then(|stat| {
         match FileType::from_raw_mode(stat.st_mode) {
             kind if kind == wanted => Ok(()),
-            FileType::Directory => {
-                fs::unlinkat(parent, name, AtFlags::REMOVEDIR).or_else(|_| move_aside(parent, name))
-            }
-            FileType::RegularFile if stat.st_size > 0 => move_aside(parent, name),
+            FileType::Directory => fs::unlinkat(parent, name, AtFlags::REMOVEDIR)
+                .or_else(|_| rename_aside(parent, name)),
+            FileType::RegularFile if stat.st_size > 0 => rename_aside(parent, name),
             _ => fs::unlinkat(parent, name, AtFlags::empty()),
         }
     });
@@ -98,7 +97,7 @@ pub(super) fn clear(parent: BorrowedFd<'_>, name: &OsStr, wanted: FileType) -> i
 }
 
 /// Renames an entry to the first free `NAME.moved-aside-N`.
-pub(crate) fn move_aside(parent: BorrowedFd<'_>, name: &OsStr) -> Result<(), Errno> {
+pub(super) fn rename_aside(parent: BorrowedFd<'_>, name: &OsStr) -> Result<(), Errno> {
     let attempts = (1..).map(|number: u64| {
         let mut aside = name.to_owned();
         aside.push(format!(".moved-aside-{number}"));

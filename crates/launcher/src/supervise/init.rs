@@ -5,12 +5,14 @@ use std::fs;
 use std::os::fd::{AsFd, AsRawFd};
 
 use plan::Plan;
+use policy::Selection;
 use rustix::process::{Pid, Signal, WaitOptions, getpid, setpgid, wait};
 use rustix::process::{set_child_subreaper, set_parent_process_death_signal};
 
 use super::sentinel::Sentinel;
 use super::{Channel, Message, await_either};
 use crate::error::{Error, Step};
+use crate::root::Covers;
 use crate::signals::{self, Inbox};
 use crate::{descriptors, privileges, process};
 
@@ -33,7 +35,7 @@ impl<'a> Init<'a> {
         if !plan.layers.pid_namespace {
             set_child_subreaper(Some(getpid())).step("adopt orphans")?;
         }
-        let children = Inbox::new(Some(&[libc::SIGCHLD]))?;
+        let children = Inbox::new(Some(&[libc::SIGCHLD, libc::SIGIO]))?;
         let (ours, theirs) = Channel::pair()?;
         let command = process::fork_again(0, || {
             let released = set_parent_process_death_signal(Some(Signal::KILL))
@@ -56,13 +58,17 @@ impl<'a> Init<'a> {
         Ok(Self { plan, channel, command, sentinel, children })
     }
 
-    pub(crate) fn serve(self) -> ! {
+    pub(crate) fn serve(self, selection: &Selection) -> ! {
         self.channel.send(&Message::Started).ok();
         descriptors::close_all_but([self.channel.as_raw_fd(), self.children.as_fd().as_raw_fd()])
             .ok();
-        privileges::drop_all().ok();
+        // To cover a file again takes the right to mount. The command cannot reach into init.
+        let covers = Covers::watch(self.plan, selection);
+        if covers.is_none() {
+            privileges::drop_all().ok();
+        }
 
-        let status = self.relay();
+        let status = self.relay(covers.as_ref());
         self.sentinel.as_ref().inspect(|sentinel| sentinel.finish());
         // With a PID namespace, our exit makes the kernel do this.
         if !self.plan.layers.pid_namespace {
@@ -74,8 +80,8 @@ impl<'a> Init<'a> {
         process::exit(0)
     }
 
-    /// Returns the command's wait status, or `None` if the parent is gone.
-    fn relay(&self) -> Result<Option<i32>, Error> {
+    /// Returns the command's wait status, or `None` if it is to be killed.
+    fn relay(&self, covers: Option<&Covers<'_>>) -> Result<Option<i32>, Error> {
         loop {
             if await_either(self.channel, &self.children)? {
                 match self.channel.receive()? {
@@ -84,7 +90,10 @@ impl<'a> Init<'a> {
                 }
                 continue;
             }
-            self.children.next()?;
+            // Rather no command than one that can read what was to be withheld.
+            if self.children.next()?.signal == libc::SIGIO && !covers.is_none_or(Covers::restore) {
+                return Ok(None);
+            }
             let changes = WaitOptions::NOHANG | WaitOptions::UNTRACED | WaitOptions::CONTINUED;
             while let Ok(Some((pid, status))) = wait(changes) {
                 match status.stopping_signal() {

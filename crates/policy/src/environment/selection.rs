@@ -146,6 +146,15 @@ impl Selection {
         surprising.map(line).collect()
     }
 
+    pub(crate) fn class_of_name(&self, name: &OsStr) -> Class {
+        self.rules.class_by_name(name)
+    }
+
+    /// Whether `text` holds the value of one of the caller's secrets.
+    pub(crate) fn holds_known_secret(&self, text: &[u8]) -> bool {
+        self.class_by_value(Class::Ordinary, text) != Class::Ordinary
+    }
+
     fn class_by_value(&self, own: Class, value: &[u8]) -> Class {
         if own == Class::Never || self.never_values.occur_in(value) {
             Class::Never

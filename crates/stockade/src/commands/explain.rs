@@ -78,6 +78,7 @@ fn as_json(plan: &Plan, variables: &[VariableRow]) -> String {
     let document = json!({
         "version": 1,
         "profile": plan.profile,
+        "about": plan.about,
         "workspace": plan.workspace.to_string_lossy(),
         "directory": plan.cwd.to_string_lossy(),
         "home": {
@@ -110,7 +111,15 @@ fn as_text(plan: &Plan, variables: &[VariableRow]) -> String {
         NetMode::None => "none",
     };
     let summary = [
-        ("profile", plan.profile.clone()),
+        (
+            "profile",
+            [Some(&plan.profile), plan.about.as_ref()]
+                .into_iter()
+                .flatten()
+                .cloned()
+                .collect::<Vec<_>>()
+                .join(": "),
+        ),
         ("workspace", plan.workspace.display().to_string()),
         ("home", format!("private, {home}")),
         ("network", network.into()),

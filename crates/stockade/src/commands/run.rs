@@ -56,7 +56,7 @@ pub(crate) fn run(arguments: &Arguments, status: &mut Status) -> Result<ExitCode
 
     let filters = session.policy.mask.then(|| masking::filters(&session.selection, &stored));
     let filters = filters.as_ref().map(|filters| filters as &dyn Fn() -> Filter);
-    let running = match launcher::spawn(&plan, &first, filters) {
+    let running = match launcher::spawn(&plan, &session.selection, &first, filters) {
         // If the host is weaker than we presumed, plan for what it is.
         Err(error) if error.fault() == Fault::Setup && plan.layers.namespaces => {
             let actual = launcher::probe();
@@ -68,12 +68,13 @@ pub(crate) fn run(arguments: &Arguments, status: &mut Status) -> Result<ExitCode
                 .iter()
                 .filter(|line| !said.contains(line))
                 .for_each(|line| output::say(line));
-            launcher::spawn(&plan, &environment(&plan)?, filters)?
+            launcher::spawn(&plan, &session.selection, &environment(&plan)?, filters)?
         }
         result => result?,
     };
     status.started(running.pid(), &plan.missing());
     let outcome = running.wait();
+    crate::report::hooks(&plan, status);
     status.exited(outcome);
     launcher::exit_like(outcome)
 }

@@ -1,0 +1,76 @@
+//! Files whose contents the plan gives: written into a folder of ours, or mounted over the host's.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use rustix::fs::{self, AtFlags, CWD, FileType, Mode, OFlags};
+use rustix::rand::{GetRandomFlags, getrandom};
+use sha1_smol::Sha1;
+
+use super::mount::{self, NO_DEVICES, READ_ONLY};
+use super::{open_path, place};
+
+/// Where a private home notes what was last copied into it.
+const NOTES: &str = ".stockade/copied";
+
+/// Writes `path` below `base`, whole or not at all.
+pub(super) fn write(base: BorrowedFd<'_>, path: &Path, contents: &[u8]) -> io::Result<()> {
+    place::in_parent(base, path, |parent, name| {
+        let mut unique = [0; 8];
+        getrandom(&mut unique, GetRandomFlags::empty())?;
+        let draft = format!(".stockade-{:x}", u64::from_ne_bytes(unique));
+        let written = create(parent, &draft, contents)
+            .and_then(|()| place::clear(parent, name, FileType::RegularFile))
+            .and_then(|()| Ok(fs::renameat(parent, &draft, parent, name)?));
+        written.inspect_err(|_| _ = fs::unlinkat(parent, &draft, AtFlags::empty()))
+    })
+}
+
+/// As `write`, but what the sandbox made of its copy stays until the user's own file changes.
+/// With `keep_old`, the file that is replaced is moved aside.
+pub(super) fn update(
+    home: BorrowedFd<'_>,
+    path: &Path,
+    contents: &[u8],
+    keep_old: bool,
+) -> io::Result<()> {
+    let digest = |bytes: &[u8]| Sha1::from(bytes).digest().to_string();
+    let (note, current) =
+        (Path::new(NOTES).join(digest(path.as_os_str().as_bytes())), digest(contents));
+    let present = open_path(home, path)
+        .and_then(fs::fstat)
+        .is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_file() && stat.st_size > 0);
+    if present
+        && fs::readlinkat(home, &note, Vec::new())
+            .is_ok_and(|text| text.as_bytes() == current.as_bytes())
+    {
+        return Ok(());
+    }
+    if present && keep_old {
+        place::in_parent(home, path, |parent, name| place::clear(parent, name, FileType::Unknown))?;
+    }
+    write(home, path, contents)?;
+    place::link(home, &note, Path::new(&current))
+}
+
+/// A read-only mount of one file with these contents.
+pub(super) fn mountable(contents: &[u8]) -> io::Result<OwnedFd> {
+    let stage = mount::tmpfs("700")?;
+    create(stage.as_fd(), "copy", contents)?;
+    // Before Linux 6.15, only an attached mount can be cloned. On top of "/" nobody sees it.
+    let clone =
+        || mount::clone(open_path(stage.as_fd(), Path::new("copy"))?, READ_ONLY | NO_DEVICES);
+    clone().or_else(|_| {
+        mount::attach(&stage, open_path(CWD, Path::new("/"))?)?;
+        let tree = clone();
+        mount::detach(&stage).and(tree)
+    })
+}
+
+fn create(folder: BorrowedFd<'_>, name: &str, contents: &[u8]) -> io::Result<()> {
+    let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+    File::from(fs::openat(folder, name, flags, Mode::from(0o644))?).write_all(contents)
+}

@@ -1,0 +1,237 @@
+//! Carries the user's settings in, one way: as copies without their credentials.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use policy::{Format, Origin};
+
+use crate::disk::{self, Found};
+use crate::draft::Draft;
+use crate::git::{self, config};
+use crate::host::absolute_variable;
+use crate::{Access, Error, Reason};
+
+/// A variable that moves a folder, the folder's usual place in the home, and settings in it.
+#[rustfmt::skip]
+const SETTINGS: &[(&str, &str, &[&str])] = &[
+    ("HOME", "", &[
+        ".gitconfig", ".npmrc", ".yarnrc", ".yarnrc.yml", ".condarc", ".gemrc", ".pip/pip.conf",
+        ".m2/settings.xml", ".tool-versions", ".python-version", ".inputrc",
+    ]),
+    ("XDG_CONFIG_HOME", ".config", &[
+        "git/config", "git/ignore", "git/attributes", "pip/pip.conf", "uv/uv.toml", "pnpm/rc",
+        "go/env", "mise/config.toml",
+    ]),
+    ("CARGO_HOME", ".cargo", &["config.toml", "config"]),
+    ("GRADLE_USER_HOME", ".gradle", &["gradle.properties"]),
+];
+
+/// Variables that name a settings file.
+#[rustfmt::skip]
+const NAMED: &[&str] = &[
+    "GIT_CONFIG_GLOBAL", "PIP_CONFIG_FILE", "NPM_CONFIG_USERCONFIG", "npm_config_userconfig",
+    "UV_CONFIG_FILE", "CONDARC",
+];
+
+/// Variables, then keys of settings files, that name trusted certificates.
+#[rustfmt::skip]
+const CA_VARIABLES: &[&str] = &[
+    "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
+    "GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "PIP_CERT", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "DENO_CERT",
+    "NIX_SSL_CERT_FILE", "NPM_CONFIG_CAFILE", "npm_config_cafile",
+];
+const CA_KEYS: &[&str] =
+    &["cafile", "cert", "cainfo", "sslcainfo", "ssl_verify", "httpscafilepath"];
+
+/// git's own limit.
+const MAX_INCLUDES: usize = 10;
+
+impl Draft<'_> {
+    pub(crate) fn add_settings(&mut self, home: &Path) -> Result<(), Error> {
+        let selection = self.request.selection;
+        for (variable, usual, files) in SETTINGS {
+            let usual_source = self.request.caller.home.as_ref().map(|home| home.join(usual));
+            let Some(folder) = absolute_variable(variable).or(usual_source) else { continue };
+            // A folder outside the home moves to its usual place in it, as its variable does.
+            let inner = self.within_home(&folder).filter(|_| selection.plain(variable).is_some());
+            let inside = home.join(inner.unwrap_or(Path::new(usual)));
+            if disk::exists(&folder)? {
+                files.iter().try_for_each(|file| {
+                    self.import_at(&folder.join(file), &inside.join(file), None, 0)
+                })?;
+            }
+        }
+        for (name, path) in NAMED.iter().filter_map(|name| Some((name, selection.plain(name)?))) {
+            self.import(Path::new(path), name.starts_with("GIT").then_some(Format::Git), 0)?;
+        }
+        for path in &self.policy.import {
+            match path.to_str().and_then(|text| text.strip_prefix('$')) {
+                Some(name) => selection
+                    .plain(name)
+                    .map_or(Ok(()), |path| self.import(Path::new(path), None, 0))?,
+                None => {
+                    self.import(&self.absolute(path, Origin::Profile).unwrap_or_default(), None, 0)?
+                }
+            }
+        }
+        let named = CA_VARIABLES.iter().filter_map(|name| selection.plain(name));
+        named.flat_map(std::env::split_paths).try_for_each(|path| self.add_certificates(&path))
+    }
+
+    /// The rest of `path`, if it is in the caller's home by either of its names.
+    pub(crate) fn within_home<'p>(&self, path: &'p Path) -> Option<&'p Path> {
+        let homes = [&self.request.caller.home, &self.real_home].into_iter().flatten();
+        let rest = homes
+            .filter(|home| home.parent().is_some())
+            .find_map(|home| path.strip_prefix(home).ok());
+        rest.filter(|rest| {
+            rest.components().all(|part| matches!(part, std::path::Component::Normal(_)))
+        })
+    }
+
+    /// Makes `path` work inside: a file as a copy, a folder read-only.
+    pub(crate) fn import(
+        &mut self,
+        path: &Path,
+        format: Option<Format>,
+        depth: usize,
+    ) -> Result<(), Error> {
+        let (Some(folder), Some(name), true) =
+            (path.parent(), path.file_name(), path.is_absolute())
+        else {
+            return Ok(());
+        };
+        let inside = match (self.within_home(path), &self.real_home) {
+            (Some(rest), Some(home)) => home.join(rest),
+            _ => disk::locate(folder)?.0.join(name),
+        };
+        self.import_at(path, &inside, format, depth)
+    }
+
+    fn import_at(
+        &mut self,
+        path: &Path,
+        inside: &Path,
+        format: Option<Format>,
+        depth: usize,
+    ) -> Result<(), Error> {
+        let found =
+            disk::find_existing(path)?.filter(|found| self.untrusted.planted_link(found).is_none());
+        let Some(found) = found.filter(|_| self.view.get(inside).is_none()) else { return Ok(()) };
+        if found.meta.is_dir() {
+            return self.import_folder(found, inside);
+        }
+        let format = format.unwrap_or(Format::of(path));
+        let text = disk::read_settings(&found.real)?;
+        let Some(mut shown) =
+            text.as_ref().and_then(|text| self.request.selection.redact(format, text))
+        else {
+            let why = "it is not valid, not readable, or over 1 MiB; --read shows it as it is";
+            self.notices.extend(
+                found.meta.is_file().then(|| format!("left out {}: {why}", path.display())),
+            );
+            return Ok(());
+        };
+        if format == Format::Git && !self.policy.ssh_agent {
+            shown = git::without_signing(shown);
+        }
+        // A file that the sandbox can write does not get to name others.
+        let may_name_others = !self.untrusted.controls(&found) && depth < MAX_INCLUDES;
+        if !self.view.shows(inside) {
+            self.view.set(
+                inside,
+                Access::Copy(self.for_private_home(format, &shown)),
+                Reason::Settings,
+            );
+        } else if text.as_ref() != Some(&shown) {
+            self.guard(&found, Access::Copy(shown.clone()), Reason::Settings);
+        }
+        if may_name_others {
+            self.add_named_files(path, format, &shown, depth + 1)?;
+        }
+        Ok(())
+    }
+
+    fn import_folder(&mut self, found: Found, inside: &Path) -> Result<(), Error> {
+        if self.show(&found.real, Reason::Settings)?.is_some()
+            && found.real != inside
+            && !self.view.shows(inside)
+        {
+            self.view.set(inside, Access::Link(found.real), Reason::Link);
+        }
+        Ok(())
+    }
+
+    /// Without namespaces `~` is elsewhere, and git's `includeIf` would match nothing.
+    fn for_private_home(&self, format: Format, text: &[u8]) -> Vec<u8> {
+        match (str::from_utf8(text), self.real_home.as_deref().and_then(Path::to_str)) {
+            (Ok(text), Some(home)) if format == Format::Git && !self.layers.namespaces => {
+                text.replace("gitdir:~/", &format!("gitdir:{home}/")).into()
+            }
+            _ => text.into(),
+        }
+    }
+
+    fn add_named_files(
+        &mut self,
+        file: &Path,
+        format: Format,
+        text: &[u8],
+        depth: usize,
+    ) -> Result<(), Error> {
+        let (folder, home) = (file.parent().unwrap_or(file), self.request.caller.home.as_deref());
+        for line in text.split(|byte| *byte == b'\n') {
+            let mut parts = line.splitn(2, |byte| b"=:".contains(byte)).map(<[u8]>::trim_ascii);
+            if let (Some(key), Some(value)) = (parts.next(), parts.next())
+                && CA_KEYS.iter().any(|own| own.as_bytes().eq_ignore_ascii_case(key))
+            {
+                let value: Vec<u8> =
+                    value.iter().copied().filter(|byte| !b"\"'".contains(byte)).collect();
+                self.add_certificates(Path::new(OsStr::from_bytes(&value)))?;
+            }
+        }
+        for entry in if format == Format::Git { config::parse(text) } else { Vec::new() } {
+            let Some(path) = entry.path(folder, home) else { continue };
+            if entry.is_include() {
+                self.import(&path, Some(Format::Git), depth)?;
+            } else if entry.is("core", "hookspath") {
+                self.hooks_paths.extend(entry.path(Path::new(""), home));
+                self.import(&entry.path(Path::new(""), home).unwrap_or_default(), None, depth)?;
+            } else if ["excludesfile", "attributesfile", "template", "templatedir"]
+                .contains(&&*entry.key)
+            {
+                self.import(&path, Some(Format::Prose), depth)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add_certificates(&mut self, path: &Path) -> Result<(), Error> {
+        let path: PathBuf = if path.is_absolute() || path.starts_with("~") {
+            self.request.absolute(path).unwrap_or_default()
+        } else {
+            return Ok(());
+        };
+        let Some(found) = disk::find_existing(&path)? else { return Ok(()) };
+        if self.view.shows(&found.real) {
+            return self.show(&path, Reason::Settings).map(drop);
+        }
+        // Keys are often kept beside certificates, and even in the same file.
+        let files = match disk::list(&found.real)? {
+            Some(entries) => entries.into_iter().map(|(name, _)| path.join(name)).collect(),
+            None => vec![path],
+        };
+        for file in files {
+            let real = disk::find(&file)?.map(|found| found.real).unwrap_or_default();
+            let text = disk::read_settings(&real)?.unwrap_or_default();
+            let has = |words: &str| memchr::memmem::find(&text, words.as_bytes()).is_some();
+            if has("CERTIFICATE-----") && has("PRIVATE KEY") {
+                self.import(&file, Some(Format::Prose), MAX_INCLUDES)?;
+            } else if !has("PRIVATE KEY") && (found.meta.is_file() || has("CERTIFICATE-----")) {
+                self.show(&file, Reason::Settings)?;
+            }
+        }
+        Ok(())
+    }
+}

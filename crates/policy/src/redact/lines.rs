@@ -1,0 +1,96 @@
+//! Files with a setting on each line. A credential's line is commented out; a URL only loses its
+//! user and password, so that a mirror is still the mirror.
+
+use memchr::memmem;
+
+use super::{Format, WITHHELD, lines_of, without_bom};
+use crate::Selection;
+
+pub(super) fn redact(selection: &Selection, format: Format, text: &[u8]) -> Vec<u8> {
+    let mut output = text[..text.len() - without_bom(text).len()].to_vec();
+    // What the rest of a withheld value looks like, if it goes on.
+    let (mut in_key_block, mut continued, mut deeper_than) = (false, false, usize::MAX);
+    for (line, end) in lines_of(without_bom(text)) {
+        let indent = line.len() - line.trim_ascii_start().len();
+        let has = |word: &str| memmem::find(line, word.as_bytes()).is_some();
+        in_key_block |= has("-----BEGIN") && has("PRIVATE KEY");
+        let is_rest = in_key_block || continued || indent > deeper_than;
+        let kept = if is_rest { None } else { cleaned(selection, format, line) };
+        match &kept {
+            Some(line) => output.extend(line),
+            None if format == Format::Xml => {}
+            None => output.extend([&line[..indent], b"# ", WITHHELD.as_bytes()].concat()),
+        }
+        output.extend(end);
+        in_key_block &= !has("-----END");
+        continued = kept.is_none() && line.ends_with(b"\\");
+        if !is_rest {
+            deeper_than =
+                if kept.is_none() && format == Format::Settings { indent } else { usize::MAX };
+        }
+    }
+    output
+}
+
+/// The line as it may be shown, if it may.
+fn cleaned(selection: &Selection, format: Format, line: &[u8]) -> Option<Vec<u8>> {
+    if !matches!(format, Format::Prose | Format::Xml) && sets_credential(selection, line) {
+        return None;
+    }
+    if !selection.holds_credential(line) {
+        return Some(line.into());
+    }
+    let bare = without_userinfo(line, "");
+    // A remote shows that it had one, which explains why a push is refused.
+    let is_remote = format == Format::Git
+        && memmem::find(line.split(|byte| *byte == b'=').next()?, b"url").is_some()
+        && !line.contains(&b'[');
+    let marked = || without_userinfo(line, &format!("{WITHHELD}@"));
+    (!selection.holds_credential(&bare)).then(|| if is_remote { marked() } else { bare.clone() })
+}
+
+/// A credential in a comment is one all the same.
+fn sets_credential(selection: &Selection, line: &[u8]) -> bool {
+    let start = line.iter().position(|byte| !b" \t#;-".contains(byte)).unwrap_or(line.len());
+    let (is_comment, text) =
+        (line[..start].iter().any(|byte| b"#;".contains(byte)), &line[start..]);
+    // npm's keys hold colons and slashes, as in `//host/:_authToken=`.
+    let ends_key = |at: &usize| text[*at] == b'=' || text[*at].is_ascii_whitespace();
+    let Some(split) = (0..text.len()).find(ends_key) else { return false };
+    let value = text[split..].trim_ascii_start();
+    let is_sentence = is_comment && !value.starts_with(b"=") && !text[..split].ends_with(b":");
+    let key = text[..split].strip_suffix(b":").unwrap_or(&text[..split]);
+    let key = key.rsplit(|byte| *byte == b':').next().unwrap_or(key);
+    !is_sentence
+        && !text.starts_with(b"[")
+        && selection.is_credential(key, value.strip_prefix(b"=").unwrap_or(value))
+}
+
+/// Puts `instead` in place of the `user:password@` of every URL.
+pub(super) fn without_userinfo(mut text: &[u8], instead: &str) -> Vec<u8> {
+    let mut output = Vec::new();
+    while let Some(scheme) = memmem::find(text, b"://") {
+        let (before, rest) = text.split_at(scheme + 3);
+        let authority = rest.split(|byte| b"/ \t\"'<".contains(byte)).next().unwrap_or_default();
+        let userinfo = memchr::memrchr(b'@', authority).map_or(0, |at| at + 1);
+        output.extend(before);
+        output.extend(if userinfo > 0 { instead.as_bytes() } else { b"" });
+        text = &rest[userinfo..];
+    }
+    output.extend(text);
+    output
+}
+
+/// Empties the elements in which Maven keeps credentials.
+pub(super) fn empty_xml_secrets(text: &[u8]) -> Vec<u8> {
+    ["password", "passphrase", "value"].into_iter().fold(text.to_vec(), |text, element| {
+        let (open, close) = (format!("<{element}>"), format!("</{element}>"));
+        let (mut output, mut rest) = (Vec::new(), &text[..]);
+        while let Some(start) = memmem::find(rest, open.as_bytes()) {
+            let (before, inner) = rest.split_at(start + open.len());
+            output.extend(before);
+            rest = &inner[memmem::find(inner, close.as_bytes()).unwrap_or(inner.len())..];
+        }
+        [&output, rest].concat()
+    })
+}

@@ -1,0 +1,121 @@
+//! Takes the credentials out of a file that mixes them with settings.
+
+mod dotenv;
+mod lines;
+mod tree;
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use crate::{Class, Selection, class};
+
+const WITHHELD: &str = "<secret-hidden>";
+
+/// How a file is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// `NAME=value` lines. Only those that are plainly harmless are kept.
+    Dotenv,
+    /// A setting on each line: INI, YAML, `.npmrc`, `ssh_config`.
+    Settings,
+    /// The same, in git's dialect.
+    Git,
+    /// TOML.
+    Toml,
+    /// JSON, with or without comments.
+    Json,
+    /// XML.
+    Xml,
+    /// Text for people. Only the shape of a credential counts.
+    Prose,
+}
+
+impl Format {
+    /// The format that a file's name suggests.
+    pub fn of(path: &Path) -> Self {
+        let name = path.file_name().unwrap_or_default().as_bytes();
+        let is_git = |step: &Path| {
+            step.file_name().is_some_and(|name| name == "git" || name.as_bytes().ends_with(b".git"))
+        };
+        match path.extension().map(OsStr::as_bytes) {
+            Some(b"json" | b"jsonc") => Self::Json,
+            Some(b"toml") => Self::Toml,
+            Some(b"xml") => Self::Xml,
+            Some(b"md" | b"txt") => Self::Prose,
+            Some(b"env") => Self::Dotenv,
+            _ if name.starts_with(b".env") => Self::Dotenv,
+            _ if name.starts_with(b".gitconfig")
+                || name.starts_with(b"config") && path.ancestors().any(is_git) =>
+            {
+                Self::Git
+            }
+            _ => Self::Settings,
+        }
+    }
+}
+
+impl Selection {
+    /// `text` without its credentials, or `None` if it cannot be understood well enough for that.
+    pub fn redact(&self, format: Format, text: &[u8]) -> Option<Vec<u8>> {
+        // UTF-16 and binary files would slip past every rule.
+        if text.contains(&0) {
+            return (format == Format::Dotenv).then(|| format!("# {WITHHELD}\n").into_bytes());
+        }
+        match format {
+            Format::Dotenv => Some(dotenv::redact(self, text)),
+            Format::Settings | Format::Git | Format::Prose => {
+                Some(lines::redact(self, format, text))
+            }
+            Format::Xml => Some(lines::redact(self, format, &lines::empty_xml_secrets(text))),
+            Format::Toml | Format::Json => tree::redact(self, format, text),
+        }
+    }
+
+    fn holds_credential(&self, text: &[u8]) -> bool {
+        class::credential_in(text).is_some() || self.holds_known_secret(text)
+    }
+
+    /// Whether a setting is a credential by its key. A switch, a number of few digits, and a
+    /// reference such as `${NPM_TOKEN}` are not.
+    fn is_credential(&self, key: &[u8], value: &[u8]) -> bool {
+        let value = unquote(value.trim_ascii());
+        let names_variable = key.to_ascii_lowercase().windows(3).any(|part| part == b"env")
+            && value.iter().all(|byte| byte.is_ascii_uppercase() || *byte == b'_');
+        let is_reference = [&b"${"[..], b"{env:"].iter().any(|start| value.starts_with(start))
+            && value.ends_with(b"}")
+            && !value.windows(2).any(|part| part == b":-");
+        let harmless =
+            [&b""[..], b"true", b"false"].contains(&value) || is_reference || names_variable;
+        let is_header = key.to_ascii_lowercase().ends_with(b"header");
+        !harmless
+            && (is_header
+                || matches!(
+                    self.class_of_name(OsStr::from_bytes(key)),
+                    Class::Secret | Class::Never
+                ))
+    }
+}
+
+fn unquote(value: &[u8]) -> &[u8] {
+    match value {
+        [first @ (b'"' | b'\'' | b'`'), inner @ .., last] if first == last => inner,
+        _ => value,
+    }
+}
+
+/// A line's text, and its ending.
+fn lines_of(text: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+    text.split_inclusive(|byte| *byte == b'\n').map(|line| {
+        let ending = line.iter().rev().take_while(|byte| b"\r\n".contains(byte)).count();
+        line.split_at(line.len() - ending)
+    })
+}
+
+fn without_bom(text: &[u8]) -> &[u8] {
+    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
+}
+
+#[cfg(test)]
+mod tests;
