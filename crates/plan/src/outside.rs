@@ -9,6 +9,8 @@ use crate::program::DEFAULT_PATH;
 use crate::untrusted::Untrusted;
 use crate::{Error, Request, disk, workspace};
 
+const CODE_PATHS: &[&str] = &["PYTHONPATH", "NODE_PATH", "PERL5LIB", "RUBYLIB", "LD_LIBRARY_PATH"];
+
 const TAINTED: &str =
     "the sandbox can write it; keep it outside the workspace and the writable grants";
 
@@ -65,13 +67,22 @@ impl<'a> Outside<'a> {
         }
     }
 
-    /// The caller's `PATH`, for a program that will look up others.
-    pub fn search_path(&self) -> Result<OsString, Error> {
+    /// `PATH`, and the caller's other lists that code is loaded from, as an unconfined program
+    /// may have them.
+    pub fn search_paths(&self) -> Result<Vec<(OsString, OsString)>, Error> {
+        let mut lists = vec![("PATH".into(), self.search_path()?)];
+        for (name, list) in CODE_PATHS.iter().filter_map(|name| Some((name, env::var_os(name)?))) {
+            lists.push((name.into(), self.trusted_part(&list)?));
+        }
+        Ok(lists)
+    }
+
+    fn search_path(&self) -> Result<OsString, Error> {
         self.trusted_part(&env::var_os("PATH").unwrap_or(DEFAULT_PATH.into()))
     }
 
-    /// A list such as `PATH` or `PYTHONPATH`, less the entries that are relative or untrusted.
-    pub fn trusted_part(&self, list: &OsStr) -> Result<OsString, Error> {
+    /// A list less the entries that are relative or untrusted.
+    fn trusted_part(&self, list: &OsStr) -> Result<OsString, Error> {
         let mut kept = Vec::new();
         for folder in env::split_paths(list).filter(|folder| folder.is_absolute()) {
             if disk::find(&folder)?.is_some_and(|found| !self.untrusted.controls(&found)) {

@@ -26,10 +26,6 @@ const FILE_TIMEOUT: Duration = Duration::from_secs(30);
 /// How often a silent command is checked for having ended.
 const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 5_000_000 };
 
-/// Search paths that could load the sandbox's code into a source's command.
-const SEARCH_PATHS: &[&str] =
-    &["PYTHONPATH", "NODE_PATH", "PERL5LIB", "RUBYLIB", "LD_LIBRARY_PATH"];
-
 pub(crate) fn fetch(request: &Request<'_>) -> Result<Stored> {
     let mut stored = Stored::new();
     let mut wanted = request.selection.sources().peekable();
@@ -84,11 +80,11 @@ fn read_file(path: &Path) -> Result<Vec<u8>> {
 fn run(words: &[String], timeout: Duration, outside: &Outside<'_>) -> Result<Vec<u8>> {
     let (name, arguments) = words.split_first().context("its command is empty")?;
     let mut command = Command::new(outside.program(name.as_ref())?);
-    arguments.iter().try_for_each(|word| outside.check(word.as_ref()))?;
-    command.args(arguments).current_dir("/").env("PATH", outside.search_path()?).env("PWD", "/");
-    for (list, value) in SEARCH_PATHS.iter().filter_map(|list| Some((list, env::var_os(list)?))) {
-        command.env(list, outside.trusted_part(&value)?);
-    }
+    // As a shell would see them, from "/".
+    let mut paths =
+        arguments.iter().flat_map(|word| word.split([' ', '=', ';', '"', '\'']).chain([&**word]));
+    paths.try_for_each(|word| outside.check(&Path::new("/").join(word)))?;
+    command.args(arguments).current_dir("/").env("PWD", "/").envs(outside.search_paths()?);
     // stdin is the confined command's, and stderr might quote the value. Prompts use /dev/tty,
     // which needs our process group; without a terminal, a group of its own is ended whole.
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());

@@ -40,6 +40,6 @@ impl Selection {
         words: &[OsString],
     ) -> Result<Option<usize>, Error> {
         let values = Values::new(self.sensitive.iter().chain(stored.values()))?;
-        Ok(words.iter().position(|word| values.occur_in(word.as_bytes())))
+        Ok(words.iter().position(|word| values.are_in_argument(word.as_bytes())))
     }
 }

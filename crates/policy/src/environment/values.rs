@@ -26,11 +26,20 @@ impl Values {
     /// As `occur_in`, but a password such as `postgres` is not copied into a path that happens to
     /// hold that word.
     pub(super) fn are_copied_in(&self, text: &[u8]) -> bool {
+        self.find(text, text.starts_with(b"/"))
+    }
+
+    /// Nor is it copied into the name of an image.
+    pub(super) fn are_in_argument(&self, text: &[u8]) -> bool {
+        self.find(text, !text.iter().any(|byte| b"=@ ".contains(byte)))
+    }
+
+    fn find(&self, text: &[u8], ignore_words: bool) -> bool {
         const LONGEST_WORD: usize = 12;
         let is_word =
             |part: &[u8]| part.len() <= LONGEST_WORD && part.iter().all(u8::is_ascii_lowercase);
         let mut matches = self.0.iter().flat_map(|set| set.find_overlapping_iter(text));
-        matches.any(|found| !text.starts_with(b"/") || !is_word(&text[found.range()]))
+        matches.any(|found| !ignore_words || !is_word(&text[found.range()]))
     }
 }
 

@@ -43,6 +43,12 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
             "run, create or exec must follow the engine, as in `stockade container -- docker run IMAGE`; set the engine's own options by variables such as DOCKER_HOST"
         ),
     };
+    let flags = &arguments.flags;
+    if flags.net.is_some() || !flags.hide.is_empty() || !flags.require.is_empty() {
+        bail!(
+            "`container` sets only the environment; in place of --net, --hide and --require, use the engine's own flags"
+        );
+    }
     let session = Session::new(&arguments.flags, &arguments.command[..1])?;
     let (request, selection) = (session.request(), &session.selection);
     let outside = Outside::new(&request)?;
@@ -64,7 +70,16 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     {
         own.extend(session.callers(&["SSH_AUTH_SOCK"]));
     }
-    own.push(("PATH".into(), outside.search_path()?));
+    let is_inherited =
+        |name: &OsStr| selection.verdict(name).passed && !selection.chosen().any(|own| own == name);
+    own.extend(outside.search_paths()?.into_iter().filter(|(name, _)| is_inherited(name)));
+    if let Some(name) = selection.chosen().find(|name| name.as_bytes().starts_with(b"LD_")) {
+        bail!(
+            "cannot pass {}: it would load code into the client too; give it after `{}` as the engine's own -e NAME=VALUE",
+            name.display(),
+            verb.display()
+        );
+    }
     let environment = Environment::new(selection, &stored, &own)?;
 
     // The client takes each value from its own environment, so none is in an argument.

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::Args;
 use plan::{Host, State};
+use policy::Protection;
 use serde::Serialize;
 use serde_json::json;
 
@@ -92,7 +93,17 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
             ]
         });
         let held = protections.iter().map(|(name, state)| {
-            [name.to_string(), if *state == State::Held { "held" } else { "lost" }.into()]
+            [
+                name.to_string(),
+                match state {
+                    State::Held if *name == Protection::Network => {
+                        "held with --net none; shared by default"
+                    }
+                    State::Held => "held",
+                    _ => "lost",
+                }
+                .into(),
+            ]
         });
         let fixes = layers.iter().filter_map(|layer| Some([layer.name.into(), layer.fix?.into()]));
         let verdict = if starts {
