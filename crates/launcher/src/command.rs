@@ -44,9 +44,7 @@ pub(crate) fn exec(plan: &Plan, environment: &Environment) -> Result<Infallible,
 
 fn not_executable(path: &Path, cause: &io::Error) -> Error {
     let (fault, fix) = match cause.raw_os_error() {
-        Some(libc::ENOENT) => {
-            (Fault::NotFound, "; its interpreter is missing or out of view, see --read")
-        }
+        Some(libc::ENOENT) => (Fault::NotFound, "; its interpreter was not found"),
         Some(libc::ENOEXEC) => (Fault::NotExecutable, "; give it a #! line"),
         Some(libc::EACCES) => {
             (Fault::NotExecutable, "; it must be a file in view with its x bit set")

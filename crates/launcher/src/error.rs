@@ -28,6 +28,16 @@ impl Error {
         self.fault
     }
 
+    /// Adds what to do about a command that could not start. Other failures stay as they are.
+    pub fn advise(mut self, advice: impl FnOnce() -> Option<String>) -> Self {
+        if self.fault != Fault::Setup
+            && let Some(advice) = advice()
+        {
+            self.message = format!("{}; {advice}", self.message);
+        }
+        self
+    }
+
     pub(crate) fn setup(message: impl Into<String>) -> Self {
         Self { fault: Fault::Setup, message: message.into() }
     }

@@ -31,5 +31,6 @@ pub use launch::{exec, spawn};
 pub use probe::{presume, probe};
 pub use root::move_aside;
 pub use signals::exit_like;
+pub use storage::StoredHome;
 pub use supervise::{Filter, Running, run_filtered};
 pub use trial::{Trial, defer_interruptions, interruption};

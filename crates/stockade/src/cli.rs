@@ -6,7 +6,9 @@ use anyhow::{Result, anyhow};
 use clap::error::{ContextKind, ContextValue};
 use clap::{Parser, Subcommand};
 
-use crate::commands::{container, doctor, env, explain, run, selftest};
+use crate::commands::{
+    clean, completions, container, doctor, env, explain, profiles, run, selftest, why,
+};
 use crate::status::Status;
 
 const EXAMPLES: &str = "\
@@ -38,6 +40,9 @@ pub(crate) enum Command {
         after_help = "Examples:\n  stockade explain -- claude\n  stockade explain --json --net none"
     )]
     Explain(explain::Arguments),
+    /// Give the verdict on one path or variable, its rule, and the flag that changes it
+    #[command(after_help = "Examples:\n  stockade why ~/.npmrc\n  stockade why GH_TOKEN -- claude")]
+    Why(why::Arguments),
     /// Print the command's environment, values included
     #[command(after_help = "Example:\n  stockade env --profile shell --format json")]
     Env(env::Arguments),
@@ -52,6 +57,12 @@ pub(crate) enum Command {
     Probe(selftest::Probe),
     /// Show what this host offers, and how to get the rest
     Doctor(doctor::Arguments),
+    /// List the profiles
+    Profiles(profiles::Arguments),
+    /// List the private homes, or remove some
+    Clean(clean::Arguments),
+    /// Print a shell's completion script
+    Completions(completions::Arguments),
 }
 
 impl Command {
@@ -63,6 +74,10 @@ impl Command {
             Self::Container(arguments) => container::run(&arguments),
             Self::Explain(arguments) => explain::run(&arguments),
             Self::Selftest(arguments) => selftest::run(&arguments),
+            Self::Why(arguments) => why::run(&arguments),
+            Self::Profiles(arguments) => profiles::run(&arguments),
+            Self::Clean(arguments) => clean::run(&arguments),
+            Self::Completions(arguments) => completions::run(&arguments),
             Self::Probe(_) => selftest::probe(),
         }
     }

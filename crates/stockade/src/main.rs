@@ -8,8 +8,10 @@ mod masking;
 mod output;
 mod report;
 mod session;
+mod sight;
 mod sources;
 mod status;
+mod unseen;
 
 use std::process::ExitCode;
 use std::{env, io};

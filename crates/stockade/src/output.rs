@@ -1,5 +1,6 @@
 //! Writing to the user. A closed stream is never a panic.
 
+use std::ffi::OsStr;
 use std::io::{self, Write};
 
 use anyhow::{Context, Result};
@@ -21,6 +22,14 @@ pub(crate) fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
 /// A sandbox chooses file names, so they must not carry commands to the user's terminal.
 pub(crate) fn printable(text: &str) -> String {
     text.replace(|letter: char| letter.is_control() && letter != '\n', "\u{fffd}")
+}
+
+/// A word as it would be typed in a shell.
+pub(crate) fn quoted(word: impl AsRef<OsStr>) -> String {
+    let text = word.as_ref().to_string_lossy().replace('\n', "\u{fffd}");
+    let is_plain =
+        text.chars().all(|letter| letter.is_alphanumeric() || "/._-+@:,".contains(letter));
+    if is_plain { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
 /// Rows as indented, aligned columns.

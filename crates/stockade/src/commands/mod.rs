@@ -1,8 +1,12 @@
 //! One file for each subcommand.
 
+pub(crate) mod clean;
+pub(crate) mod completions;
 pub(crate) mod container;
 pub(crate) mod doctor;
 pub(crate) mod env;
 pub(crate) mod explain;
+pub(crate) mod profiles;
 pub(crate) mod run;
 pub(crate) mod selftest;
+pub(crate) mod why;

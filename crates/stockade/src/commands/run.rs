@@ -14,7 +14,7 @@ use policy::{Environment, Flags};
 
 use crate::session::Session;
 use crate::status::Status;
-use crate::{masking, output, sources};
+use crate::{masking, output, sources, unseen};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -51,7 +51,11 @@ pub(crate) fn run(arguments: &Arguments, status: &mut Status) -> Result<ExitCode
     let first = environment(&plan)?;
     plan.notices.iter().for_each(|line| output::say(line));
     if arguments.exec {
-        match launcher::exec(&plan, &first, || status.started(process::id(), &plan.missing()))? {}
+        // By the time that the exec fails, the host's files are out of our view too.
+        let advice = unseen::advice(&plan, &first);
+        let Err(error) =
+            launcher::exec(&plan, &first, || status.started(process::id(), &plan.missing()));
+        return Err(error.advise(|| advice).into());
     }
 
     let filters = session.policy.mask.then(|| masking::filters(&session.selection, &stored));
@@ -68,10 +72,11 @@ pub(crate) fn run(arguments: &Arguments, status: &mut Status) -> Result<ExitCode
                 .iter()
                 .filter(|line| !said.contains(line))
                 .for_each(|line| output::say(line));
-            launcher::spawn(&plan, &session.selection, &environment(&plan)?, filters)?
+            launcher::spawn(&plan, &session.selection, &environment(&plan)?, filters)
         }
-        result => result?,
+        result => result,
     };
+    let running = running.map_err(|error| error.advise(|| unseen::advice(&plan, &first)))?;
     status.started(running.pid(), &plan.missing());
     let outcome = running.wait();
     crate::report::hooks(&plan, status);

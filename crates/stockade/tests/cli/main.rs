@@ -8,6 +8,7 @@
 mod fixture;
 
 mod bad_input;
+mod clean;
 mod container;
 mod descriptors;
 mod docs;
@@ -18,6 +19,7 @@ mod files;
 mod grants;
 mod home;
 mod hosts;
+mod inspecting;
 mod masking;
 mod masking_terminal;
 mod orchestrators;

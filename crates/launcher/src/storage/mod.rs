@@ -1,6 +1,10 @@
 //! The folders that a launch keeps on the host: the private home, and without namespaces the
 //! temporary ones. A folder is in use while it is locked, or while a process that it names lives.
 
+mod homes;
+mod marker;
+mod tree;
+
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, lchown};
@@ -12,6 +16,8 @@ use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 
 use crate::error::{Error, Step};
+
+pub use homes::StoredHome;
 
 /// Keeps a launch's folders in use, and removes the temporary one on drop.
 pub(crate) struct Storage {
@@ -57,14 +63,16 @@ impl Storage {
 impl Drop for Storage {
     fn drop(&mut self) {
         if let Some(folder) = &self.temporary {
-            remove_tree(folder).ok();
+            tree::remove(folder).ok();
         }
     }
 }
 
 fn open_home(plan: &Plan, entry: &Path, about: &str) -> io::Result<File> {
-    DirBuilder::new().recursive(true).mode(0o700).create(entry)?;
-    let lock = lock(entry)?;
+    let lock = homes::hold(entry)?;
+    if plan.exec {
+        marker::leave(entry)?;
+    }
     let home = entry.join("home");
     if !home.exists() {
         fs::write(entry.join("about"), format!("{about}\n"))?;
@@ -102,7 +110,7 @@ fn sweep_beside(ours: &Path) {
             && entry.metadata().is_ok_and(|meta| meta.is_dir() && meta.uid() == uid)
             && File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok());
         if abandoned {
-            remove_tree(&entry.path()).ok();
+            tree::remove(&entry.path()).ok();
         }
     }
 }
@@ -110,19 +118,4 @@ fn sweep_beside(ours: &Path) {
 fn is_alive(pid: u32) -> bool {
     let pid = i32::try_from(pid).ok().and_then(Pid::from_raw);
     pid.is_some_and(|pid| test_kill_process(pid) != Err(Errno::SRCH))
-}
-
-/// Follows no link. Go and others leave folders read-only, so those are opened up first.
-fn remove_tree(folder: &Path) -> io::Result<()> {
-    if fs::remove_dir_all(folder).is_ok() {
-        return Ok(());
-    }
-    let mut pending = vec![folder.to_path_buf()];
-    while let Some(path) = pending.pop() {
-        if fs::symlink_metadata(&path)?.is_dir() {
-            fs::set_permissions(&path, Permissions::from_mode(0o700))?;
-            pending.extend(fs::read_dir(&path)?.flatten().map(|entry| entry.path()));
-        }
-    }
-    fs::remove_dir_all(folder)
 }

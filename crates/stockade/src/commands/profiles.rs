@@ -1,0 +1,47 @@
+//! `stockade profiles`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Args;
+use plan::Caller;
+use policy::{Flags, Home, NetMode, Policy, WorkspaceAccess};
+
+use crate::output::{self, table};
+use crate::session::load_config;
+
+#[derive(Args)]
+pub(crate) struct Arguments {
+    /// Config file to read in place of your own
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let (config, _) = load_config(arguments.config.as_deref(), &Caller::current())?;
+    let mut rows = Vec::new();
+    for name in config.profile_names() {
+        let mut flags = Flags::default();
+        flags.profile = Some(name.into());
+        rows.push([name.into(), traits(&Policy::new(&config, &flags, None)?)]);
+    }
+    output::print(output::sections([("Profiles", table(rows))]))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn traits(policy: &Policy) -> String {
+    let home = match &policy.home {
+        Home::Workspace => "a home per workspace".into(),
+        Home::Profile => "one home".into(),
+        Home::Temporary => "a temporary home".into(),
+        Home::Folder(path) => format!("home in {}", path.display()),
+    };
+    let others = [
+        (policy.workspace_access == WorkspaceAccess::Read, ", read-only workspace"),
+        (policy.net == NetMode::None, ", no network"),
+        (policy.mask, ", masked"),
+        (policy.locked, ", locked"),
+    ];
+    others.iter().filter(|(holds, _)| *holds).fold(home, |text, (_, words)| text + words)
+}

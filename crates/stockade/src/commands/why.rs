@@ -1,0 +1,187 @@
+//! `stockade why`. A flag is named only after a second plan has shown that it works.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileTypeExt;
+use std::path::{self, Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, ValueHint};
+use plan::{Access, Caller, Host, Plan, Reason};
+use policy::{Class, Environment, Flags, Selection, Stored};
+
+use crate::output::{self, printable, quoted, table};
+use crate::session::Session;
+use crate::sight::Sight;
+
+#[derive(Args)]
+pub(crate) struct Arguments {
+    /// What to ask about; ./NAME is always a path
+    #[arg(value_name = "PATH|VARIABLE", value_hint = ValueHint::AnyPath)]
+    subject: OsString,
+    /// The command, which chooses the profile and brings its own installation
+    #[arg(last = true)]
+    command: Vec<OsString>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+enum Subject {
+    Path(PathBuf),
+    Variable(OsString),
+}
+
+struct Verdict {
+    word: &'static str,
+    rule: String,
+    /// What a flag must name: for a path, where its links lead.
+    target: OsString,
+    /// The flag to try, or why there is none.
+    remedy: Result<Flag, &'static str>,
+}
+
+#[derive(Clone, Copy)]
+enum Flag {
+    Read,
+    Write,
+    Hide,
+    Socket,
+    Env,
+    Secret,
+    Unset,
+    SshAgent,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let session = Session::new(&arguments.flags, &arguments.command)?;
+    let subject = Subject::new(&arguments.subject, &session.selection)?;
+    let host = launcher::probe();
+    let verdict = subject.judge(&session, &host)?;
+
+    let change = verdict.remedy.map_or_else(String::from, |flag| {
+        let mut flags = arguments.flags.clone();
+        let typed = flag.add_to(&mut flags, &verdict.target);
+        match Session::new(&flags, &arguments.command).and_then(|new| subject.judge(&new, &host)) {
+            Ok(new) if new.word != verdict.word => format!("{typed} (then: {})", new.word),
+            Ok(_) => format!("none: that rule wins over {typed}"),
+            Err(refusal) => format!("none: {refusal:#}"),
+        }
+    });
+    let (name, leads_to) = match &subject {
+        Subject::Path(path) => (path.as_os_str(), Some(&verdict.target).filter(|to| path != *to)),
+        Subject::Variable(name) => (name.as_os_str(), None),
+    };
+    let rows = leads_to.map(|path| ["path".into(), quoted(path)]).into_iter();
+    let rows = rows.chain([["rule".into(), verdict.rule], ["change".into(), change]]);
+    output::print(format!("{}: {}\n{}", printable(&quoted(name)), verdict.word, table(rows)))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Subject {
+    fn new(word: &OsStr, selection: &Selection) -> Result<Self> {
+        ensure!(!word.is_empty(), "name a path or a variable");
+        let path = Path::new(word);
+        let name = word.as_bytes().split(|byte| *byte == b'=').next().unwrap_or_default();
+        let is_name = name.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_');
+        if selection.offers(word) || is_name && path.symlink_metadata().is_err() {
+            ensure!(name == word.as_bytes(), "give the variable's name without a value");
+            return Ok(Self::Variable(word.into()));
+        }
+        let path = match path.strip_prefix("~") {
+            Ok(rest) => Caller::current()
+                .home
+                .context("HOME is not set; write the path in full")?
+                .join(rest),
+            Err(_) => path::absolute(path).context("cannot find the current directory")?,
+        };
+        Ok(Self::Path(path))
+    }
+
+    fn judge(&self, session: &Session<'_>, host: &Host) -> Result<Verdict> {
+        let plan = Plan::new(&session.request(), host)?;
+        match self {
+            Self::Path(path) => Ok(judge_path(&plan, path)),
+            Self::Variable(name) => judge_variable(&plan, &session.selection, name),
+        }
+    }
+}
+
+fn judge_path(plan: &Plan, path: &Path) -> Verdict {
+    let Sight { path, grant } = Sight::of(plan, path);
+    let rule = format!("{} ({})", grant.reason.describe(), quoted(&grant.path));
+    let (word, rule) = match grant.access {
+        Access::Empty if plan.view.grants().any(|own| own.path.starts_with(&path)) => {
+            ("empty", "it only leads to other grants".into())
+        }
+        Access::Empty if grant.reason == Reason::System => ("absent", "no grant holds it".into()),
+        Access::Empty => ("absent", rule),
+        Access::Home | Access::Scratch => ("private", format!("{rule}; the host's is not seen")),
+        _ => (grant.access.name(), rule),
+    };
+    let kind = path.metadata().map(|meta| meta.file_type());
+    let remedy = match (&grant.access, grant.reason) {
+        (Access::Hidden, Reason::Flag) => Err("drop the --hide, which wins over every grant"),
+        (Access::Hidden, Reason::Profile) => Err("take it out of the profile's `hide`"),
+        (Access::Read, Reason::Flag) if grant.path == path => Err("use --write in place of --read"),
+        _ if kind.is_err() => Err("none while it does not exist; ask about its folder"),
+        (Access::Socket | Access::Device, _) => Ok(Flag::Hide),
+        _ if kind.as_ref().is_ok_and(FileTypeExt::is_socket) => Ok(Flag::Socket),
+        _ if kind.as_ref().is_ok_and(FileTypeExt::is_char_device) => Ok(Flag::Write),
+        (Access::Read, _) => Ok(Flag::Write),
+        _ => Ok(Flag::Read),
+    };
+    Verdict { word, rule, target: path.into(), remedy }
+}
+
+fn judge_variable(plan: &Plan, selection: &Selection, name: &OsStr) -> Result<Verdict> {
+    let variable = selection.verdict(name);
+    let environment = Environment::new(selection, &Stored::new(), &plan.variables)?;
+    let is_own = environment.iter().find(|(own, _)| *own == name).is_some_and(|(_, value)| {
+        let mut planned = plan.variables.iter().filter(|(own, _)| own == name);
+        name == "STOCKADE" || planned.any(|(_, own)| own.as_bytes() == value.expose())
+    });
+    let rule = match (is_own, selection.offers(name)) {
+        (true, _) => "stockade sets it".into(),
+        (false, true) => variable.reason.into(),
+        (false, false) => format!("{} (it is not set now)", variable.reason),
+    };
+    let passed = is_own || variable.passed;
+    let remedy = match variable.class {
+        _ if passed => Ok(Flag::Unset),
+        Class::Never => Err("none: no flag passes it"),
+        _ if variable.reason.starts_with("`unset`") => Err("drop the `unset`, which always wins"),
+        Class::Secret => Ok(Flag::Secret),
+        Class::Handle if name == "SSH_AUTH_SOCK" => Ok(Flag::SshAgent),
+        Class::Handle | Class::Ordinary => Ok(Flag::Env),
+    };
+    Ok(Verdict {
+        word: if passed { "passed" } else { "withheld" },
+        rule,
+        target: name.into(),
+        remedy,
+    })
+}
+
+impl Flag {
+    /// Returns it as it would be typed.
+    fn add_to(self, flags: &mut Flags, target: &OsStr) -> String {
+        fn add<T: From<OsString>>(flag: &str, list: &mut Vec<T>, target: &OsStr) -> String {
+            list.push(target.to_owned().into());
+            format!("{flag} {}", quoted(target))
+        }
+        match self {
+            Self::Read => add("--read", &mut flags.read, target),
+            Self::Write => add("--write", &mut flags.write, target),
+            Self::Hide => add("--hide", &mut flags.hide, target),
+            Self::Socket => add("--socket", &mut flags.socket, target),
+            Self::Env => add("--env", &mut flags.env, target),
+            Self::Secret => add("--secret", &mut flags.secret, target),
+            Self::Unset => add("--unset", &mut flags.unset, target),
+            Self::SshAgent => {
+                flags.ssh_agent = true;
+                "--ssh-agent".into()
+            }
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! `why`, `profiles`, `completions`, and the advice for a command that is out of view.
+
+use crate::fixture::{CANARY, case};
+
+#[test]
+fn why_gives_a_verdict_and_a_flag_that_works() {
+    case(|rig| {
+        rig.plant("/srv/my data/file");
+        rig.write(".env", format!("API_TOKEN={CANARY}\n"));
+        rig.sh("ln -s '/srv/my data' data; ln -s loop loop").succeeds();
+        rig.env("GH_TOKEN", CANARY).env("ACME_MODE", "1").env("ACME_CONTROL", "x");
+        rig.config(
+            "never = ['ACME_CONTROL']\n[secrets]\nDEPLOY = { command = ['touch', '/srv/ran'] }\n\
+             [profiles.a]\ncommands = ['sh']\nlocked = true\nsecrets = ['DEPLOY']",
+        );
+        let _daemon = rig.listen("/srv/daemon");
+        for (question, verdict, change) in [
+            ("README.md", ": write", "--read /home/user/project/README.md (then: read)"),
+            ("data/file", ": absent", "--read '/srv/my data/file' (then: read)"),
+            (".env", ": copy", "--read /home/user/project/.env (then: read)"),
+            ("/srv/daemon", ": absent", "--socket /srv/daemon (then: socket)"),
+            ("--hide README.md README.md", ": hidden", "drop the --hide"),
+            ("loop", ": write", "does not exist"),
+            ("data -- sh", ": absent", "locked"),
+            ("GH_TOKEN", ": withheld", "--secret GH_TOKEN (then: passed)"),
+            ("ACME_MODE", ": withheld", "--env ACME_MODE (then: passed)"),
+            ("ACME_CONTROL", ": withheld", "no flag"),
+            ("--unset LANG LANG", ": withheld", "drop the `unset`"),
+            ("HOME", "stockade sets it", "--unset HOME"),
+            ("DEPLOY", ": withheld", "--secret DEPLOY (then: passed)"),
+            ("DEPLOY -- sh", ": passed", "--unset DEPLOY"),
+        ] {
+            let answer = rig.sh(&format!("stockade why {question}"));
+            answer.succeeds().shows(verdict).shows(change).lacks(CANARY);
+        }
+        rig.sh(&format!("stockade why A={CANARY}")).exits(125).lacks(CANARY);
+        assert!(!rig.exists("/srv/ran"));
+    });
+}
+
+#[test]
+fn a_command_out_of_view_names_the_flag_that_shows_it() {
+    case(|rig| {
+        rig.sh(
+            "mkdir -p /srv/py-1/bin /srv/py-1/lib .venv/bin && cp /bin/true /srv/py-1/bin/python \
+            && ln -s py-1 /srv/py && ln -s /srv/py/bin/python .venv/bin/python \
+            && echo '#!/srv/py-1/bin/python' > script && echo '#!.venv/bin/python' > nested \
+            && echo '#!/srv/absent' > broken && chmod +x script nested broken",
+        )
+        .succeeds();
+        for flags in ["", "--exec"] {
+            for command in [".venv/bin/python", "./script", "./nested"] {
+                let outcome = rig.sh(&format!("stockade run {flags} -- {command}"));
+                let message = outcome.exits(127).says(&["--read /srv/py-1/lib"]).stderr();
+                let advice = message.rsplit_once("; add ").unwrap().1.trim();
+                rig.sh(&format!("stockade run {flags} {advice} -- {command}")).succeeds();
+            }
+            rig.sh(&format!("stockade run {flags} -- ./broken")).exits(127).lacks("--read");
+        }
+    });
+}
+
+#[test]
+fn profiles_lists_built_in_and_configured_ones() {
+    case(|rig| {
+        rig.config("[profiles.review]\nlocked = true\nworkspace = 'read'");
+        let listing = rig.sh("stockade profiles");
+        listing.succeeds().shows("claude").shows("review").shows("read-only workspace, locked");
+    });
+}
+
+#[test]
+fn completions_are_written_for_each_shell() {
+    case(|rig| {
+        for shell in ["bash", "zsh", "fish"] {
+            rig.sh(&format!("stockade completions {shell}")).succeeds().shows("status-fd");
+        }
+        rig.sh("stockade completions bash | bash -n").succeeds();
+    });
+}
