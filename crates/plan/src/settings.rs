@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use policy::{Format, Origin};
 
@@ -50,6 +50,11 @@ const MAX_INCLUDES: usize = 10;
 impl Draft<'_> {
     pub(crate) fn add_settings(&mut self, home: &Path) -> Result<(), Error> {
         let selection = self.request.selection;
+        // These do not pass by default, and npm then looks in the home.
+        let mut npm = ["npm_config_userconfig", "NPM_CONFIG_USERCONFIG"].into_iter();
+        if let Some(file) = npm.find_map(absolute_variable) {
+            self.import_at(&file, &home.join(".npmrc"), None, 0)?;
+        }
         for (variable, usual, files) in SETTINGS {
             let usual_source = self.request.caller.home.as_ref().map(|home| home.join(usual));
             let Some(folder) = absolute_variable(variable).or(usual_source) else { continue };
@@ -85,9 +90,24 @@ impl Draft<'_> {
         let rest = homes
             .filter(|home| home.parent().is_some())
             .find_map(|home| path.strip_prefix(home).ok());
-        rest.filter(|rest| {
-            rest.components().all(|part| matches!(part, std::path::Component::Normal(_)))
-        })
+        rest.filter(|rest| rest.components().all(|part| matches!(part, Component::Normal(_))))
+    }
+
+    /// Without namespaces a copy cannot take its original's path, so its variable follows it.
+    pub(crate) fn point_at_copies(&mut self, home: &Path) {
+        for name in NAMED.iter().chain(CA_VARIABLES) {
+            let Some(path) = self.request.selection.plain(name) else { continue };
+            let copy = home.join(self.place_in_home(Path::new(path)));
+            if self.view.get(&copy).is_some_and(|grant| matches!(grant.access, Access::Copy(_))) {
+                self.set_variable(name, copy);
+            }
+        }
+    }
+
+    fn place_in_home(&self, path: &Path) -> PathBuf {
+        let names = path.components().filter(|part| matches!(part, Component::Normal(_)));
+        let outside = || Path::new(".stockade/imported").join(names.collect::<PathBuf>());
+        self.within_home(path).map_or_else(outside, Into::into)
     }
 
     /// Makes `path` work inside: a file as a copy, a folder read-only.
@@ -104,6 +124,9 @@ impl Draft<'_> {
         };
         let inside = match (self.within_home(path), &self.real_home) {
             (Some(rest), Some(home)) => home.join(rest),
+            (None, Some(home)) if !self.layers.namespaces && !self.view.shows(path) => {
+                home.join(self.place_in_home(path))
+            }
             _ => disk::locate(folder)?.0.join(name),
         };
         self.import_at(path, &inside, format, depth)
@@ -184,6 +207,7 @@ impl Draft<'_> {
         for line in text.split(|byte| *byte == b'\n') {
             let mut parts = line.splitn(2, |byte| b"=:".contains(byte)).map(<[u8]>::trim_ascii);
             if let (Some(key), Some(value)) = (parts.next(), parts.next())
+                && let Some(key) = key.rsplit(|byte| *byte == b'.').next()
                 && CA_KEYS.iter().any(|own| own.as_bytes().eq_ignore_ascii_case(key))
             {
                 let value: Vec<u8> =

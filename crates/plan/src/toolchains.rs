@@ -88,12 +88,9 @@ impl Draft<'_> {
         let prefix = folder.parent().unwrap_or(folder);
         self.add_links(&found);
         if self.view.shows(folder) {
-            // People link their own installations into this one.
-            return if folder == Path::new("/usr/local/bin") {
-                self.follow_entries(folder, false)
-            } else {
-                Ok(())
-            };
+            // People link their own installations into the one, and mise links itself into the other.
+            let leads_on = folder == Path::new("/usr/local/bin") || folder.ends_with("shims");
+            return if leads_on { self.follow_entries(folder, false) } else { Ok(()) };
         }
         if !PROGRAM_FOLDERS.iter().any(|name| folder.ends_with(name)) {
             // It may be a project, or the home itself: only its programs are shown.

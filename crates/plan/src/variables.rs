@@ -48,6 +48,7 @@ impl Draft<'_> {
         }
         if temporary.is_some() {
             self.set_variable("TMPDIR", &tmp);
+            self.point_at_copies(home);
         }
         for name in ["TMPDIR", "TMP", "TEMP", "TEMPDIR"] {
             if let Some(value) = selection.plain(name)
@@ -78,11 +79,8 @@ impl Draft<'_> {
                 );
             }
         }
-        // No other owner exists inside, and as root tar would fail to restore one.
-        if self.account.uid == 0
-            && self.layers.namespaces
-            && selection.plain("TAR_OPTIONS").is_none()
-        {
+        // Root cannot give a file away inside, and tar would fail for trying.
+        if self.account.uid == 0 && selection.plain("TAR_OPTIONS").is_none() {
             self.set_variable("TAR_OPTIONS", "--no-same-owner");
         }
         for name in ["USER", "LOGNAME"] {

@@ -37,6 +37,11 @@ fn cleaned(selection: &Selection, format: Format, line: &[u8]) -> Option<Vec<u8>
     if !matches!(format, Format::Prose | Format::Xml) && sets_credential(selection, line) {
         return None;
     }
+    // conda puts a channel's token in its path.
+    let url = memmem::find(line, b"://").map_or(&[][..], |start| &line[start..]);
+    if format == Format::Settings && memmem::find(url, b"/t/").is_some() {
+        return None;
+    }
     if !selection.holds_credential(line) {
         return Some(line.into());
     }
@@ -56,7 +61,9 @@ fn sets_credential(selection: &Selection, line: &[u8]) -> bool {
         (line[..start].iter().any(|byte| b"#;".contains(byte)), &line[start..]);
     // npm's keys hold colons and slashes, as in `//host/:_authToken=`.
     let ends_key = |at: &usize| text[*at] == b'=' || text[*at].is_ascii_whitespace();
-    let Some(split) = (0..text.len()).find(ends_key) else { return false };
+    // Java's properties may have a bare colon instead.
+    let after_colon = || memchr::memchr(b':', text).map(|at| at + 1);
+    let Some(split) = (0..text.len()).find(ends_key).or_else(after_colon) else { return false };
     let value = text[split..].trim_ascii_start();
     let is_sentence = is_comment && !value.starts_with(b"=") && !text[..split].ends_with(b":");
     let key = text[..split].strip_suffix(b":").unwrap_or(&text[..split]);
@@ -82,15 +89,22 @@ pub(super) fn without_userinfo(mut text: &[u8], instead: &str) -> Vec<u8> {
 }
 
 /// Empties the elements in which Maven keeps credentials.
-pub(super) fn empty_xml_secrets(text: &[u8]) -> Vec<u8> {
-    ["password", "passphrase", "value"].into_iter().fold(text.to_vec(), |text, element| {
-        let (open, close) = (format!("<{element}>"), format!("</{element}>"));
-        let (mut output, mut rest) = (Vec::new(), &text[..]);
-        while let Some(start) = memmem::find(rest, open.as_bytes()) {
-            let (before, inner) = rest.split_at(start + open.len());
-            output.extend(before);
-            rest = &inner[memmem::find(inner, close.as_bytes()).unwrap_or(inner.len())..];
+pub(super) fn empty_xml_secrets(selection: &Selection, mut text: &[u8]) -> Vec<u8> {
+    let mut output = Vec::new();
+    while let Some(end) = memchr::memchr(b'>', text) {
+        let (before, inner) = text.split_at(end + 1);
+        let tag = before[..end].rsplit(|byte| *byte == b'<').next().unwrap_or_default();
+        let name = tag.split(u8::is_ascii_whitespace).next().unwrap_or_default();
+        let opens = name.first().is_some_and(u8::is_ascii_alphabetic) && !tag.ends_with(b"/");
+        let value = inner.split(|byte| *byte == b'<').next().unwrap_or_default();
+        let is_password = [&b"password"[..], b"passphrase", b"value"].contains(&name);
+        output.extend(before);
+        text = inner;
+        if opens && (is_password || selection.is_credential(name, value)) {
+            let close = memmem::find(inner, &[b"</", name].concat());
+            // A name in a comment is never closed.
+            text = &inner[close.unwrap_or(value.len())..];
         }
-        [&output, rest].concat()
-    })
+    }
+    [&output, text].concat()
 }

@@ -45,6 +45,7 @@ impl Format {
             Some(b"xml") => Self::Xml,
             Some(b"md" | b"txt") => Self::Prose,
             Some(b"env") => Self::Dotenv,
+            _ if path.ends_with(".cargo/config") => Self::Toml,
             _ if name.starts_with(b".env") => Self::Dotenv,
             _ if name.starts_with(b".gitconfig")
                 || name.starts_with(b"config") && path.ancestors().any(is_git) =>
@@ -68,7 +69,7 @@ impl Selection {
             Format::Settings | Format::Git | Format::Prose => {
                 Some(lines::redact(self, format, text))
             }
-            Format::Xml => Some(lines::redact(self, format, &lines::empty_xml_secrets(text))),
+            Format::Xml => Some(lines::redact(self, format, &lines::empty_xml_secrets(self, text))),
             Format::Toml | Format::Json => tree::redact(self, format, text),
         }
     }
