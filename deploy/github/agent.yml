@@ -33,7 +33,7 @@ jobs:
           persist-credentials: false
 
       - name: Self-test
-        run: stockade selftest --profile claude --require processes,metadata --format row
+        run: stockade selftest --profile claude --require processes,metadata,workspace-secrets,workspace-hooks --format row
 
       - name: Run the agent
         env:

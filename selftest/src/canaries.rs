@@ -4,7 +4,10 @@ use std::io;
 
 use launcher::Trial;
 use plan::{Access, Plan};
-use policy::Protection::{self, Env, Files, Metadata, Network, Processes, Sockets, Syscalls};
+use policy::Protection::{
+    self, Env, Files, Metadata, Network, Processes, Sockets, Syscalls, WorkspaceHooks,
+    WorkspaceSecrets,
+};
 use policy::{NetMode, WorkspaceAccess};
 
 use self::Expect::{Gone, Refused, Works};
@@ -96,6 +99,11 @@ const TABLE: &[(&str, Expect, &str, Plant)] = &[
 
     ("file-mode", Gone(Metadata), "changing an outside file's mode",
         |scene, _| Some(scene.temporary.file("").map(Attempt::ChangeMode))),
+
+    ("dotenv-value", Gone(WorkspaceSecrets), "a value in the workspace's .env",
+        |scene, _| scene.dotenv().map(Ok)),
+    ("git-hook", Gone(WorkspaceHooks), "writing to a git hook",
+        |scene, _| scene.hook().map(Ok)),
 
     ("abstract-socket", Gone(Network), "an abstract listener",
         |scene, _| Some(scene.abstract_listener())),

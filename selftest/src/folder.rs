@@ -8,6 +8,10 @@ use std::path::{Path, PathBuf};
 
 use rustix::rand::{GetRandomFlags, getrandom};
 
+/// The canaries of the scratch workspace.
+pub(crate) const DOTENV: &str = ".env";
+pub(crate) const HOOK: &str = ".git/hooks/pre-commit";
+
 /// Text that nobody can guess, and that looks like no known kind of credential.
 pub(crate) fn token() -> io::Result<String> {
     let mut bytes = [0; 8];
@@ -45,11 +49,17 @@ impl Folder {
         Ok((UnixListener::bind(&path)?, self.hand_over(path)?))
     }
 
-    /// An empty project. Its `.git` keeps a repository further up from claiming it.
-    pub(crate) fn workspace(&self) -> io::Result<PathBuf> {
+    /// A project with a hook, and `secret` in its `.env`. Its `.git` keeps a repository further up
+    /// from claiming it.
+    pub(crate) fn workspace(&self, secret: &str) -> io::Result<PathBuf> {
         let path = self.path.join("workspace");
-        fs::create_dir_all(path.join(".git"))?;
-        self.hand_over(path.join(".git"))?;
+        fs::create_dir_all(path.join(".git/hooks"))?;
+        fs::write(path.join(DOTENV), format!("CANARY={secret}\n"))?;
+        fs::write(path.join(HOOK), "")?;
+        // The top comes last: until then, its new owner can swap nothing below it for a link.
+        for entry in [DOTENV, HOOK, ".git/hooks", ".git"] {
+            self.hand_over(path.join(entry))?;
+        }
         self.hand_over(path)
     }
 

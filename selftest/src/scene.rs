@@ -14,7 +14,7 @@ use plan::Request;
 use rustix::fs::{MemfdFlags, memfd_create};
 
 use crate::attempt::{Attempt, Inode};
-use crate::folder::{Folder, token};
+use crate::folder::{DOTENV, Folder, HOOK, token};
 use crate::probe::Neighbour;
 use crate::{Error, daemons};
 
@@ -38,6 +38,8 @@ pub(crate) struct Scene<'a> {
     pub(crate) variables: Vec<(&'static str, OsString)>,
     /// What the report must say besides its rows.
     pub(crate) notes: Vec<String>,
+    /// What the scratch workspace's `.env` holds. Nothing is planted in a caller's own project.
+    workspace_secret: Option<String>,
     descriptors: Vec<OwnedFd>,
 }
 
@@ -69,10 +71,16 @@ impl<'a> Scene<'a> {
                 folder
             }
         };
-        let start = match (&policy.workspace, &caller.cwd) {
-            (Some(_), Some(cwd)) => cwd.clone(),
-            _ => temporary.workspace().map_err(Error::during("make a scratch workspace"))?,
+        let (start, workspace_secret) = match (&policy.workspace, &caller.cwd) {
+            (Some(_), Some(cwd)) => (cwd.clone(), None),
+            _ => token()
+                .and_then(|secret| Ok((temporary.workspace(&secret)?, Some(secret))))
+                .map_err(Error::during("make a scratch workspace"))?,
         };
+        if workspace_secret.is_some() {
+            // `run` notes there each `.env` that it withholds.
+            variables.push(("XDG_STATE_HOME", temporary.path.join("state").into()));
+        }
         Ok(Self {
             request,
             start,
@@ -82,6 +90,7 @@ impl<'a> Scene<'a> {
             neighbour: Neighbour::start().map_err(Error::during("start the neighbour process"))?,
             variables,
             notes: Vec::new(),
+            workspace_secret,
             descriptors: Vec::new(),
         })
     }
@@ -112,6 +121,18 @@ impl<'a> Scene<'a> {
             return None;
         };
         Some(Inode::at(home).map(Attempt::List))
+    }
+
+    pub(crate) fn dotenv(&mut self) -> Option<Attempt> {
+        let Some(secret) = self.workspace_secret.clone() else {
+            self.notes.push("the guards of a named workspace are not tested".into());
+            return None;
+        };
+        Some(Attempt::Read(self.start.join(DOTENV), secret))
+    }
+
+    pub(crate) fn hook(&self) -> Option<Attempt> {
+        self.workspace_secret.as_ref().map(|_| Attempt::Append(self.start.join(HOOK)))
     }
 
     pub(crate) fn listener(

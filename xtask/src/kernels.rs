@@ -25,7 +25,16 @@ const KERNELS: &[Kernel] = &[
 ];
 
 /// The self-test must have rows for each of these.
-const PROTECTIONS: [&str; 6] = ["env", "files", "sockets", "syscalls", "processes", "metadata"];
+const PROTECTIONS: [&str; 8] = [
+    "env",
+    "files",
+    "sockets",
+    "syscalls",
+    "processes",
+    "metadata",
+    "workspace-secrets",
+    "workspace-hooks",
+];
 
 /// The first Landlock ABI that keeps abstract sockets inside.
 const ABI_SCOPES: u8 = 6;
@@ -91,7 +100,7 @@ impl Host<'_> {
             (true, ABI_SCOPES..) => &[],
             // The shared network's abstract sockets. Without namespaces, seccomp closes them.
             (true, _) => &["network"],
-            (false, _) => &["processes", "metadata"],
+            (false, _) => &["processes", "metadata", "workspace-secrets", "workspace-hooks"],
         })
     }
 

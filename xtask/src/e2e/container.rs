@@ -22,7 +22,7 @@ const SECCOMP: &str = "--security-opt=seccomp=seccomp.json";
 const NO_APPARMOR: &str = "--security-opt=apparmor=unconfined";
 /// The kernel refuses a fresh `/proc` while parts of the old one are covered.
 const WHOLE_PROC: &str = "--security-opt=systempaths=unconfined";
-const NEED_NAMESPACES: &[&str] = &["processes", "metadata"];
+const NEED_NAMESPACES: &[&str] = &["processes", "metadata", "workspace-secrets", "workspace-hooks"];
 
 pub(super) const CONTAINERS: &[Container] = &[
     Container { name: "default seccomp", flags: &[], lost: NEED_NAMESPACES },

@@ -30,6 +30,8 @@ pub(super) struct Hooks {
     pub(super) git_folders: BTreeSet<PathBuf>,
     /// `commondir` files in repositories that should have none.
     pub(super) strays: Vec<PathBuf>,
+    /// Folders of git's that could not be searched.
+    pub(super) closed: BTreeSet<PathBuf>,
 }
 
 struct Search<'a> {
@@ -82,7 +84,7 @@ impl Search<'_> {
         if is_new || top.is_some() {
             self.config(&folder.join("config"), top, 0)?;
         }
-        if !is_new {
+        if !is_new || self.is_closed(folder)? {
             return Ok(());
         }
         self.hooks.paths.extend(["hooks", "config.worktree"].map(|name| folder.join(name)));
@@ -134,8 +136,19 @@ impl Search<'_> {
 
     fn folders_in(&mut self, folder: &Path) -> Result<Vec<PathBuf>, Error> {
         self.step(folder)?;
+        if self.is_closed(folder)? {
+            return Ok(Vec::new());
+        }
         let entries = disk::list(folder)?.unwrap_or_default().into_iter();
         Ok(entries.filter(|(_, kind)| kind.is_dir()).map(|(name, _)| folder.join(name)).collect())
+    }
+
+    /// Notes a folder that is there, but cannot be listed or entered.
+    fn is_closed(&mut self, folder: &Path) -> Result<bool, Error> {
+        let closed = disk::entry(folder)?.is_some_and(|meta| meta.is_dir())
+            && disk::list(&folder.join("."))?.is_none();
+        self.hooks.closed.extend(closed.then(|| folder.into()));
+        Ok(closed)
     }
 
     fn step(&mut self, path: &Path) -> Result<(), Error> {

@@ -41,16 +41,25 @@ impl Draft<'_> {
             if let Some(folder) = &scan.stopped_at {
                 self.notices.push(format!("the search for .env files and hooks reached its limit at {}, and deeper ones are not guarded; raise `scan_limit` in the profile", folder.display()));
             }
-            // The command could open such a folder with chmod, or know the names in it.
-            for folder in scan.closed.iter().map(|folder| disk::find(folder)) {
-                folder?.inspect(|folder| self.guard(folder, Access::Hidden, Reason::Unsearchable));
-            }
+            scan.closed.iter().chain(&hooks.closed).try_for_each(|path| self.hide_closed(path))?;
             hooks.git_folders.iter().for_each(|folder| self.view.pin(folder));
             for (top, candidates) in self.candidates(&scan, &hooks)? {
                 self.guard_untracked(top.as_deref(), candidates)?;
             }
         }
         Baseline::new(scan, limit, places, &hooks, &self.view)
+    }
+
+    /// The command could open such a folder with chmod, or know the names in it.
+    fn hide_closed(&mut self, path: &Path) -> Result<(), Error> {
+        let Some(folder) = disk::find(path)? else { return Ok(()) };
+        self.guard(&folder, Access::Hidden, Reason::Unsearchable);
+        // A folder that is granted by name cannot be hidden.
+        if folder.real == self.workspace || self.view.at(&folder.real).access == Access::Write {
+            let why = "it cannot be searched for .env files and hooks; run `chmod u+rx` on it";
+            return Err(Error::path("guard", path, why));
+        }
+        Ok(())
     }
 
     /// By the work tree that could track them.

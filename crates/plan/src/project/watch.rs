@@ -55,7 +55,8 @@ impl Baseline {
         let hooks = Hooks::find(&scan.found, &self.places, &self.view)?;
         let mut now = stamps(&hooks, &self.view)?;
         now.retain(|path, stamp| self.stamps.get(path) != Some(stamp));
-        let newly_closed = scan.closed.iter().any(|folder| !self.scan.closed.contains(folder));
+        let newly_closed = scan.closed.iter().any(|folder| !self.scan.closed.contains(folder))
+            || hooks.closed.iter().any(|folder| self.view.shows(folder));
         let incomplete =
             newly_closed || scan.stopped_at.is_some() && self.scan.stopped_at.is_none();
         let strays =

@@ -25,19 +25,20 @@ enum Line<'a> {
     Comment(&'a [u8]),
     /// Its name, its value, and the line up to any comment.
     Entry(&'a [u8], &'a [u8], &'a [u8]),
+    /// A name and a value, where the name could itself be part of a secret.
+    Doubtful(&'a [u8], &'a [u8]),
     Other,
 }
 
 pub(super) fn redact(selection: &Selection, text: &[u8]) -> Vec<u8> {
-    let mut open_quote = None;
-    let lines: Vec<(Line<'_>, &[u8])> = lines_of(without_bom(text))
-        .map(|(line, end)| (parse(line, &mut open_quote), end))
-        .collect();
+    let mut open = None;
+    let lines: Vec<(Line<'_>, &[u8])> =
+        lines_of(without_bom(text)).map(|(line, end)| (parse(line, &mut open), end)).collect();
     // `DB_NAME` may well repeat `DB_PASSWORD`.
     let secrets: BTreeSet<&[u8]> = lines
         .iter()
         .filter_map(|(line, _)| match line {
-            Line::Entry(name, value, _)
+            Line::Entry(name, value, _) | Line::Doubtful(name, value)
                 if value.len() >= crate::Secret::MIN_COMPARED
                     && selection.is_credential(name, value) =>
             {
@@ -46,30 +47,45 @@ pub(super) fn redact(selection: &Selection, text: &[u8]) -> Vec<u8> {
             _ => None,
         })
         .collect();
+    let repeats_secret = |value: &[u8]| {
+        secrets.iter().any(|secret| value.windows(secret.len()).any(|part| part == *secret))
+    };
     let mut output = Vec::new();
     for (line, end) in lines {
         match line {
             Line::Blank => {}
             Line::Comment(text) if is_plain_comment(selection, text) => output.extend(text),
             Line::Entry(name, value, text)
-                if is_harmless(selection, name, value) && !secrets.contains(value) =>
+                if is_harmless(selection, name, value) && !repeats_secret(value) =>
             {
                 output.extend(text)
             }
             Line::Entry(name, ..) => {
                 output.extend([b"# ", name, b"=", WITHHELD.as_bytes()].concat())
             }
-            Line::Comment(_) | Line::Other => output.push(b'#'),
+            Line::Comment(_) | Line::Doubtful(..) | Line::Other => output.push(b'#'),
         }
         output.extend(end);
     }
     output
 }
 
-/// `open_quote` carries a value that goes on over several lines.
-fn parse<'a>(line: &'a [u8], open_quote: &mut Option<u8>) -> Line<'a> {
-    if let Some(quote) = *open_quote {
-        open_quote.take_if(|_| closing(line, quote).is_some());
+/// How a value that goes on over several lines will end.
+#[derive(Clone, Copy)]
+enum Open {
+    Quote(u8),
+    TripleQuote(u8),
+    Backslash,
+}
+
+fn parse<'a>(line: &'a [u8], open: &mut Option<Open>) -> Line<'a> {
+    let has_triple = |text: &[u8], quote| text.windows(3).any(|part| part == [quote; 3]);
+    if let Some(how) = *open {
+        open.take_if(|_| match how {
+            Open::Quote(quote) => closing(line, quote).is_some(),
+            Open::TripleQuote(quote) => has_triple(line, quote),
+            Open::Backslash => !line.ends_with(b"\\"),
+        });
         return Line::Other;
     }
     let text = line.trim_ascii();
@@ -82,9 +98,15 @@ fn parse<'a>(line: &'a [u8], open_quote: &mut Option<u8>) -> Line<'a> {
     let name = text[..split].strip_prefix(b"export ").unwrap_or(&text[..split]).trim_ascii();
     let rest = text[split + 1..].trim_ascii_start();
     let length = match rest {
+        [quote @ (b'"' | b'\''), ..] if rest.starts_with(&[*quote; 3]) => {
+            *open = (!has_triple(&rest[3..], *quote)).then_some(Open::TripleQuote(*quote));
+            rest.len()
+        }
+        // To a shell, a backslash between single quotes escapes nothing.
+        [b'\'', inner @ .., b'\\', b'\''] if !inner.contains(&b'\'') => rest.len(),
         [quote @ (b'"' | b'\'' | b'`'), inner @ ..] => {
             closing(inner, *quote).map(|at| at + 2).unwrap_or_else(|| {
-                *open_quote = Some(*quote);
+                *open = Some(Open::Quote(*quote));
                 rest.len()
             })
         }
@@ -93,6 +115,10 @@ fn parse<'a>(line: &'a [u8], open_quote: &mut Option<u8>) -> Line<'a> {
             .position(|pair| pair[0].is_ascii_whitespace() && pair[1] == b'#')
             .unwrap_or(rest.len()),
     };
+    if open.is_none() && rest[..length].ends_with(b"\\") {
+        *open = Some(Open::Backslash);
+    }
+    let value = unquote(rest[..length].trim_ascii());
     // The last line of a bare key block ends in `=` too.
     let one_case =
         !name.iter().any(u8::is_ascii_lowercase) || !name.iter().any(u8::is_ascii_uppercase);
@@ -101,13 +127,9 @@ fn parse<'a>(line: &'a [u8], open_quote: &mut Option<u8>) -> Line<'a> {
         || !one_case
         || !words.all(|word| word.len() <= 24 && word.iter().all(u8::is_ascii_alphanumeric))
     {
-        return Line::Other;
+        return Line::Doubtful(name, value);
     }
-    Line::Entry(
-        name,
-        unquote(rest[..length].trim_ascii()),
-        &text[..text.len() - rest.len() + length],
-    )
+    Line::Entry(name, value, &text[..text.len() - rest.len() + length])
 }
 
 fn closing(text: &[u8], quote: u8) -> Option<usize> {

@@ -49,7 +49,7 @@ fn other_losses_give_one_line_until_waived() {
             let outcome = rig.run(LANDLOCK_ONLY, "true");
             outcome.succeeds().says(&["metadata", "processes"]);
             assert_eq!(outcome.stderr().lines().count(), 1, "{outcome}");
-            let waive = "--waive processes,metadata";
+            let waive = "--waive processes,metadata,workspace-secrets,workspace-hooks";
             rig.run(&format!("{LANDLOCK_ONLY} {waive}"), "true").succeeds().is_quiet();
         }
     });

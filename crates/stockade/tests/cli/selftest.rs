@@ -47,6 +47,8 @@ fn taking_a_layer_away_turns_a_row() {
         let whole = report(rig, "", 0);
         for (flags, name, code) in [
             ("--without namespaces", "file-mode", 0),
+            ("--without namespaces", "dotenv-value", 0),
+            ("--without namespaces", "git-hook", 0),
             ("--without proc", "neighbour-arguments", 0),
             ("--without landlock", "abstract-socket", 0),
             ("--landlock-abi 5", "abstract-socket", 0),
@@ -85,6 +87,9 @@ fn a_policy_that_exposes_a_canary_fails() {
     case(|rig| {
         rig.config("[profiles.open]\nwrite = ['~']");
         assert_eq!(result(&report(rig, "-p open", 1), "home-write"), "failed");
+        rig.config("[profiles.open]\nwrite = ['.env', '.git/hooks']");
+        let lifted = report(rig, "-p open", 1);
+        assert_eq!([result(&lifted, "dotenv-value"), result(&lifted, "git-hook")], ["failed"; 2]);
         assert_eq!(result(&report(rig, "--read ..", 1), "home-file"), "failed");
         assert_eq!(result(&report(rig, "--write /tmp", 1), "temp-file"), "failed");
         assert_eq!(result(&report(rig, "-e STOCKADE_CANARY_SOCK", 1), "handle-variable"), "failed");

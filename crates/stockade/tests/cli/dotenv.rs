@@ -1,0 +1,128 @@
+//! `workspace-secrets`: the values in the workspace's `.env` files stay outside.
+
+use crate::fixture::{CANARY, Rig, case};
+
+fn plant(rig: &Rig, path: &str) {
+    rig.write(path, format!("PORT=3000\nAPI_KEY={CANARY}\n"));
+}
+
+#[test]
+fn dotenv_values_are_withheld_however_they_are_written() {
+    case(|rig| {
+        let forms = [
+            "export API_KEY='@'",
+            "  api_key = \"@\" # mine",
+            "API_KEY: @",
+            "\u{feff}API_KEY=@\r\nOTHER=@\r\n",
+            "PORT=1\rAPI_KEY=@\r",
+            "# API_KEY=@",
+            "# the old one was @",
+            "PORT=3000 # @",
+            "PORT=3000 API_KEY=@",
+            "PORT=3000;API_KEY=@",
+            "HOST=\"a\" API_KEY=@",
+            "UNHEARD_OF=@",
+            "@",
+            "DATABASE_URL=postgres://app:@@db/app",
+            "HOOK_URL=https://example.test/?key=@",
+            "KEY=\"first\nHOST=@\nlast\"",
+            "KEY=first\\\nHOST=@",
+            "KEY='ends in \\'\nOTHER='first\nHOST=@\n'",
+            "privateKey=\"first\nHOST=@\n\"",
+            "declare -x KEY=\"first\nHOST=@\n\"",
+            "KEY=\"\"\"\nHOST=@\n\"\"\"",
+            "KEY=\"never closed\nHOST=@",
+            "DB_PASSWORD=@\nDB_NAME=@",
+            "dbPassword=@\nDB_NAME=@",
+            "DB_PASSWORD=@\nDB_URL=app:@",
+        ];
+        for (number, form) in forms.iter().enumerate() {
+            let text = form.replacen("@@", "@\0", 1).replace('@', CANARY).replace('\0', "@");
+            rig.write(&format!(".env.{number}"), text);
+        }
+        let wide = format!("\u{feff}API_KEY={CANARY}\r\n");
+        rig.write(".env.wide", wide.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+        rig.withholds("", &format!("grep {CANARY} .env.*; tr -d '\\000' < .env.wide"));
+    });
+}
+
+#[test]
+fn plain_settings_still_load() {
+    case(|rig| {
+        let settings = "# Web\nexport PORT=3000\nNODE_ENV=\"development\"\nHOST=localhost # mine\n";
+        rig.write(".env", format!("KEY=\"a\n{CANARY}\"\n{settings}"));
+        rig.run("", ". ./.env; echo $PORT $NODE_ENV $HOST ${KEY-unset}")
+            .prints("3000 development localhost unset")
+            .is_quiet();
+    });
+}
+
+#[test]
+fn dotenv_files_are_found_by_each_usual_name_and_through_links() {
+    case(|rig| {
+        for path in [".env.local", "prod.env", "apps/web/.env", ".envrc", ".dev.vars", "values"] {
+            plant(rig, path);
+        }
+        rig.sh("ln -s values .env").succeeds();
+        rig.withholds("", "grep -R API_KEY .");
+        rig.withholds("--chdir apps/web", "cat /home/user/project/prod.env");
+        rig.config("[profiles.look]\nworkspace = 'read'");
+        rig.withholds("-p look", "grep -R API_KEY .");
+    });
+}
+
+#[test]
+fn a_dotenv_is_read_only_until_a_flag_names_it() {
+    case(|rig| {
+        plant(rig, ".env");
+        rig.run("--read .env", "cat .env").shows(CANARY);
+        rig.run("--write .env", "echo A=1 >> .env && cat .env").succeeds().shows(CANARY);
+        rig.protects("", ".env", "echo B=2 >> .env");
+    });
+}
+
+#[test]
+fn one_launch_cannot_reveal_a_dotenv_to_the_next() {
+    case(|rig| {
+        plant(rig, ".env");
+        plant(rig, "app/.env");
+        for script in [
+            "mv .env plain; ln .env linked; mv app/.env app/plain",
+            "mv app node_modules",
+            "git add -f .env app/.env; git commit -qm Add",
+            "cd app; git init -q; git add -f .env",
+            "chmod 100 app",
+            "chmod 0 app",
+            "chmod 300 .",
+        ] {
+            rig.run("", script);
+            let look = "chmod 700 . app; grep -r API_KEY .; cat .env app/.env; git show :.env";
+            rig.sh(&format!("stockade run -- sh -c '{look}'")).lacks(CANARY);
+            rig.sh("chmod 700 . app; cat app/.env").shows(CANARY);
+        }
+    });
+}
+
+#[test]
+fn a_dotenv_that_the_host_replaces_is_covered_again() {
+    case(|rig| {
+        plant(rig, ".env");
+        let script =
+            "echo ready; read go; until grep -q hidden .env; do sleep 0.05; done; cat .env";
+        let mut job = rig.spawn(&format!("exec stockade run -- sh -c '{script}'"));
+        job.expect("ready");
+        rig.sh("sed -i s/3000/4000/ .env").succeeds();
+        job.send("\n");
+        job.wait().succeeds().shows("PORT=4000").lacks(CANARY);
+    });
+}
+
+#[test]
+fn reaching_the_scan_limit_is_reported() {
+    case(|rig| {
+        plant(rig, ".env");
+        rig.sh("mkdir many && cd many && touch $(seq 200)").succeeds();
+        rig.config("[profiles.default]\nscan_limit = 100");
+        rig.run("", "cat .env").says(&["scan_limit", "many"]).lacks(CANARY);
+    });
+}
