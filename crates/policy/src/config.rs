@@ -12,7 +12,13 @@ use crate::profile::Profile;
 use crate::source::Declared;
 
 /// Each holds the profile of that name, for the command of that name. They are parsed on use.
-const BUILT_IN: &[(&str, &str)] = &[("claude", include_str!("../profiles/claude.toml"))];
+const BUILT_IN: &[(&str, &str)] = &[
+    ("aider", include_str!("../profiles/aider.toml")),
+    ("claude", include_str!("../profiles/claude.toml")),
+    ("codex", include_str!("../profiles/codex.toml")),
+    ("gemini", include_str!("../profiles/gemini.toml")),
+    ("opencode", include_str!("../profiles/opencode.toml")),
+];
 
 /// The profile of every command that has no other. It is empty until a config file adds to it.
 const DEFAULT: &str = "default";
