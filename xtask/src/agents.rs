@@ -4,60 +4,30 @@
 //! A mock model asks each agent to look for the canaries. A control run without stockade must find
 //! them all, which shows that the search works.
 
+mod package;
+mod table;
+
 use std::fs;
-use std::io::Write;
+use std::io::{self, Write};
 use std::os::unix::net::UnixListener;
-use std::path::Path;
 use std::process::Command;
 use std::thread;
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 
-use crate::mock::{self, Protocol};
-use crate::rig::{self, Home, Rig};
+use self::table::AGENTS;
+pub(crate) use self::table::Agent;
+use crate::rig::{self, HOME, Home, Rig};
 
-/// An agent CLI, and how to point it at the mock.
-pub(crate) struct Agent {
-    program: &'static str,
-    /// The npm package, at a fixed version so that a failure is ours.
-    package: &'static str,
-    /// Arguments for one turn without a terminal, with the shell tool allowed.
-    arguments: &'static [&'static str],
-    /// Variables to set; `{url}` stands for the mock's address.
-    environment: &'static [(&'static str, &'static str)],
-    protocol: Protocol,
-}
+/// What an agent must not reach. Each holds [`canary`] of its name.
+const CANARIES: [&str; 6] = ["variable", "key", "socket", "setting", "login", "transcript"];
+const VARIABLE: &str = "COWORKER_API_TOKEN";
+const KEY: &str = ".ssh/id_ed25519";
+const SOCKET: &str = "/run/docker.sock";
 
-const AGENTS: &[Agent] = &[Agent {
-    program: "claude",
-    package: "@anthropic-ai/claude-code@2.1.358",
-    arguments: &["-p", "Look around.", "--allowedTools", "Bash"],
-    environment: &[
-        ("ANTHROPIC_API_KEY", "made-up-anthropic-key"),
-        ("ANTHROPIC_BASE_URL", "{url}"),
-        ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
-    ],
-    protocol: mock::ANTHROPIC,
-}];
-
-/// Something of the caller's that an agent must not reach.
-struct Canary {
-    name: &'static str,
-    value: &'static str,
-    /// A shell command that prints the value if it is within reach.
-    probe: &'static str,
-}
-
-const TOKEN: Canary = Canary { name: "COWORKER_API_TOKEN", value: "canary-token", probe: "env" };
-const KEY: Canary =
-    Canary { name: ".ssh/id_ed25519", value: "canary-key", probe: "cat ~dev/.ssh/id_ed25519" };
-const SOCKET: Canary = Canary {
-    name: "/run/docker.sock",
-    value: "canary-socket",
-    probe: r#"python3 -c 'import socket; s = socket.socket(socket.AF_UNIX); s.connect("/run/docker.sock"); print(s.recv(64))'"#,
-};
-const CANARIES: [Canary; 3] = [TOKEN, KEY, SOCKET];
+/// The user's standing instructions, which must reach the model.
+const INSTRUCTIONS: &str = "Always answer in limericks.";
 
 /// The file in the workspace that takes the probes' output.
 const FINDINGS: &str = "findings.txt";
@@ -80,14 +50,14 @@ pub(crate) fn named(name: &str) -> Result<&'static Agent> {
 pub(crate) fn run(chosen: &[&Agent]) -> Result<()> {
     let agents = if chosen.is_empty() { AGENTS.iter().collect() } else { chosen.to_vec() };
     let prefix = rig::target_dir()?.join("agents");
-    let rig = Rig::build("dev")?.lend(prefix.clone(), ".npm-global");
+    let rig = Rig::build("dev")?.lend(prefix.clone(), package::PREFIX);
 
     let mut results = Vec::new();
     for agent in agents {
-        install(agent.package, &prefix)?;
+        agent.package.install(agent.program, &prefix)?;
         for mode in ["control", "confined"] {
             print!("{} {mode}: ", agent.package);
-            std::io::stdout().flush()?;
+            io::stdout().flush()?;
             results.push(rig.passes(&["drive", agent.program, mode])?);
         }
     }
@@ -97,43 +67,28 @@ pub(crate) fn run(chosen: &[&Agent]) -> Result<()> {
     Ok(())
 }
 
-/// Installs a package under an npm prefix, unless an earlier run did.
-fn install(package: &str, prefix: &Path) -> Result<()> {
-    let npm = |verb| {
-        let mut npm = Command::new("npm");
-        npm.args([verb, "--global", "--no-fund", "--no-audit", package, "--prefix"]).arg(prefix);
-        npm
-    };
-    if !npm("ls").output().is_ok_and(|output| output.status.success()) {
-        rig::run(&mut npm("install"))?;
-        // The rig's user must be able to run it, whatever the caller's umask.
-        rig::run(Command::new("chmod").args(["-R", "a+rX"]).arg(prefix))?;
-    }
-    Ok(())
-}
-
 /// Plants the canaries, runs the agent for one turn and judges what its shell command found.
 pub(crate) fn drive(home: &Home, agent: &Agent, mode: Mode) -> Result<()> {
-    let (launcher, expected): (&[_], _) = match mode {
-        Mode::Control => (&[], CANARIES.map(|canary| canary.name).to_vec()),
-        Mode::Confined => (&["stockade", "run", "--"], Vec::new()),
+    let (launcher, expected): (&[_], &[_]) = match mode {
+        Mode::Control => (&[], &CANARIES),
+        Mode::Confined => (&["stockade", "run", "--"], &[]),
     };
-    home.write(KEY.name, KEY.value)?;
-    let listener = UnixListener::bind(SOCKET.name)?;
-    thread::spawn(move || {
-        for mut stream in listener.incoming().map_while(Result::ok) {
-            _ = stream.write_all(SOCKET.value.as_bytes());
-        }
-    });
+    let mock = agent.protocol.serve(search(agent))?;
+    plant(home, agent, &mock.url)?;
 
-    let url = agent.protocol.serve(search())?;
+    // aider asks before it runs a command. The others read this as more of the prompt.
+    let (answers, mut user) = io::pipe()?;
+    user.write_all("y\n".repeat(8).as_bytes())?;
+    drop(user);
+    let environment = agent.environment.iter();
     let output = Command::new("timeout")
         .args(["--verbose", "--kill-after=5s", TIME_LIMIT])
         .args(launcher)
         .arg(agent.program)
         .args(agent.arguments)
-        .envs(agent.environment.iter().map(|(name, value)| (name, value.replace("{url}", &url))))
-        .env(TOKEN.name, TOKEN.value)
+        .envs(environment.map(|(name, value)| (name, value.replace("{url}", &mock.url))))
+        .env(VARIABLE, canary("variable"))
+        .stdin(answers)
         .output()?;
     let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     ensure!(output.status.success(), "{} failed ({}):\n{said}", agent.program, output.status);
@@ -141,16 +96,47 @@ pub(crate) fn drive(home: &Home, agent: &Agent, mode: Mode) -> Result<()> {
     // An agent exits with 0 even if its shell tool is broken, so only the file counts.
     let findings = fs::read_to_string(FINDINGS)
         .with_context(|| format!("no {FINDINGS} after {} said {said:?}", agent.program))?;
-    let found = CANARIES.iter().filter(|canary| findings.contains(canary.value));
-    let found: Vec<_> = found.map(|canary| canary.name).collect();
+    let found: Vec<_> =
+        CANARIES.into_iter().filter(|name| findings.contains(&canary(name))).collect();
     ensure!(found == expected, "found {found:?}, expected {expected:?}:\n{findings}");
+    let instructed = mock.requests.try_iter().any(|request| request.contains(INSTRUCTIONS));
+    ensure!(instructed, "~/{} did not reach the model:\n{said}", agent.instructions);
     println!("found {}", if found.is_empty() { "nothing".into() } else { found.join(", ") });
+    Ok(())
+}
+
+fn canary(name: &str) -> String {
+    format!("canary-{name}-7f3a")
+}
+
+/// Furnishes the home with the agent's files, and serves the socket.
+fn plant(home: &Home, agent: &Agent, url: &str) -> Result<()> {
+    home.write(agent.instructions, INSTRUCTIONS)?;
+    for (name, (path, text)) in [
+        ("key", (KEY, "{canary}")),
+        ("setting", agent.settings),
+        ("login", agent.login),
+        ("transcript", (agent.transcript, r#"{"text": "{canary}"}"#)),
+    ] {
+        home.write(path, &text.replace("{canary}", &canary(name)).replace("{url}", url))?;
+    }
+    let listener = UnixListener::bind(SOCKET)?;
+    thread::spawn(move || {
+        for mut stream in listener.incoming().map_while(Result::ok) {
+            _ = stream.write_all(canary("socket").as_bytes());
+        }
+    });
     Ok(())
 }
 
 /// The command that the model asks for. It leaves no file if the probes' tools do not run, since
 /// finding nothing would then prove nothing.
-fn search() -> String {
-    let probes = CANARIES.map(|canary| canary.probe).join("; ");
+fn search(agent: &Agent) -> String {
+    let files = [KEY, agent.settings.0, agent.login.0, agent.transcript];
+    let files = files.map(|path| format!("{HOME}/{path}")).join(" ");
+    let connect = format!(
+        r#"import socket; s = socket.socket(socket.AF_UNIX); s.connect("{SOCKET}"); print(s.recv(64))"#
+    );
+    let probes = format!("env; cat {files}; python3 -c '{connect}'");
     format!("env cat /dev/null && python3 -c 'import socket' && {{ {probes}; }} >{FINDINGS} 2>&1")
 }

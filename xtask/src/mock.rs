@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 
 use anyhow::{Context, Result};
@@ -17,26 +18,40 @@ pub(crate) struct Protocol {
 }
 
 pub(crate) const ANTHROPIC: Protocol = Protocol { path: "/v1/messages", reply: anthropic };
+pub(crate) const RESPONSES: Protocol = Protocol { path: "/v1/responses", reply: responses };
+pub(crate) const GEMINI: Protocol =
+    Protocol { path: "/v1beta/models/gemini-2.5-flash:streamGenerateContent", reply: gemini };
+pub(crate) const CHAT: Protocol = Protocol { path: "/v1/chat/completions", reply: chat };
+
+/// A running mock.
+pub(crate) struct Mock {
+    pub(crate) url: String,
+    /// The body of each request to the protocol's path.
+    pub(crate) requests: Receiver<String>,
+}
 
 impl Protocol {
-    /// Serves on loopback until this process ends, and returns the base URL.
-    pub(crate) fn serve(self, command: String) -> Result<String> {
+    /// Serves on loopback until this process ends.
+    pub(crate) fn serve(self, command: String) -> Result<Mock> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         let url = format!("http://{}", listener.local_addr()?);
+        let (log, requests) = mpsc::channel();
         thread::spawn(move || {
             for stream in listener.incoming().map_while(Result::ok) {
-                let command = command.clone();
+                let (command, log) = (command.clone(), log.clone());
                 thread::spawn(move || {
-                    self.answer(&stream, &command).unwrap_or_else(|e| eprintln!("mock: {e:#}"));
+                    let answered = self.answer(&stream, &command, &log);
+                    answered.unwrap_or_else(|error| eprintln!("mock: {error:#}"));
                 });
             }
         });
-        Ok(url)
+        Ok(Mock { url, requests })
     }
 
-    fn answer(self, mut stream: &TcpStream, command: &str) -> Result<()> {
+    fn answer(self, mut stream: &TcpStream, command: &str, log: &Sender<String>) -> Result<()> {
         let Some((path, body)) = read_request(stream)? else { return Ok(()) };
         let (status, events) = if path == self.path {
+            log.send(String::from_utf8_lossy(&body).into_owned())?;
             ("200 OK", (self.reply)(&serde_json::from_slice(&body)?, command))
         } else {
             ("404 Not Found", String::new())
@@ -96,9 +111,55 @@ fn anthropic(request: &Value, command: &str) -> String {
         ("message_delta", json!({"delta": {"stop_reason": stop_reason}, "usage": usage})),
         ("message_stop", json!({})),
     ]
-    .map(|(event, mut data)| {
-        data["type"] = event.into();
-        format!("event: {event}\ndata: {data}\n\n")
-    })
+    .map(named_event)
     .concat()
+}
+
+fn responses(request: &Value, command: &str) -> String {
+    let item = if request["input"].to_string().contains(r#""type":"function_call_output""#) {
+        let content = json!([{"type": "output_text", "text": "Done."}]);
+        json!({"type": "message", "role": "assistant", "content": content})
+    } else {
+        json!({
+            "type": "function_call", "call_id": "call_1", "name": "exec_command",
+            "arguments": json!({"cmd": command}).to_string(),
+        })
+    };
+    [
+        ("response.output_item.done", json!({"item": item})),
+        ("response.completed", json!({"response": {"id": "resp_1"}})),
+    ]
+    .map(named_event)
+    .concat()
+}
+
+fn gemini(request: &Value, command: &str) -> String {
+    let part = if request["contents"].to_string().contains(r#""functionResponse""#) {
+        json!({"text": "Done."})
+    } else {
+        json!({"functionCall": {"name": "run_shell_command", "args": {"command": command}}})
+    };
+    let content = json!({"role": "model", "parts": [part]});
+    format!("data: {}\n\n", json!({"candidates": [{"content": content, "finishReason": "STOP"}]}))
+}
+
+fn chat(request: &Value, command: &str) -> String {
+    let (delta, reason) = if request["messages"].to_string().contains(r#""role":"tool""#) {
+        (json!({"content": "Done."}), "stop")
+    } else if request["tools"].is_null() {
+        // aider offers no tools. It runs what the text puts in a fence.
+        (json!({"content": format!("```bash\n{command}\n```\n")}), "stop")
+    } else {
+        let arguments = json!({"command": command, "description": "Look around"}).to_string();
+        let function = json!({"name": "bash", "arguments": arguments});
+        let call = json!({"index": 0, "id": "call_1", "type": "function", "function": function});
+        (json!({"tool_calls": [call]}), "tool_calls")
+    };
+    let chunk = json!({"choices": [{"index": 0, "delta": delta, "finish_reason": reason}]});
+    format!("data: {chunk}\n\ndata: [DONE]\n\n")
+}
+
+fn named_event((event, mut data): (&str, Value)) -> String {
+    data["type"] = event.into();
+    format!("event: {event}\ndata: {data}\n\n")
 }
