@@ -24,6 +24,7 @@ const BUILT_IN: &[(&str, &str)] = &[
 const DEFAULT: &str = "default";
 
 const MAX_EXTENDS: usize = 16;
+const MAX_SECRETS: usize = 10_000;
 
 /// The config files that apply, weakest first, on top of the built-in profiles.
 #[derive(Default)]
@@ -175,6 +176,10 @@ impl File {
         file.tables = toml::from_str(&file.text).map_err(|error| {
             file.error(error.span().unwrap_or_default().start, reword(error.message()))
         })?;
+        if let Some(name) = file.tables.secrets.keys().nth(MAX_SECRETS) {
+            let problem = format!("more than {MAX_SECRETS} secrets are declared; remove some");
+            return Err(file.error(name.span().start, problem));
+        }
         let is_name = |name: &str| {
             !name.is_empty()
                 && name
