@@ -12,6 +12,7 @@ mod e2e;
 mod kernels;
 mod mock;
 mod rig;
+mod stress;
 
 use std::process::ExitCode;
 
@@ -37,6 +38,8 @@ enum Task {
     E2e,
     /// Run the self-test on older and weaker kernels, under QEMU
     Kernels,
+    /// Launch under load and under faults
+    Stress(stress::Options),
     /// The half of `bench` that runs in the rig
     #[command(hide = true)]
     Measure { part: bench::Part },
@@ -63,6 +66,7 @@ fn run(task: Task) -> Result<()> {
         Task::Agents { agents } => agents::run(&agents),
         Task::E2e => e2e::run(),
         Task::Kernels => kernels::run(),
+        Task::Stress(options) => stress::run(&options),
         Task::Measure { part } => bench::measure(&rig::Home::furnish()?, part),
         Task::Drive { agent, mode } => agents::drive(&rig::Home::furnish()?, agent, mode),
     }
