@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, RawFd};
+use std::os::fd::{BorrowedFd, FromRawFd, RawFd};
 
 use plan::Plan;
 use rustix::fs::{FileType, Mode, OFlags};
@@ -65,12 +65,6 @@ pub(crate) fn release(kept: &BTreeSet<RawFd>) {
 /// For a forked copy only: it never returns to the code that owns what is closed here.
 pub(crate) fn close_all_but(kept: impl IntoIterator<Item = RawFd>) -> Result<(), Error> {
     close_gaps(kept.into_iter().collect(), 0)
-}
-
-/// For a forked copy only, as above.
-pub(crate) fn close_copy(file: &impl AsRawFd) -> Result<(), Error> {
-    // SAFETY: see `close_all_but`.
-    checked(unsafe { libc::close(file.as_raw_fd()) }).map(drop).step("close a descriptor")
 }
 
 pub(crate) fn close_on_exec_but(kept: &BTreeSet<RawFd>) -> Result<(), Error> {

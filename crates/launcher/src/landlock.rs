@@ -43,7 +43,10 @@ pub(crate) fn apply(plan: &Plan) -> Result<(), Error> {
         ruleset(plan.layers.landlock).map_err(io::Error::other).step("start a Landlock ruleset")?;
     for grant in plan.view.grants() {
         let rights = rights(&grant.access, abi, plan.layers.namespaces);
-        if !rights.is_empty() {
+        let around = plan.view.around(&grant.path);
+        let inherited = around.path != grant.path
+            && self::rights(&around.access, abi, plan.layers.namespaces).contains(rights);
+        if !rights.is_empty() && !inherited {
             match root::open_path(CWD, &grant.path) {
                 // What cannot be reached needs no rule.
                 Err(Errno::NOENT | Errno::ACCESS) => {}

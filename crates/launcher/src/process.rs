@@ -1,6 +1,6 @@
 //! Making and reaping processes.
 
-use std::ffi::c_char;
+use std::ffi::{c_char, c_void};
 use std::os::unix::process::ExitStatusExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitStatus;
@@ -34,6 +34,28 @@ pub(crate) fn fork_again(flags: libc::c_int, child: impl FnOnce()) -> Result<Pid
             exit(Fault::Setup as i32)
         }
     }
+}
+
+/// Runs `child` in a new process that borrows our memory, and returns once that has made its exec
+/// or ended. This saves copying an address space only to throw it away.
+pub(crate) fn vfork(mut child: &mut dyn FnMut()) -> Result<Pid, Error> {
+    const STACK_SIZE: usize = 1 << 20;
+    extern "C" fn enter(child: *mut c_void) -> libc::c_int {
+        // SAFETY: this is the pointer given below, and its owner is suspended.
+        let child = unsafe { &mut *child.cast::<&mut dyn FnMut()>() };
+        catch_unwind(AssertUnwindSafe(child)).ok();
+        exit(Fault::Setup as i32)
+    }
+    let mut stack = Box::<[u128]>::new_uninit_slice(STACK_SIZE / size_of::<u128>());
+    let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
+    // SAFETY: our only thread sleeps until the child is done with our memory, so to that memory
+    // this is a call of `child` on another stack, which is aligned and far larger than it needs.
+    let pid = unsafe {
+        libc::clone(enter, stack.as_mut_ptr_range().end.cast(), flags, (&raw mut child).cast())
+    };
+    checked(pid)
+        .and_then(|pid| Pid::from_raw(pid).ok_or(io::ErrorKind::Other.into()))
+        .step("create a process")
 }
 
 /// Ends a copy without running the original's exit handlers.

@@ -7,7 +7,7 @@ use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
-use rustix::fs::{Access, Mode, OFlags};
+use rustix::fs::{Access, CWD, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 
 use crate::Error;
@@ -66,6 +66,22 @@ pub(crate) fn is_writable(path: &Path) -> bool {
 
 /// Follows an absolute path as the kernel would, noting each link.
 pub(crate) fn find(path: &Path) -> Result<Option<Found>, Error> {
+    // Most paths hold no link, and for those one call says so.
+    let flags = OFlags::PATH | OFlags::CLOEXEC;
+    match rustix::fs::openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
+        Err(Errno::NOENT) => Ok(None),
+        Ok(file)
+            if path.is_absolute()
+                && !path.components().any(|part| part == Component::ParentDir) =>
+        {
+            let meta = optional(path, File::from(file).metadata())?;
+            Ok(meta.map(|meta| Found::direct(path.components().collect(), meta)))
+        }
+        _ => walk(path),
+    }
+}
+
+fn walk(path: &Path) -> Result<Option<Found>, Error> {
     let mut real = PathBuf::from("/");
     let mut rest = path.to_path_buf();
     let mut links = Vec::new();
@@ -103,7 +119,7 @@ pub(crate) fn find(path: &Path) -> Result<Option<Found>, Error> {
 
 /// As `find`, and quicker for a path that is seldom there.
 pub(crate) fn find_existing(path: &Path) -> Result<Option<Found>, Error> {
-    if exists(path)? { find(path) } else { Ok(None) }
+    find(path)
 }
 
 /// The real path that `path` has, or would have once created.

@@ -1,7 +1,8 @@
 //! The one list of grants, from which both the mounts and the Landlock rules are made.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::{Access, Grant, Reason};
@@ -28,7 +29,14 @@ impl View {
 
     /// The grant that decides about `path`.
     pub fn at(&self, path: &Path) -> &Grant {
-        path.ancestors().find_map(|path| self.grants.get(path.as_os_str())).unwrap_or(&self.root)
+        let mut bytes = path.as_os_str().as_bytes();
+        while !bytes.is_empty() {
+            if let Some(grant) = self.grants.get(OsStr::from_bytes(bytes)) {
+                return grant;
+            }
+            bytes = &bytes[..bytes.iter().rposition(|byte| *byte == b'/').unwrap_or(0)];
+        }
+        &self.root
     }
 
     /// The grant that `path` is placed in.

@@ -30,7 +30,9 @@ pub(crate) struct Cli {
     pub(crate) command: Command,
 }
 
+// Only the subcommand that is used has its flags built.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Run a command in the sandbox
     #[command(after_help = EXAMPLES)]

@@ -102,6 +102,9 @@ impl<'a> Root<'a> {
         }
         let tree = self.tree_for(grant)?;
         let target = match place {
+            Some((base, path)) if around.access != Access::Home => {
+                place::fresh(base, path, is_folder(&tree)?)?
+            }
             Some((base, path)) if is_folder(&tree)? => place::folder(base, path)?,
             Some((base, path)) => place::file(base, path)?,
             None => self.inside(&grant.path)?,

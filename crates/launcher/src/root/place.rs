@@ -26,6 +26,19 @@ pub(super) fn file(base: BorrowedFd<'_>, path: &Path) -> io::Result<OwnedFd> {
     ensure(base, path, kind, |parent, name| fs::mknodat(parent, name, kind, Mode::from(0o600), 0))
 }
 
+/// A folder or file in a filesystem that only we have touched, where making it first is quicker.
+pub(super) fn fresh(base: BorrowedFd<'_>, path: &Path, is_folder: bool) -> io::Result<OwnedFd> {
+    let made = match is_folder {
+        true => fs::mkdirat(base, path, Mode::from(0o755)),
+        false => fs::mknodat(base, path, FileType::RegularFile, Mode::from(0o600), 0),
+    };
+    match made {
+        Ok(()) => Ok(super::open_path(base, path)?),
+        Err(_) if is_folder => folder(base, path),
+        Err(_) => file(base, path),
+    }
+}
+
 pub(super) fn link(base: BorrowedFd<'_>, path: &Path, text: &Path) -> io::Result<()> {
     in_parent(base, path, |parent, name| {
         for _ in 0..ATTEMPTS {

@@ -48,8 +48,12 @@ pub(super) fn compile(rules: &BTreeMap<c_long, Rule>) -> Option<Vec<sock_filter>
     // Runs of numbers with the same rule, each by its first number.
     let unknown = Rule::Refuse(libc::ENOSYS);
     let rule_of = |number: c_long| rules.get(&number).unwrap_or(&Rule::Allow);
+    let edges = rules
+        .keys()
+        .flat_map(|number| [*number, number + 1])
+        .filter(|number| *number < FIRST_UNKNOWN);
     let mut runs: Vec<(c_long, &Rule)> =
-        (0..FIRST_UNKNOWN).map(|number| (number, rule_of(number))).collect();
+        [0].into_iter().chain(edges).map(|number| (number, rule_of(number))).collect();
     runs.push((FIRST_UNKNOWN, &unknown));
     runs.dedup_by(|later, earlier| later.1 == earlier.1);
 

@@ -30,31 +30,26 @@ impl<'a> Init<'a> {
         plan: &'a Plan,
         channel: &'a Channel,
         has_terminal: bool,
-        command: impl FnOnce() -> Result<Infallible, Error>,
+        command: impl Fn() -> Result<Infallible, Error>,
     ) -> Result<Self, Error> {
         if !plan.layers.pid_namespace {
             set_child_subreaper(Some(getpid())).step("adopt orphans")?;
         }
         let children = Inbox::new(Some(&[libc::SIGCHLD, libc::SIGIO]))?;
-        let (ours, theirs) = Channel::pair()?;
-        let command = process::fork_again(0, || {
-            let released = set_parent_process_death_signal(Some(Signal::KILL))
-                .step("tie the command to init")
-                .and_then(|()| descriptors::close_copy(&ours))
-                .and_then(|()| theirs.expect_go());
-            let Err(error) = released.and_then(|()| command());
+        let mut sentinel = None;
+        let mut launch = || {
+            set_parent_process_death_signal(Some(Signal::KILL)).step("tie the command to init")?;
+            // In a group of its own, `kill 0` reaches nothing outside.
+            setpgid(None, None).step("make a process group")?;
+            if has_terminal || !plan.layers.pid_namespace {
+                sentinel = Some(Sentinel::start(channel)?);
+            }
+            command()
+        };
+        let command = process::vfork(&mut || {
+            let Err(error) = launch();
             channel.send(&Message::Failed(error)).ok();
         })?;
-        drop(theirs);
-
-        // In a group of its own, `kill 0` reaches nothing outside.
-        setpgid(Some(command), Some(command)).step("make a process group")?;
-        let needed = has_terminal || !plan.layers.pid_namespace;
-        let sentinel = needed.then(|| Sentinel::start(command, channel)).transpose()?;
-        ours.send(&Message::Go)?;
-        // The command may be running now, and from here a failure must not look like a refusal.
-        // Its end closes with its exec.
-        ours.receive().ok();
         Ok(Self { plan, channel, command, sentinel, children })
     }
 
@@ -70,10 +65,7 @@ impl<'a> Init<'a> {
 
         let status = self.relay(covers.as_ref());
         self.sentinel.as_ref().inspect(|sentinel| sentinel.finish());
-        // With a PID namespace, our exit makes the kernel do this.
-        if !self.plan.layers.pid_namespace {
-            self.kill_descendants();
-        }
+        self.kill_descendants();
         if let Ok(Some(status)) = status {
             self.channel.send(&Message::Exited(status)).ok();
         }
@@ -115,8 +107,14 @@ impl<'a> Init<'a> {
         signals::send(if to_group && in_group { -command } else { command }, signal);
     }
 
-    /// Orphans become our children, so kill those until there are none.
+    /// The parent looks at the workspace as soon as it hears of the exit, so nothing may be left.
     fn kill_descendants(&self) {
+        if self.plan.layers.pid_namespace {
+            signals::send(-1, libc::SIGKILL);
+            while wait(WaitOptions::empty()).is_ok() {}
+            return;
+        }
+        // Orphans become our children, so kill those until there are none.
         signals::send(-self.command.as_raw_pid(), libc::SIGKILL);
         while let Ok(children) = fs::read_to_string("/proc/thread-self/children") {
             children

@@ -76,18 +76,24 @@ impl Running {
         self.command.as_raw_pid().cast_unsigned()
     }
 
-    /// Stands for the command until it and all that it started have ended. Signals stay blocked
-    /// afterwards, so that a late one cannot cut short what the caller still has to report.
-    pub fn wait(mut self) -> ExitStatus {
+    /// Stands for the command until it and all that it started have ended, and then calls
+    /// `afterwards`. Signals stay blocked, so that a late one cannot cut that short.
+    pub fn wait(mut self, afterwards: impl FnOnce()) -> ExitStatus {
         set_dumpable_behavior(DumpableBehavior::NotDumpable).ok();
         descriptors::release(&self.kept);
-        // If the thread to init breaks, the command dies with it.
-        let status = ExitStatus::from_raw(self.relay().ok().flatten().unwrap_or(SIGKILL));
-        // A reader may never take the last of the output, and then a signal must still end us.
-        if self.streams.is_none() {
+        let status = self.relay().ok().flatten();
+        if status.is_some() && self.streams.is_none() {
+            // Meanwhile init exits, and the kernel takes the mounts down.
+            self.loan.take_back();
+            afterwards();
             mem::forget(self.signals.take());
+        } else {
+            // A reader may never take the last of the output, and then a signal must still end us.
+            drop(self);
+            afterwards();
         }
-        status
+        // If the thread to init breaks, the command dies with it.
+        ExitStatus::from_raw(status.unwrap_or(SIGKILL))
     }
 
     fn relay(&mut self) -> Result<Option<i32>, Error> {

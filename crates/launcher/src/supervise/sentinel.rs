@@ -4,10 +4,10 @@
 
 use std::os::fd::AsRawFd;
 
-use rustix::process::{Pid, WaitOptions, getpid, getppid, setpgid, waitpid};
+use rustix::process::{Pid, WaitOptions, getpid, getppid, waitpid};
 
 use super::{Channel, Message};
-use crate::error::{Error, Step, checked};
+use crate::error::{Error, checked};
 use crate::signals::{self, Inbox};
 use crate::{descriptors, privileges, process};
 
@@ -17,11 +17,10 @@ const FINISH: libc::c_int = 64;
 pub(super) struct Sentinel(Pid);
 
 impl Sentinel {
-    pub(super) fn start(group: Pid, channel: &Channel) -> Result<Self, Error> {
-        let init = getpid();
-        let pid = process::fork_again(0, || _ = watch(init, group, channel))?;
-        setpgid(Some(pid), Some(group)).step("join the command's process group")?;
-        Ok(Self(pid))
+    /// Called by the command before it is confined. The sentinel is init's child, not its own.
+    pub(super) fn start(channel: &Channel) -> Result<Self, Error> {
+        let (init, group) = (getppid(), getpid());
+        process::fork_again(libc::CLONE_PARENT, || _ = watch(init, group, channel)).map(Self)
     }
 
     /// Lets it report what it has heard.
@@ -32,13 +31,13 @@ impl Sentinel {
     }
 }
 
-fn watch(init: Pid, group: Pid, channel: &Channel) -> Option<()> {
+fn watch(init: Option<Pid>, group: Pid, channel: &Channel) -> Option<()> {
     // SAFETY: this option takes a number.
     checked(unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, FINISH) }).ok()?;
     descriptors::close_all_but([channel.as_raw_fd()]).ok()?;
     privileges::drop_all().ok()?;
     let inbox = Inbox::new(Some(&[libc::SIGINT, libc::SIGQUIT, libc::SIGWINCH, FINISH])).ok()?;
-    while getppid() == Some(init) {
+    while getppid() == init {
         let arrival = inbox.next().ok()?;
         if arrival.signal == FINISH {
             break;

@@ -78,8 +78,7 @@ pub(crate) fn run(arguments: &Arguments, status: &mut Status) -> Result<ExitCode
     };
     let running = running.map_err(|error| error.advise(|| unseen::advice(&plan, &first)))?;
     status.started(running.pid(), &plan.missing());
-    let outcome = running.wait();
-    crate::report::hooks(&plan, status);
+    let outcome = running.wait(|| crate::report::hooks(&plan, status));
     status.exited(outcome);
     launcher::exit_like(outcome)
 }
