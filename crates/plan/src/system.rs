@@ -142,7 +142,10 @@ impl Draft<'_> {
             PathBuf::from(OsStr::from_bytes(bytes.strip_prefix(b"unix://").unwrap_or(bytes)))
         });
         let listed = DAEMONS.iter().filter_map(|path| self.request.absolute(Path::new(path)).ok());
-        let mut daemons: Vec<PathBuf> = listed.collect();
+        let policy = self.policy;
+        let may_show_them =
+            !policy.read.is_empty() || !policy.write.is_empty() || self.workspace_is_wide();
+        let mut daemons: Vec<PathBuf> = listed.filter(|_| may_show_them).collect();
         daemons.extend(named.filter(|path| path.is_absolute()));
         daemons.extend(absolute_variable("XDG_RUNTIME_DIR").filter(|path| !self.holds_home(path)));
         for path in daemons {
@@ -159,6 +162,12 @@ impl Draft<'_> {
             }
         }
         self.fit_into_host_folders()
+    }
+
+    /// Whether the workspace could hold one of the usual daemons' sockets.
+    fn workspace_is_wide(&self) -> bool {
+        let within_home = self.within_home(&self.workspace).map(|rest| rest.as_os_str().as_bytes());
+        within_home.is_none_or(|rest| rest.is_empty() || rest.starts_with(b"."))
     }
 
     /// Without capabilities, uid 0 still reads every file that it owns.

@@ -17,7 +17,7 @@ struct Row {
     bar: f64,
 }
 
-const ROWS: &[Row] = &[Row { flags: &[], bar: 1.0 }];
+const ROWS: &[Row] = &[Row { flags: &[], bar: 0.7 }];
 
 const COMMAND: &str = "/usr/bin/true";
 const WARM_UP_ROUNDS: usize = 20;

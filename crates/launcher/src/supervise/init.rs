@@ -109,7 +109,7 @@ impl<'a> Init<'a> {
 
     /// The parent looks at the workspace as soon as it hears of the exit, so nothing may be left.
     fn kill_descendants(&self) {
-        if self.plan.layers.pid_namespace {
+        if self.plan.layers.pid_namespace && getpid().is_init() {
             signals::send(-1, libc::SIGKILL);
             while wait(WaitOptions::empty()).is_ok() {}
             return;
