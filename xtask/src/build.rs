@@ -10,19 +10,23 @@ use crate::rig;
 
 /// Builds a static stockade with a Cargo profile, and returns a stripped copy of it.
 pub(crate) fn static_binary(profile: &str) -> Result<PathBuf> {
-    let host = output(Command::new("rustc").args(["--print", "host-tuple"]))?;
-    let host = host.trim();
+    // Only the last step gets the flag, so the dependencies are shared with other builds.
+    let mut cargo = cargo();
+    cargo.args(["rustc", "--package", "stockade", "--bin", "stockade", "--profile", profile]);
+    rig::run(cargo.args(["--", "-C", "target-feature=+crt-static"]))?;
 
-    // Naming the target keeps the flag away from procedural macros, which cannot be static.
-    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    cargo.args(["build", "--package", "stockade", "--profile", profile, "--target", host]);
-    rig::run(cargo.env("RUSTFLAGS", "-C target-feature=+crt-static"))?;
+    // The next ordinary build takes that name back.
+    let folder = rig::target_dir()?.join(if profile == "dev" { "debug" } else { profile });
+    let copy = folder.join("stockade-static");
+    rig::run(Command::new("strip").arg("-o").arg(&copy).arg(folder.join("stockade")))?;
+    let headers = output(Command::new("readelf").arg("--program-headers").arg(&copy))?;
+    ensure!(!headers.contains("INTERP"), "another build replaced the static one; try again");
+    Ok(copy)
+}
 
-    let folder = if profile == "dev" { "debug" } else { profile };
-    let built = rig::target_dir()?.join(host).join(folder).join("stockade");
-    let stripped = built.with_file_name("stockade-stripped");
-    rig::run(Command::new("strip").arg("-o").arg(&stripped).arg(built))?;
-    Ok(stripped)
+/// The Cargo that started this program.
+pub(crate) fn cargo() -> Command {
+    Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
 }
 
 /// Runs a command that must succeed, and returns what it printed.

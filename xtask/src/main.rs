@@ -8,6 +8,7 @@ mod agents;
 mod bench;
 mod build;
 mod debian;
+mod dist;
 mod e2e;
 mod kernels;
 mod mock;
@@ -40,6 +41,17 @@ enum Task {
     Kernels,
     /// Launch under load and under faults
     Stress(stress::Options),
+    /// Build the packages, install each in a scratch root, and run its self-test
+    Dist {
+        /// The Cargo profile to build with
+        #[arg(long, default_value = "release")]
+        profile: String,
+        /// What to build [default: all]
+        forms: Vec<dist::Form>,
+    },
+    /// The half of `dist` that runs in the rig
+    #[command(hide = true)]
+    Install { form: dist::Form },
     /// The half of `bench` that runs in the rig
     #[command(hide = true)]
     Measure { part: bench::Part },
@@ -67,6 +79,8 @@ fn run(task: Task) -> Result<()> {
         Task::E2e => e2e::run(),
         Task::Kernels => kernels::run(),
         Task::Stress(options) => stress::run(&options),
+        Task::Dist { profile, forms } => dist::run(&profile, &forms),
+        Task::Install { form } => dist::install(&rig::Home::furnish()?, form),
         Task::Measure { part } => bench::measure(&rig::Home::furnish()?, part),
         Task::Drive { agent, mode } => agents::drive(&rig::Home::furnish()?, agent, mode),
     }

@@ -46,7 +46,12 @@ impl Rig {
         let cargo = env::var_os("CARGO").unwrap_or_else(|| "cargo".into());
         run(Command::new(cargo).args(["build", "--package", "stockade", "--profile", profile]))?;
         let folder = if profile == "dev" { "debug" } else { profile };
-        Ok(Self { stockade: target_dir()?.join(folder).join("stockade"), lent: None })
+        Ok(Self::new(target_dir()?.join(folder).join("stockade")))
+    }
+
+    /// Puts a stockade that is already built on the user's `PATH`.
+    pub(crate) fn new(stockade: PathBuf) -> Self {
+        Self { stockade, lent: None }
     }
 
     /// Shows a folder of the host at `~/at`, read-only.
