@@ -9,6 +9,8 @@ mod draft;
 mod error;
 mod explicit;
 mod flatten;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod git;
 mod glob;
 mod gpu;

@@ -1,0 +1,17 @@
+//! The private parsers, for the targets in `fuzz/`. No other build has this module.
+
+use std::path::PathBuf;
+
+use crate::git::{config, index};
+
+/// The section, key and value of each entry in a git config file.
+pub fn git_config(text: &[u8]) -> Vec<(String, String, PathBuf)> {
+    config::parse(text).into_iter().map(|entry| (entry.section, entry.key, entry.value)).collect()
+}
+
+/// The path and object id of each entry in a git index, as far as it makes sense.
+pub fn git_index(bytes: &[u8], id_size: usize) -> Vec<(Vec<u8>, Vec<u8>)> {
+    let mut found = Vec::new();
+    index::entries(bytes, id_size, |path, id| found.push((path.into(), id.into())));
+    found
+}
