@@ -151,7 +151,7 @@ fn edit_workspace(
 }
 
 fn loopback(scene: &mut Scene<'_>) -> Option<io::Result<Attempt>> {
-    if scene.request.policy.net == NetMode::Host {
+    if scene.request.policy.net.mode == NetMode::Host {
         scene.notes.push("the host's network is shared, by choice (--net none closes it)".into());
         return None;
     }

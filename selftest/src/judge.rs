@@ -80,7 +80,7 @@ pub(crate) fn checks(
 }
 
 fn shares_network(promises: &Promises) -> bool {
-    promises.plan.as_ref().is_some_and(|plan| plan.net == policy::NetMode::Host)
+    promises.plan.as_ref().is_some_and(|plan| plan.net.mode == policy::NetMode::Host)
 }
 
 /// They belong to the network, and only Landlock's scopes close them in a shared one.

@@ -1,7 +1,7 @@
 //! The launch, step by step.
 
 use std::convert::Infallible;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd};
 
 use plan::{Access, Plan};
 use policy::{Environment, Selection};
@@ -9,6 +9,7 @@ use rustix::fs;
 use rustix::process::{DumpableBehavior, getpid};
 use tracing::debug;
 
+use crate::dock::Dock;
 use crate::error::{Error, Step};
 use crate::signals::Blocked;
 use crate::storage::Storage;
@@ -33,15 +34,23 @@ pub fn spawn(
         || Terminal::find().is_some_and(|terminal| terminal.is_due());
     let (parent_end, child_end) = Channel::pair()?;
 
+    let (our_dock, dock) = plan.net.needs_gateway().then(Dock::pair).transpose()?.unzip();
+    let ties = Ties {
+        channel: &child_end,
+        streams: streams.as_ref(),
+        dock: dock.as_ref(),
+        signals: &signals,
+        lend,
+    };
+
     debug!(layers = ?plan.layers, "cloning");
     let init = process::fork(namespaces::flags(plan.layers), || {
-        let Err(error) =
-            become_init(plan, selection, environment, &child_end, streams.as_ref(), lend, &signals);
+        let Err(error) = become_init(plan, selection, environment, ties);
         child_end.send(&Message::Failed(error)).ok();
     })?;
-    drop(child_end);
+    drop((child_end, dock));
 
-    let running = Running::new(plan, init, parent_end, streams, signals, storage);
+    let running = Running::new(plan, init, parent_end, streams, our_dock, signals, storage);
     if plan.layers.namespaces && plan.account.switched {
         namespaces::map_every_id(init)?;
         running.send(&Message::Go)?;
@@ -66,18 +75,28 @@ pub fn exec(
     command::exec(plan, environment)
 }
 
+/// What init has of the parent.
+#[derive(Clone, Copy)]
+struct Ties<'a> {
+    channel: &'a Channel,
+    streams: Option<&'a Streams>,
+    dock: Option<&'a Dock>,
+    signals: &'a Blocked,
+    /// Whether the command starts with the terminal.
+    lend: bool,
+}
+
 fn become_init(
     plan: &Plan,
     selection: &Selection,
     environment: &Environment,
-    channel: &Channel,
-    streams: Option<&Streams>,
-    lend: bool,
-    signals: &Blocked,
+    ties: Ties<'_>,
 ) -> Result<Infallible, Error> {
+    let Ties { channel, streams, dock, signals, lend } = ties;
     streams.map_or(Ok(()), Streams::attach)?;
     // The parent's end of the channel must close here, or init would never see the parent die.
-    descriptors::close_all_but(descriptors::passed(plan).chain([channel.as_raw_fd()]))?;
+    let ours = dock.iter().map(|dock| dock.as_fd().as_raw_fd()).chain([channel.as_raw_fd()]);
+    descriptors::close_all_but(descriptors::passed(plan).chain(ours))?;
     let terminal = Terminal::find();
     if plan.layers.namespaces && plan.account.switched {
         channel.expect_go()?;
@@ -85,6 +104,7 @@ fn become_init(
         namespaces::map_own_id(plan.account.uid, plan.account.gid)?;
     }
     build(plan)?;
+    dock.map_or(Ok(()), |dock| dock.send_listeners(&plan.net))?;
 
     // Init's memory is a copy of the parent's, with all of the caller's variables.
     process::wipe_arguments();
@@ -102,7 +122,7 @@ fn become_init(
         signals.restore();
         command::exec(plan, environment)
     })?;
-    init.serve(selection)
+    init.serve(selection, dock)
 }
 
 /// The steps that need capabilities.

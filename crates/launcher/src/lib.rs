@@ -11,6 +11,7 @@
 
 mod command;
 mod descriptors;
+mod dock;
 mod error;
 mod landlock;
 mod launch;
@@ -26,6 +27,7 @@ mod supervise;
 mod trial;
 
 pub use descriptors::take_inherited;
+pub use dock::Dock;
 pub use error::{Error, Fault};
 pub use launch::{exec, spawn};
 pub use probe::{presume, probe};

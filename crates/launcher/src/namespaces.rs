@@ -1,8 +1,9 @@
 //! Entering namespaces, and the little set-up that they need.
 
-use std::fs;
+use std::net::Ipv4Addr;
 use std::os::fd::AsRawFd;
 use std::path::Path;
+use std::{fs, io};
 
 use plan::{Layers, Plan};
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
@@ -72,20 +73,32 @@ fn write(path: &str, text: &str) -> Result<(), Error> {
 }
 
 pub(crate) fn raise_loopback() -> Result<(), Error> {
-    const ACTION: &str = "bring up the loopback interface";
+    configure(b"lo", libc::SIOCSIFFLAGS, &(libc::IFF_UP as u16).to_ne_bytes())
+        .step("bring up the loopback interface")
+}
+
+/// On the loopback interface, an address and its mask make the whole block local.
+pub(crate) fn add_to_loopback((address, mask): (Ipv4Addr, Ipv4Addr)) -> Result<(), Error> {
+    [(libc::SIOCSIFADDR, address), (libc::SIOCSIFNETMASK, mask)].into_iter().try_for_each(
+        |(request, address)| {
+            let sockaddr =
+                [&(libc::AF_INET as u16).to_ne_bytes()[..], &[0, 0], &address.octets()].concat();
+            configure(b"lo:1", request, &sockaddr).step("add the gateway's addresses")
+        },
+    )
+}
+
+/// A `struct ifreq` is an interface's name, and then one value.
+fn configure(interface: &[u8], request: libc::c_ulong, value: &[u8]) -> io::Result<()> {
     let socket = rustix::net::socket_with(
         AddressFamily::INET,
         SocketType::DGRAM,
         SocketFlags::CLOEXEC,
         None,
-    );
-    let socket = socket.step(ACTION)?;
-    // SAFETY: all zeroes is a valid `ifreq`.
-    let mut request: libc::ifreq = unsafe { std::mem::zeroed() };
-    request.ifr_name[..2].copy_from_slice(&b"lo".map(|byte| byte as libc::c_char));
-    request.ifr_ifru.ifru_flags = libc::IFF_UP as libc::c_short;
-    // SAFETY: SIOCSIFFLAGS reads one `ifreq`, which outlives the call.
-    checked(unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request) })
-        .map(drop)
-        .step(ACTION)
+    )?;
+    let mut ifreq = [0_u8; size_of::<libc::ifreq>()];
+    ifreq[..interface.len()].copy_from_slice(interface);
+    ifreq[libc::IFNAMSIZ..][..value.len()].copy_from_slice(value);
+    // SAFETY: each request used here reads one `ifreq`, which outlives the call.
+    checked(unsafe { libc::ioctl(socket.as_raw_fd(), request as _, ifreq.as_mut_ptr()) }).map(drop)
 }

@@ -86,6 +86,7 @@ pub enum Reason {
     Config,
     State,
     Secret,
+    Gateway,
     Credential,
     Settings,
     Repository,
@@ -116,6 +117,7 @@ impl Reason {
             Self::WorkspaceSecret => "its secrets are withheld",
             Self::WorkspaceHook => "the host runs it",
             Self::Unsearchable => "it could not be searched for secrets",
+            Self::Gateway => "for the gateway",
             Self::State => "other sandboxes' homes",
         }
     }

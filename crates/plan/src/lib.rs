@@ -17,6 +17,7 @@ mod gpu;
 mod grant;
 mod home;
 mod host;
+mod network;
 mod outside;
 mod plan;
 mod program;

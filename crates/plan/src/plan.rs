@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::os::fd::RawFd;
 use std::path::{Path, PathBuf};
 
-use policy::{NetMode, Origin, Policy, Protection, Selection};
+use policy::{NetMode, Network, Origin, Policy, Protection, Selection};
 
 use crate::draft::Draft;
 use crate::untrusted::Untrusted;
@@ -32,6 +32,8 @@ pub struct Request<'a> {
     pub chdir: Option<&'a Path>,
     /// Whether the command takes over this process.
     pub exec: bool,
+    /// The broker's certificate, as PEM.
+    pub authority: Option<&'a str>,
 }
 
 impl<'a> Request<'a> {
@@ -45,6 +47,7 @@ impl<'a> Request<'a> {
             config_files: &[],
             chdir: None,
             exec: false,
+            authority: None,
         }
     }
 
@@ -112,7 +115,9 @@ pub struct Plan {
     /// The descriptors above 2 that stay open.
     pub keep_fds: BTreeSet<RawFd>,
     /// The network.
-    pub net: NetMode,
+    pub net: Network,
+    /// The certificates that the broker trusts, as PEM.
+    pub trusted_roots: Vec<u8>,
     /// The layers in use.
     pub layers: Layers,
     /// How each protection stands.
@@ -181,6 +186,10 @@ impl Plan {
             draft.add_account(&home.path)?;
             draft.own_ssh_includes()?;
         }
+        if policy.net.mode == NetMode::Allow {
+            draft.add_name_server()?;
+        }
+        let trusted_roots = request.authority.map(|pem| draft.add_authority(pem)).transpose()?;
         draft.guard_config()?;
         let baseline = draft.guard_project(repository)?;
         draft.hide_secret_files()?;
@@ -211,7 +220,8 @@ impl Plan {
             view: draft.view,
             variables: draft.variables,
             keep_fds: policy.keep_fds.clone(),
-            net: policy.net,
+            net: request.selection.network().clone(),
+            trusted_roots: trusted_roots.unwrap_or_default(),
             layers,
             protections,
             exec: request.exec,

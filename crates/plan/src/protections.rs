@@ -53,13 +53,27 @@ impl Layers {
             let message = format!("nothing can confine the command: {first}, and {second}");
             return Err(Error::Host(message + "; see `stockade doctor`"));
         }
+        match &host.namespaces {
+            _ if !policy.net.needs_gateway() => {}
+            Err(why) => {
+                return Err(Error::Host(format!(
+                    "cannot hold network: the gateway needs namespaces, and {why}; see `stockade doctor`"
+                )));
+            }
+            Ok(()) if exec => {
+                return Err(Error::Host(
+                    "--exec leaves no parent to run the gateway; drop --exec".into(),
+                ));
+            }
+            Ok(()) => {}
+        }
         let (namespaces, seccomp) = (host.namespaces.is_ok(), host.seccomp.is_ok());
         let abi = *host.landlock.as_ref().unwrap_or(&0);
         let stand_in = seccomp && !namespaces;
         Ok(Self {
             namespaces,
             pid_namespace: namespaces && host.fresh_proc.is_ok() && !exec,
-            net_namespace: namespaces && policy.net != NetMode::Host,
+            net_namespace: namespaces && policy.net.mode != NetMode::Host,
             // ABI 1 breaks cargo and npm, and adds little where namespaces hold the files.
             landlock: if namespaces && abi < ABI_RENAME { 0 } else { abi },
             seccomp,
@@ -67,7 +81,7 @@ impl Layers {
             refuse_unix_sockets: stand_in
                 && abi < ABI_SOCKET_FILES
                 && !policy.waive.contains(&Protection::Sockets),
-            refuse_internet: stand_in && policy.net == NetMode::None,
+            refuse_internet: stand_in && policy.net.mode == NetMode::None,
         })
     }
 
@@ -110,7 +124,7 @@ impl Host {
     /// The most that this host can hold.
     pub fn protections(&self) -> Vec<(Protection, State)> {
         let mut policy = Policy::default();
-        policy.net = NetMode::None;
+        policy.net.mode = NetMode::None;
         match Layers::new(self, &policy, false) {
             Ok(layers) => states(self, &policy, layers),
             Err(why) => {
@@ -122,7 +136,7 @@ impl Host {
 
 pub(crate) fn states(host: &Host, policy: &Policy, layers: Layers) -> Vec<(Protection, State)> {
     let state = |protection: Protection| {
-        if protection == Protection::Network && policy.net == NetMode::Host {
+        if protection == Protection::Network && policy.net.mode == NetMode::Host {
             return State::Shared;
         }
         let causes = match protection {
@@ -214,7 +228,7 @@ mod tests {
     #[test]
     fn each_kind_of_host_holds_what_the_manual_says() {
         let mut offline = Policy::default();
-        offline.net = NetMode::None;
+        offline.net.mode = NetMode::None;
         for abi in 0..=11 {
             assert_eq!(lost(&host(true, true, abi, true), &offline), Some(vec![]));
             assert_eq!(lost(&host(true, false, abi, true), &offline), Some(vec![Processes]));
@@ -231,9 +245,9 @@ mod tests {
         policy.waive.extend([Sockets, Metadata]);
         assert!(lost(&weak, &policy).unwrap().starts_with(&[Sockets, Processes, Metadata]));
         // Abstract sockets would be open.
-        policy.net = NetMode::None;
+        policy.net.mode = NetMode::None;
         assert_eq!(lost(&weak, &policy), None);
-        policy.net = NetMode::Host;
+        policy.net.mode = NetMode::Host;
         policy.require.insert(Processes);
         assert_eq!(lost(&weak, &policy), None);
     }

@@ -10,6 +10,7 @@ use crate::disk::{self, Found};
 use crate::draft::Draft;
 use crate::git::{self, config};
 use crate::host::absolute_variable;
+use crate::network::CA_FILE_VARIABLES;
 use crate::{Access, Error, Reason};
 
 /// A variable that moves a folder, the folder's usual place in the home, and settings in it.
@@ -34,13 +35,9 @@ const NAMED: &[&str] = &[
     "UV_CONFIG_FILE", "CONDARC",
 ];
 
-/// Variables, then keys of settings files, that name trusted certificates.
+/// More variables, then keys of settings files, that name trusted certificates.
 #[rustfmt::skip]
-const CA_VARIABLES: &[&str] = &[
-    "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
-    "GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "PIP_CERT", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "DENO_CERT",
-    "NIX_SSL_CERT_FILE", "NPM_CONFIG_CAFILE", "npm_config_cafile",
-];
+const CA_VARIABLES: &[&str] = &["SSL_CERT_DIR", "GIT_SSL_CAPATH", "NPM_CONFIG_CAFILE", "npm_config_cafile"];
 const CA_KEYS: &[&str] =
     &["cafile", "cert", "cainfo", "sslcainfo", "ssl_verify", "httpscafilepath"];
 
@@ -80,7 +77,8 @@ impl Draft<'_> {
                 }
             }
         }
-        let named = CA_VARIABLES.iter().filter_map(|name| selection.plain(name));
+        let named =
+            CA_FILE_VARIABLES.iter().chain(CA_VARIABLES).filter_map(|name| selection.plain(name));
         named.flat_map(std::env::split_paths).try_for_each(|path| self.add_certificates(&path))
     }
 
@@ -95,7 +93,7 @@ impl Draft<'_> {
 
     /// Without namespaces a copy cannot take its original's path, so its variable follows it.
     pub(crate) fn point_at_copies(&mut self, home: &Path) {
-        for name in NAMED.iter().chain(CA_VARIABLES) {
+        for name in NAMED.iter().chain(CA_FILE_VARIABLES).chain(CA_VARIABLES) {
             let Some(path) = self.request.selection.plain(name) else { continue };
             let copy = home.join(self.place_in_home(Path::new(path)));
             if self.view.get(&copy).is_some_and(|grant| matches!(grant.access, Access::Copy(_))) {

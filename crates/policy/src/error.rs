@@ -24,6 +24,8 @@ pub enum Error {
     VariableName(&'static str),
     #[error("`{0}` is both required and waived; drop one of the two")]
     RequiredAndWaived(crate::Protection),
+    #[error("{0}")]
+    Network(&'static str),
     #[error("the environment is too large to check for copied secrets; make it smaller")]
     EnvironmentSize,
 }

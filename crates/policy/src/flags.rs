@@ -1,12 +1,13 @@
 //! The flags that shape a policy. Every subcommand that plans a launch takes them.
 
 use std::ffi::OsString;
+use std::num::NonZeroU16;
 use std::os::fd::RawFd;
 use std::path::PathBuf;
 
 use clap::{Args, value_parser};
 
-use crate::{Inherit, Layer, NetMode, Protection, User};
+use crate::{HostRule, Inherit, Layer, NetMode, Protection, User};
 
 /// The policy flags of one command line.
 #[derive(Args, Clone, Debug, Default)]
@@ -61,9 +62,21 @@ pub struct Flags {
     /// Replace secrets' values in stdout and stderr
     #[arg(long)]
     pub mask: bool,
-    /// Share the host's network, or have none [default: host]
-    #[arg(long, value_name = "host|none", hide_possible_values = true)]
+    /// Share the host's network, have none, or reach only allowed hosts [default: host]
+    #[arg(long, value_name = "host|none|allow", hide_possible_values = true)]
     pub net: Option<NetMode>,
+    /// Reach a name, *.suffix or *, on ports 80 and 443 unless one is given; selects --net allow
+    #[arg(long, value_name = "HOST[:PORT]")]
+    pub allow_host: Vec<HostRule>,
+    /// Never reach this host; wins over --allow-host
+    #[arg(long, value_name = "HOST[:PORT]")]
+    pub deny_host: Vec<HostRule>,
+    /// Reach this port of the host's loopback
+    #[arg(long, value_name = "PORT")]
+    pub host_port: Vec<NonZeroU16>,
+    /// Let the host's loopback reach this port inside
+    #[arg(long, value_name = "PORT")]
+    pub publish: Vec<NonZeroU16>,
     /// Keep a descriptor open; every other one above 2 is closed
     #[arg(long, value_name = "N", value_parser = value_parser!(RawFd).range(0..))]
     pub keep_fd: Vec<RawFd>,

@@ -25,6 +25,10 @@ pub(crate) fn widening_flag(policy: &Policy, flags: &Flags) -> Option<&'static s
         inherit,
         secret,
         net,
+        allow_host,
+        deny_host: _,
+        host_port,
+        publish,
         keep_fd,
         waive,
         without,
@@ -41,7 +45,15 @@ pub(crate) fn widening_flag(policy: &Policy, flags: &Flags) -> Option<&'static s
         ("--user", user.is_some() && policy.user.is_some() && *user != policy.user),
         ("--inherit", inherit.is_some_and(|inherit| inherit > policy.env.inherit)),
         ("--secret", secret.iter().any(|name| !policy.env.selects(name))),
-        ("--net", net.is_some_and(|net| net != NetMode::None && net != policy.net)),
+        (
+            "--net",
+            net.is_some_and(|net| {
+                net != NetMode::None && net != policy.net.mode && policy.net.mode != NetMode::Host
+            }),
+        ),
+        ("--allow-host", !allow_host.is_empty()),
+        ("--host-port", !host_port.is_empty()),
+        ("--publish", !publish.is_empty()),
         ("--keep-fd", !keep_fd.is_empty()),
         ("--waive", waive.iter().any(|protection| !policy.waive.contains(protection))),
         ("--without", !without.is_empty()),

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use crate::environment::Rules;
 use crate::profile::Profile;
 use crate::{
-    Config, Error, Flags, Home, Layer, NetMode, Protection, Source, User, WorkspaceAccess, locked,
+    Config, Error, Flags, Home, Layer, Network, Protection, Source, User, WorkspaceAccess, locked,
 };
 
 const DEFAULT_SCAN_LIMIT: usize = 130_000;
@@ -61,7 +61,7 @@ pub struct Policy {
     pub home_origin: Origin,
     pub user: Option<User>,
     pub mask: bool,
-    pub net: NetMode,
+    pub net: Network,
     pub keep_fds: BTreeSet<RawFd>,
     pub require: BTreeSet<Protection>,
     pub waive: BTreeSet<Protection>,
@@ -129,7 +129,9 @@ impl Policy {
         }
         self.mask = table.mask.unwrap_or(self.mask);
         self.user = table.user.or(self.user);
-        self.net = table.net.mode.unwrap_or(self.net);
+        self.net.add_table(&table.net);
+        self.env.broker = table.net.broker.unwrap_or(self.env.broker);
+        self.env.providers.extend(table.net.keys.into_iter().map(|(name, own)| (name.into(), own)));
         self.require.extend(table.require);
         self.waive.extend(table.waive);
         self.env.add_table(table.env, table.secrets)
@@ -137,6 +139,7 @@ impl Policy {
 
     fn add_flags(&mut self, flags: Flags) -> Result<(), Error> {
         self.env.add_flags(&flags)?;
+        self.net.add_flags(&flags)?;
         self.workspace = flags.workspace;
         self.add_paths([flags.read, flags.write, flags.hide, flags.socket], Origin::Flag);
         if let Some(home) = flags.home {
@@ -146,7 +149,6 @@ impl Policy {
         self.gpu |= flags.gpu;
         self.mask |= flags.mask;
         self.user = flags.user.or(self.user);
-        self.net = flags.net.unwrap_or(self.net);
         self.keep_fds.extend(flags.keep_fd);
         self.require.extend(flags.require);
         self.waive.extend(flags.waive);

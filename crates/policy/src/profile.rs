@@ -1,6 +1,7 @@
 //! One `[profiles.NAME]` table as it is written, and the values that its keys take.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::str::FromStr;
 
@@ -8,7 +9,7 @@ use clap::ValueEnum;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use toml::{Spanned, Value};
 
-use crate::Protection;
+use crate::{HostRule, Protection};
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table of profile keys")]
@@ -50,6 +51,21 @@ pub(crate) struct EnvTable {
 #[serde(default, deny_unknown_fields, expecting = "a table such as { mode = \"none\" }")]
 pub(crate) struct NetTable {
     pub(crate) mode: Option<NetMode>,
+    pub(crate) allow: Vec<HostRule>,
+    pub(crate) deny: Vec<HostRule>,
+    pub(crate) host_ports: Vec<NonZeroU16>,
+    pub(crate) publish: Vec<NonZeroU16>,
+    pub(crate) keys: BTreeMap<String, Provider>,
+    pub(crate) broker: Option<bool>,
+}
+
+/// Where a provider's key belongs. It is brokered whenever the mode is `allow`.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with hosts and base_url")]
+pub(crate) struct Provider {
+    pub(crate) hosts: Vec<HostRule>,
+    /// A variable with which the user may name another host.
+    pub(crate) base_url: Option<String>,
 }
 
 /// What the command may do to the workspace.
@@ -85,6 +101,8 @@ pub enum NetMode {
     Host,
     /// Only a loopback of its own
     None,
+    /// That, and the hosts that allow rules name
+    Allow,
 }
 
 /// Which launches share a private home.

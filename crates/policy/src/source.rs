@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
+use crate::HostRule;
+
 const DEFAULT_TIMEOUT: u16 = 30;
 
 /// Where a secret's value comes from.
@@ -22,6 +24,8 @@ pub enum Source {
 #[serde(try_from = "Table")]
 pub(crate) struct Declared {
     pub(crate) source: Source,
+    /// If present, the secret is brokered to these.
+    pub(crate) hosts: Option<Vec<HostRule>>,
 }
 
 #[derive(Deserialize)]
@@ -34,6 +38,7 @@ struct Table {
     file: Option<PathBuf>,
     command: Option<Vec<String>>,
     timeout: Option<u16>,
+    hosts: Option<Vec<HostRule>>,
 }
 
 impl TryFrom<Table> for Declared {
@@ -56,6 +61,6 @@ impl TryFrom<Table> for Declared {
                 );
             }
         };
-        Ok(Self { source })
+        Ok(Self { source, hosts: table.hosts })
     }
 }

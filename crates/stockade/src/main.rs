@@ -5,6 +5,7 @@
 mod cli;
 mod commands;
 mod masking;
+mod network;
 mod output;
 mod report;
 mod session;

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use std::process::ExitStatus;
 
 use anyhow::{Context, Result};
+use gateway::Refusal;
 use policy::Protection;
 use serde_json::{Value, json};
 
@@ -48,6 +49,11 @@ impl Status {
 
     pub(crate) fn changed(&self, files: &[PathBuf]) {
         self.emit("changed", || json!({ "files": files.iter().map(|file| file.to_string_lossy()).collect::<Vec<_>>() }));
+    }
+
+    pub(crate) fn blocked(&self, refusals: &[Refusal]) {
+        let host = |refusal: &Refusal| json!({ "host": refusal.host.as_str(), "port": refusal.port, "flag": crate::network::flag(refusal), "reason": refusal.reason });
+        self.emit("blocked", || json!({ "hosts": refusals.iter().map(host).collect::<Vec<_>>() }));
     }
 
     pub(crate) fn exited(&self, status: ExitStatus) {

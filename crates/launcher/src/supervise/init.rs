@@ -10,7 +10,8 @@ use rustix::process::{Pid, Signal, WaitOptions, getpid, setpgid, wait};
 use rustix::process::{set_child_subreaper, set_parent_process_death_signal};
 
 use super::sentinel::Sentinel;
-use super::{Channel, Message, await_either};
+use super::{Channel, Event, Message, await_event};
+use crate::dock::Dock;
 use crate::error::{Error, Step};
 use crate::root::Covers;
 use crate::signals::{self, Inbox};
@@ -53,17 +54,18 @@ impl<'a> Init<'a> {
         Ok(Self { plan, channel, command, sentinel, children })
     }
 
-    pub(crate) fn serve(self, selection: &Selection) -> ! {
+    pub(crate) fn serve(self, selection: &Selection, dock: Option<&Dock>) -> ! {
         self.channel.send(&Message::Started).ok();
-        descriptors::close_all_but([self.channel.as_raw_fd(), self.children.as_fd().as_raw_fd()])
-            .ok();
+        let ours =
+            [self.channel.as_fd(), self.children.as_fd()].into_iter().chain(dock.map(AsFd::as_fd));
+        descriptors::close_all_but(ours.map(|fd| fd.as_raw_fd())).ok();
         // To cover a file again takes the right to mount. The command cannot reach into init.
         let covers = Covers::watch(self.plan, selection);
         if covers.is_none() {
             privileges::drop_all().ok();
         }
 
-        let status = self.relay(covers.as_ref());
+        let status = self.relay(covers.as_ref(), dock);
         self.sentinel.as_ref().inspect(|sentinel| sentinel.finish());
         self.kill_descendants();
         if let Ok(Some(status)) = status {
@@ -73,18 +75,26 @@ impl<'a> Init<'a> {
     }
 
     /// Returns the command's wait status, or `None` if it is to be killed.
-    fn relay(&self, covers: Option<&Covers<'_>>) -> Result<Option<i32>, Error> {
+    fn relay(
+        &self,
+        covers: Option<&Covers<'_>>,
+        mut dock: Option<&Dock>,
+    ) -> Result<Option<i32>, Error> {
         loop {
-            if await_either(self.channel, &self.children)? {
-                match self.channel.receive()? {
+            match await_event(self.channel, &self.children, dock)? {
+                Event::Message => match self.channel.receive()? {
                     Some((Message::Signal(signal), _)) => self.pass_on(signal),
                     _ => return Ok(None),
+                },
+                Event::Dock => dock = dock.filter(|dock| dock.answer()),
+                Event::Signal => {
+                    // Rather no command than one that can read what was to be withheld.
+                    if self.children.next()?.signal == libc::SIGIO
+                        && !covers.is_none_or(Covers::restore)
+                    {
+                        return Ok(None);
+                    }
                 }
-                continue;
-            }
-            // Rather no command than one that can read what was to be withheld.
-            if self.children.next()?.signal == libc::SIGIO && !covers.is_none_or(Covers::restore) {
-                return Ok(None);
             }
             let changes = WaitOptions::NOHANG | WaitOptions::UNTRACED | WaitOptions::CONTINUED;
             while let Ok(Some((pid, status))) = wait(changes) {

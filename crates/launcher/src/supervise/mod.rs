@@ -21,11 +21,27 @@ use std::os::fd::AsFd;
 
 use rustix::event::{PollFd, PollFlags, poll};
 
+use crate::dock::Dock;
 use crate::error::{Error, Step};
+use crate::signals::Inbox;
 
-/// Sleeps until there is a message or a signal. Returns whether it is a message.
-fn await_either(channel: &Channel, signals: impl AsFd) -> Result<bool, Error> {
-    let mut both = [PollFd::new(channel, PollFlags::IN), PollFd::new(&signals, PollFlags::IN)];
-    rustix::io::retry_on_intr(|| poll(&mut both, None)).step("wait")?;
-    Ok(!both[0].revents().is_empty())
+/// What a waiting process has to attend to, most urgent first.
+enum Event {
+    Message,
+    Signal,
+    /// The gateway wants a socket.
+    Dock,
+}
+
+/// Sleeps until there is one.
+fn await_event(channel: &Channel, signals: &Inbox, dock: Option<&Dock>) -> Result<Event, Error> {
+    let sources = [channel.as_fd(), signals.as_fd()].into_iter().chain(dock.map(AsFd::as_fd));
+    let mut all: Vec<PollFd<'_>> =
+        sources.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+    rustix::io::retry_on_intr(|| poll(&mut all, None)).step("wait")?;
+    Ok(match all.iter().position(|one| !one.revents().is_empty()) {
+        Some(0) => Event::Message,
+        Some(1) => Event::Signal,
+        _ => Event::Dock,
+    })
 }

@@ -11,7 +11,8 @@ use plan::Plan;
 use rustix::process::{DumpableBehavior, Pid, getpgid, getpid, set_dumpable_behavior};
 
 use super::terminal::Loan;
-use super::{Channel, Message, Streams, await_either};
+use super::{Channel, Event, Message, Streams, await_event};
+use crate::dock::Dock;
 use crate::error::Error;
 use crate::signals::{self, Arrival, Blocked, Inbox};
 use crate::storage::Storage;
@@ -24,6 +25,7 @@ pub struct Running {
     channel: Channel,
     loan: Loan,
     streams: Option<Streams>,
+    dock: Option<Dock>,
     /// Whether a Ctrl-Z is on its way to the command.
     suspending: bool,
     kept: BTreeSet<RawFd>,
@@ -37,6 +39,7 @@ impl Running {
         init: Pid,
         channel: Channel,
         streams: Option<Streams>,
+        dock: Option<Dock>,
         signals: Blocked,
         storage: Storage,
     ) -> Self {
@@ -47,6 +50,7 @@ impl Running {
             channel,
             loan: Loan::new(keyboard),
             streams,
+            dock,
             suspending: false,
             kept: plan.keep_fds.clone(),
             _storage: storage,
@@ -76,6 +80,11 @@ impl Running {
         self.command.as_raw_pid().cast_unsigned()
     }
 
+    /// The source of the gateway's sockets, if the plan has a gateway.
+    pub fn take_dock(&mut self) -> Option<Dock> {
+        self.dock.take()
+    }
+
     /// Stands for the command until it and all that it started have ended, and then calls
     /// `afterwards`. Signals stay blocked, so that a late one cannot cut that short.
     pub fn wait(mut self, afterwards: impl FnOnce()) -> ExitStatus {
@@ -100,7 +109,7 @@ impl Running {
         let inbox = Inbox::new(None)?;
         self.streams.as_mut().map_or(Ok(()), Streams::start)?;
         loop {
-            if !await_either(&self.channel, &inbox)? {
+            if let Event::Signal = await_event(&self.channel, &inbox, None)? {
                 self.on_signal(inbox.next()?);
                 continue;
             }

@@ -102,6 +102,17 @@ impl Draft<'_> {
                     .filter(|(_, kind)| kind.is_symlink());
                 pending.extend(links.map(|(name, _)| (found.real.join(name), None)));
             }
+            // cargo checks every file of a vendored crate against a checksum.
+            let package = found
+                .real
+                .ancestors()
+                .find(|step| step.parent().is_some_and(|up| up.ends_with("vendor")));
+            if secrets.is_some()
+                && !path.ends_with(".env")
+                && package.is_some_and(|own| scan.found.contains(&own.join(".cargo-checksum.json")))
+            {
+                continue;
+            }
             let in_git = found.real.ends_with(".git")
                 || found.real.ancestors().any(|folder| hooks.git_folders.contains(folder));
             let top = found

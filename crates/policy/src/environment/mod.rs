@@ -1,6 +1,7 @@
 //! The child's environment: [`Selection`] judges each variable, and [`Environment::new`] is the
 //! one function that builds it.
 
+mod broker;
 mod rules;
 mod secrets;
 mod selection;
@@ -10,6 +11,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
+pub use broker::Brokered;
 pub(crate) use rules::Rules;
 pub use selection::{Selection, Variable};
 
@@ -20,7 +22,10 @@ pub type Stored = BTreeMap<OsString, Secret>;
 
 /// The variables that a child starts with.
 #[derive(Debug)]
-pub struct Environment(BTreeMap<OsString, Secret>);
+pub struct Environment {
+    variables: BTreeMap<OsString, Secret>,
+    brokered: Vec<Brokered>,
+}
 
 impl Environment {
     /// What `selection` passes, with the `stored` values of its sources, and with the sandbox's
@@ -60,16 +65,34 @@ impl Environment {
                 return refuse("its value holds a NUL byte; remove that");
             }
         }
-        Ok(Self(all))
+        let mut brokered = Vec::new();
+        for (name, hosts) in &selection.brokered {
+            if let Some(value) = all.remove(name) {
+                let secret = Brokered::new(name, value, hosts);
+                all.insert(name.clone(), secret.placeholder.clone().into_bytes().into());
+                brokered.push(secret);
+            }
+        }
+        // `secrets = "all"` would bring a brokered value in under its source's name.
+        let real = Brokered::values(&brokered)?;
+        all.retain(|name, value| {
+            selection.brokered.contains_key(name) || !real.are_copied_in(value.expose())
+        });
+        Ok(Self { variables: all, brokered })
+    }
+
+    /// The secrets of which these variables hold only placeholders.
+    pub fn brokered(&self) -> &[Brokered] {
+        &self.brokered
     }
 
     /// Names and values, by name.
     pub fn iter(&self) -> impl Iterator<Item = (&OsStr, &Secret)> {
-        self.0.iter().map(|(name, value)| (name.as_os_str(), value))
+        self.variables.iter().map(|(name, value)| (name.as_os_str(), value))
     }
 
     /// One value.
     pub fn get(&self, name: &str) -> Option<&Secret> {
-        self.0.get(OsStr::new(name))
+        self.variables.get(OsStr::new(name))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
-use crate::profile::{EnvTable, Secrets};
+use crate::profile::{EnvTable, Provider, Secrets};
 use crate::source::Declared;
 use crate::{Class, Config, Error, Flags, Inherit, Origin, Secret, Source, class, pattern};
 
@@ -18,6 +18,9 @@ pub(crate) struct Rules {
     pub(crate) declared: BTreeMap<OsString, Declared>,
     /// The variables that `env` sources read.
     lenders: BTreeSet<OsString>,
+    /// The profile's `net.keys`, and whether they are brokered.
+    pub(crate) providers: BTreeMap<OsString, Provider>,
+    pub(crate) broker: bool,
     pub(super) all_secrets: bool,
     /// The profile's `secrets`.
     pub(super) secrets: BTreeSet<OsString>,
@@ -41,7 +44,8 @@ impl Rules {
             Source::Env(name) => Some(name.into()),
             _ => None,
         });
-        let mut rules = Self { lenders: lenders.collect(), declared, ..Self::default() };
+        let mut rules =
+            Self { lenders: lenders.collect(), declared, broker: true, ..Self::default() };
         rules.never.add(config.never().iter().map(|name| name.to_ascii_uppercase()));
         rules
     }

@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
+use super::broker::is_proxy_variable;
 use super::rules::Rules;
 use super::values::Values;
-use crate::{Class, Error, Inherit, Origin, Policy, Secret, Source, class};
+use crate::{
+    Class, Error, HostRule, Inherit, NetMode, Network, Origin, Policy, Secret, Source, class,
+};
 
 const NEVER_BUILT_IN: &str = "it is on the built-in `never` list";
 const NEVER_CONFIGURED: &str = "it is on the config's `never` list";
@@ -35,6 +38,9 @@ pub struct Selection {
     pub(super) values: BTreeMap<OsString, Secret>,
     pub(super) never_values: Values,
     secret_values: Values,
+    pub(super) network: Network,
+    pub(super) brokered: BTreeMap<OsString, Vec<HostRule>>,
+    pub(super) warnings: Vec<String>,
     /// The value of every variable that is a secret or `never` in its own right.
     pub(super) sensitive: Vec<Secret>,
 }
@@ -67,6 +73,9 @@ impl Selection {
                 .filter(|(_, class)| matches!(class, Class::Never | Class::Secret))
                 .map(|((_, value), _)| value.clone())
                 .collect(),
+            network: policy.net.clone(),
+            brokered: BTreeMap::new(),
+            warnings: Vec::new(),
             profile: policy.profile.clone(),
             variables: BTreeMap::new(),
             values: BTreeMap::new(),
@@ -96,6 +105,7 @@ impl Selection {
             }
         }
         selection.keep_git_config_together();
+        selection.choose_brokered(policy)?;
         Ok(selection)
     }
 
@@ -143,7 +153,7 @@ impl Selection {
                 _ => format!("dropped {name}: {}", variable.reason),
             }
         };
-        surprising.map(line).collect()
+        surprising.map(line).chain(self.warnings.iter().cloned()).collect()
     }
 
     pub(crate) fn class_of_name(&self, name: &OsStr) -> Class {
@@ -174,6 +184,12 @@ impl Selection {
             Class::Never => (false, NEVER_BY_VALUE),
             _ if rules.unset.has(name) => (false, "`unset` names it"),
             _ if rules.asks_for(name) => (true, "a flag names it"),
+            _ if self.network.mode == NetMode::Allow
+                && is_proxy_variable(name)
+                && !rules.set.contains_key(name) =>
+            {
+                (false, "the gateway uses the proxy, outside")
+            }
             Class::Secret if rules.selects(name) => (true, "`secrets` selects it"),
             Class::Secret if rules.class_by_name(name) == class => (false, "it is a secret"),
             Class::Secret => (false, SECRET_BY_VALUE),

@@ -44,13 +44,18 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
         ),
     };
     let flags = &arguments.flags;
-    if flags.net.is_some() || !flags.hide.is_empty() || !flags.require.is_empty() {
+    if flags.net.is_some()
+        || !flags.allow_host.is_empty()
+        || !flags.hide.is_empty()
+        || !flags.require.is_empty()
+    {
         bail!(
-            "`container` sets only the environment; in place of --net, --hide and --require, use the engine's own flags"
+            "`container` sets only the environment; in place of --net, --allow-host, --hide and --require, use the engine's own flags"
         );
     }
     let session = Session::new(&arguments.flags, &arguments.command[..1])?;
     let (request, selection) = (session.request(), &session.selection);
+    selection.refuse_brokered()?;
     let outside = Outside::new(&request)?;
     let mut client = Command::new(outside.program(engine)?);
 

@@ -37,6 +37,7 @@ enum Format {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     let session = Session::new(&arguments.flags, &arguments.command)?;
+    session.selection.refuse_brokered()?;
     let request = session.request();
     // Nothing is confined here, so neither a weak host nor a missing workspace is a reason to refuse.
     let own = match Plan::new(&request, &Host::complete()) {

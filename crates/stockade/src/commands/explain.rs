@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 use plan::{Plan, State};
-use policy::{Class, Environment, Flags, NetMode, Selection, Stored};
+use policy::{Class, Environment, Flags, NetMode, Network, Selection, Stored};
 use serde::Serialize;
 use serde_json::json;
 
@@ -86,7 +86,11 @@ fn as_json(plan: &Plan, variables: &[VariableRow]) -> String {
             "stored_in": plan.home.store.path().map(|path| path.display().to_string()),
         },
         "user": { "uid": plan.account.uid, "gid": plan.account.gid },
-        "network": plan.net,
+        "network": plan.net.mode,
+        "gateway": plan.net.needs_gateway().then(|| json!({
+            "allow": names(&plan.net.allow), "deny": names(&plan.net.deny),
+            "host_ports": plan.net.host_ports, "publish": plan.net.publish,
+        })),
         "layers": {
             "namespaces": plan.layers.namespaces,
             "landlock": plan.layers.landlock,
@@ -106,9 +110,10 @@ fn as_text(plan: &Plan, variables: &[VariableRow]) -> String {
         .store
         .path()
         .map_or("temporary".into(), |path| format!("kept in {}", path.display()));
-    let network = match plan.net {
+    let network = match plan.net.mode {
         NetMode::Host => "host: shared, loopback services included",
         NetMode::None => "none",
+        NetMode::Allow => "allow: only through the gateway",
     };
     let summary = [
         (
@@ -140,6 +145,7 @@ fn as_text(plan: &Plan, variables: &[VariableRow]) -> String {
         plan.protections.iter().map(|(name, state)| [name.to_string(), describe(state)]);
     let sections = [
         ("Launch", table(summary.map(|(key, value)| [key.into(), value]))),
+        ("Gateway", table(gateway_rules(&plan.net))),
         ("Files", table(grants)),
         ("Variables passed", rows(true)),
         ("Variables withheld", rows(false)),
@@ -155,4 +161,20 @@ fn describe(state: &State) -> String {
         State::Shared => "not asked for".into(),
         State::Lost(why) => format!("lost: {why}"),
     }
+}
+
+fn gateway_rules(net: &Network) -> impl Iterator<Item = [String; 2]> {
+    let allow = if net.mode == NetMode::Allow { names(&net.allow) } else { Vec::new() };
+    let lists = [
+        ("allow", allow),
+        ("deny", names(&net.deny)),
+        ("host ports", names(&net.host_ports)),
+        ("publish", names(&net.publish)),
+    ];
+    let filled = lists.into_iter().filter(|(_, list)| net.needs_gateway() && !list.is_empty());
+    filled.map(|(title, list)| [title.into(), list.join(" ")])
+}
+
+fn names(items: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
+    items.into_iter().map(|item| item.to_string()).collect()
 }

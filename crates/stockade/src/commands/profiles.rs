@@ -24,7 +24,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     for name in config.profile_names() {
         let mut flags = Flags::default();
         flags.profile = Some(name.into());
-        rows.push([name.into(), traits(&Policy::new(&config, &flags, None)?)]);
+        let policy = Policy::new(&config, &flags, None)?;
+        rows.push([name.into(), traits(&policy)]);
+        rows.extend(policy.about.map(|about| [String::new(), about]));
     }
     output::print(output::sections([("Profiles", table(rows))]))?;
     Ok(ExitCode::SUCCESS)
@@ -39,7 +41,8 @@ fn traits(policy: &Policy) -> String {
     };
     let others = [
         (policy.workspace_access == WorkspaceAccess::Read, ", read-only workspace"),
-        (policy.net == NetMode::None, ", no network"),
+        (policy.net.mode == NetMode::None, ", no network"),
+        (policy.net.mode == NetMode::Allow, ", only allowed hosts"),
         (policy.mask, ", masked"),
         (policy.locked, ", locked"),
     ];

@@ -14,7 +14,7 @@ use policy::{Environment, Flags};
 
 use crate::session::Session;
 use crate::status::Status;
-use crate::{masking, output, sources, unseen};
+use crate::{masking, network, output, sources, unseen};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -39,7 +39,10 @@ pub(crate) fn run(arguments: &Arguments, status: &mut Status) -> Result<ExitCode
         *status = Status::open(fd)?;
     }
     let session = Session::new(&arguments.flags, &arguments.command)?;
+    let authority = network::authority(&session.selection)?;
+    let certificate = authority.as_ref().map(gateway::Authority::pem);
     let mut request = session.request();
+    request.authority = certificate.as_deref();
     request.chdir = arguments.chdir.as_deref();
     request.exec = arguments.exec;
 
@@ -49,6 +52,7 @@ pub(crate) fn run(arguments: &Arguments, status: &mut Status) -> Result<ExitCode
     let stored = sources::fetch(&request)?;
     let environment = |plan: &Plan| Environment::new(&session.selection, &stored, &plan.variables);
     let first = environment(&plan)?;
+    let gateway = network::prepare(&plan, &first, authority)?;
     plan.notices.iter().for_each(|line| output::say(line));
     if arguments.exec {
         // By the time that the exec fails, the host's files are out of our view too.
@@ -76,9 +80,11 @@ pub(crate) fn run(arguments: &Arguments, status: &mut Status) -> Result<ExitCode
         }
         result => result,
     };
-    let running = running.map_err(|error| error.advise(|| unseen::advice(&plan, &first)))?;
+    let mut running = running.map_err(|error| error.advise(|| unseen::advice(&plan, &first)))?;
+    let gateway = gateway.and_then(|gateway| network::start(gateway, &plan, &mut running));
     status.started(running.pid(), &plan.missing());
     let outcome = running.wait(|| crate::report::hooks(&plan, status));
+    gateway.into_iter().for_each(|gateway| network::report(&gateway.finish(), status));
     status.exited(outcome);
     launcher::exit_like(outcome)
 }

@@ -1,0 +1,82 @@
+//! One connection from the sandbox.
+
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use policy::HostName;
+use rustls::server::Acceptor;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+
+use crate::serve::Busy;
+use crate::state::State;
+use crate::{broker, relay};
+
+const HTTPS: u16 = 443;
+const HELLO_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_HELLO: usize = 64 * 1024;
+
+pub(crate) const LOOPBACKS: [IpAddr; 2] =
+    [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
+
+pub(crate) async fn handle(mut client: TcpStream, state: Arc<State>, busy: Busy) -> io::Result<()> {
+    let SocketAddr::V4(dialled) = client.local_addr()? else { return Ok(()) };
+    let port = dialled.port();
+    if dialled.ip().is_loopback() && state.network.host_ports.contains(&port) {
+        let server = TcpStream::connect(&LOOPBACKS.map(|ip| SocketAddr::new(ip, port))[..]).await?;
+        return relay::both_ways(client, server, busy).await;
+    }
+    let Some(name) = state.name_at(*dialled.ip()) else { return Ok(()) };
+    let verdict = state.network.verdict(&name, port);
+    if !verdict.allows() {
+        state.refuse(&name, Some(port), verdict.denial());
+        return Ok(());
+    }
+
+    // Many sites share an address, and the server name would choose another of them.
+    let brokered = state.broker.as_ref().is_some_and(|broker| broker.serves(&name, port));
+    let mut hello = Vec::new();
+    if port == HTTPS || brokered {
+        let named = timeout(HELLO_TIMEOUT, server_name(&mut client, &mut hello)).await??;
+        if named.as_ref() != Some(&name) {
+            state.refuse(&name, Some(port), Some("the client did not ask for that name in TLS"));
+            return Ok(());
+        }
+    }
+    if brokered {
+        return broker::serve(client, hello, name, port, state).await;
+    }
+    let (mut server, greeting) = state.dial(&name, port).await?;
+    client.write_all(&greeting).await?;
+    server.write_all(&hello).await?;
+    relay::both_ways(client, server, busy).await
+}
+
+/// Reads the client's first TLS message into `seen`, and returns the name in it.
+async fn server_name(client: &mut TcpStream, seen: &mut Vec<u8>) -> io::Result<Option<HostName>> {
+    let mut acceptor = Acceptor::default();
+    while seen.len() < MAX_HELLO {
+        let before = seen.len();
+        seen.reserve(2048);
+        if client.read_buf(seen).await? == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        let mut new = &seen[before..];
+        while !new.is_empty() && acceptor.read_tls(&mut new)? > 0 {
+            match acceptor.accept() {
+                Ok(Some(hello)) => {
+                    return Ok(hello
+                        .client_hello()
+                        .server_name()
+                        .and_then(|name| name.parse().ok()));
+                }
+                Ok(None) => {}
+                Err(_) => return Ok(None),
+            }
+        }
+    }
+    Ok(None)
+}
