@@ -97,7 +97,8 @@ impl<'a> Init<'a> {
                 }
             }
             let changes = WaitOptions::NOHANG | WaitOptions::UNTRACED | WaitOptions::CONTINUED;
-            while let Ok(Some((pid, status))) = wait(changes) {
+            // The command is a child until it is reaped here, and its SIGCHLD will not come again.
+            while let Some((pid, status)) = wait(changes).step("wait for the command")? {
                 match status.stopping_signal() {
                     _ if pid != self.command => {}
                     Some(signal) => self.channel.send(&Message::Stopped(signal))?,

@@ -64,7 +64,14 @@ impl Running {
 
     pub(crate) fn until_started(mut self) -> Result<Self, Error> {
         loop {
-            match self.channel.receive()? {
+            // To give up now could call a command that is already running refused. Once we hang up
+            // none can start, and the messages that are left tell whether one did.
+            let received = self.channel.receive().or_else(|error| {
+                rustix::net::shutdown(&self.channel, rustix::net::Shutdown::Both).ok();
+                let left = self.channel.receive().ok().flatten();
+                if left.is_some() || self.command != self.init { Ok(left) } else { Err(error) }
+            });
+            match received? {
                 Some((Message::Ready, Some(pid))) => self.command = pid,
                 Some((Message::Borrowed, _)) => self.loan.note_borrowed(),
                 Some((Message::Failed(error), _)) => return Err(error),
