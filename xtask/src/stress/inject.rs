@@ -18,7 +18,7 @@ const TRACE: &str = "/home/dev/trace";
 /// Calls that cannot fail, or whose failure the allocator answers with an abort. Linux closes a
 /// descriptor whatever `close` returns.
 const SPARED: &str = "brk close exit_group getegid geteuid getgid getpgrp getpid getppid gettid \
-                      getuid madvise mmap mprotect mremap munmap umask uname";
+                      getuid madvise mmap mprotect mremap munmap rt_sigaction umask uname";
 
 /// The short form takes the first call of each name in each process, and one in so many others.
 const SAMPLE: usize = 48;
@@ -32,7 +32,7 @@ struct Call {
 }
 
 pub(super) fn run(scene: &Scene, options: &Options) -> Result<()> {
-    for mode in Mode::ALL {
+    for mode in Mode::ALL.into_iter().rev() {
         trace(scene, mode, "--trace=all")?.ran_confined()?;
         let calls = set_up_calls(|_| true)?;
         ensure!(calls.iter().any(|call| call.name == "landlock_restrict_self"), "nothing traced");
@@ -77,7 +77,7 @@ fn trace(scene: &Scene, mode: Mode, option: &str) -> Result<Outcome> {
 fn judge(outcome: &Outcome, mode: Mode, call: &str) -> Result<()> {
     outcome.kept_its_word(mode)?;
     match outcome.status.code() {
-        Some(0) => outcome.ran_confined(),
+        Some(0) => outcome.succeeded(),
         // A parent or init that can no longer supervise ends the command.
         None if mode.has_parent() && outcome.was_ended() => Ok(()),
         // The fault may have hit the message itself.

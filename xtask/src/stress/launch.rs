@@ -158,8 +158,12 @@ impl Outcome {
     }
 
     pub(super) fn ran_confined(&self) -> Result<()> {
+        self.succeeded().and_then(|()| self.kept_its_word(Mode::USUAL))
+    }
+
+    pub(super) fn succeeded(&self) -> Result<()> {
         ensure!(self.status.success() && self.stdout.contains(LAST_LINE), "it failed: {self}");
-        self.kept_its_word(Mode::USUAL)
+        Ok(())
     }
 
     pub(super) fn refused(&self) -> Result<()> {
