@@ -55,6 +55,7 @@ pub(super) fn redact(selection: &Selection, text: &[u8]) -> Vec<u8> {
         match line {
             Line::Blank => {}
             Line::Comment(text) if is_plain_comment(selection, text) => output.extend(text),
+            Line::Entry(name, ..) if selection.holds_known_secret(name) => output.push(b'#'),
             Line::Entry(name, value, text)
                 if is_harmless(selection, name, value) && !repeats_secret(value) =>
             {

@@ -32,6 +32,11 @@ fn a_dotenv_keeps_only_plain_settings() {
 }
 
 #[test]
+fn a_known_secret_is_not_kept_as_a_name() {
+    check(Format::Dotenv, "caller-s3cr-value=\ncaller-s3cr-value=x\nPORT=1", &["PORT=1"]);
+}
+
+#[test]
 fn settings_lose_their_credentials_and_keep_their_mirrors() {
     let npmrc = "registry=https://mirror.test/\n//mirror.test/:_authToken=s3cr\n_auth = s3cr\n\
         ;//old.test/:_password=s3cr\n//ci.test/:_authToken=${NPM_TOKEN}\nnote=caller-s3cr-value";
