@@ -4,6 +4,11 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
+const BASE64_LINE: usize = 76;
+
+/// Longer values would make too many long forms in `add_broken`.
+const LONGEST_REWRAPPED: usize = 256;
+
 const STRICT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 /// What each of the common URL encoders escapes.
@@ -61,18 +66,34 @@ fn add_wrapped(forms: &mut Vec<Vec<u8>>, text: &[u8], width: usize) {
     }
 }
 
+/// `encoded[first..]` as `base64` breaks it into lines, wherever in a line it starts.
+fn add_broken(forms: &mut Vec<Vec<u8>>, encoded: &[u8], first: usize) {
+    for end in (4..=BASE64_LINE.min(encoded.len() - 1)).step_by(4) {
+        // Ordinary lines would often be held back for ending like a very short first part.
+        let start = Some(&encoded[first..end]).filter(|start| start.len() >= crate::SHORTEST);
+        let lines: Vec<&[u8]> =
+            start.into_iter().chain(encoded[end..].chunks(BASE64_LINE)).collect();
+        forms.push(lines.join(&b'\n'));
+    }
+}
+
 fn add_base64(forms: &mut Vec<Vec<u8>>, value: &[u8]) {
-    for alphabet in [STANDARD, URL_SAFE] {
+    for (alphabet, is_standard) in [(STANDARD, true), (URL_SAFE, false)] {
         // Within a longer text: the characters that depend on the value alone, at each alignment.
         for offset in 0..3_usize {
             let encoded = alphabet.encode([&[0; 2][..offset], value].concat());
             let (first, end) = ((offset * 8).div_ceil(6), (offset + value.len()) * 8 / 6);
             forms.push(encoded.as_bytes()[first..end].to_vec());
+            if is_standard && value.len() <= LONGEST_REWRAPPED {
+                add_broken(forms, &encoded.as_bytes()[..end], first);
+            }
         }
         // By itself, or after `echo`; and as `base64` and `openssl` break it into lines.
         for end in [&b""[..], b"\n"] {
             let encoded = alphabet.encode([value, end].concat());
-            [76, 64].into_iter().for_each(|width| add_wrapped(forms, encoded.as_bytes(), width));
+            [BASE64_LINE, 64]
+                .into_iter()
+                .for_each(|width| add_wrapped(forms, encoded.as_bytes(), width));
             forms.push(encoded.into_bytes());
         }
     }

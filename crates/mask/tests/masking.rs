@@ -107,3 +107,16 @@ fn only_what_could_begin_a_secret_is_held_back() {
     stream.finish(&mut output);
     assert_eq!(output, b"a token-123");
 }
+
+#[test]
+fn base64_is_hidden_wherever_its_lines_break() {
+    use base64::Engine;
+    let secret = "0123456789abcdefghijklmnopqrstuvwxyzABCD";
+    for before in 0..120 {
+        let encoded =
+            base64::engine::general_purpose::STANDARD.encode(" ".repeat(before) + secret + "   ");
+        let wrapped = encoded.as_bytes().chunks(76).collect::<Vec<_>>().join(&b'\n');
+        let left = mask(&[secret], [&wrapped[..]]).replace(HIDDEN, "").replace('\n', "");
+        assert!(left.len() <= encoded.len() - 44, "after {before} bytes: {left}");
+    }
+}

@@ -117,11 +117,6 @@ fn walk(path: &Path) -> Result<Option<Found>, Error> {
     }
 }
 
-/// As `find`, and quicker for a path that is seldom there.
-pub(crate) fn find_existing(path: &Path) -> Result<Option<Found>, Error> {
-    find(path)
-}
-
 /// The real path that `path` has, or would have once created.
 pub(crate) fn locate(path: &Path) -> Result<(PathBuf, Option<Found>), Error> {
     for ancestor in path.ancestors() {

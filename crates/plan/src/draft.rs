@@ -54,7 +54,7 @@ impl Draft<'_> {
     /// Shows `path` read-only if it exists, unless the way there is not to be believed or it
     /// would open one of the places that the sandbox has its own of. Returns where it is.
     pub(crate) fn show(&mut self, path: &Path, reason: Reason) -> Result<Option<Found>, Error> {
-        let Some(found) = disk::find_existing(path)? else { return Ok(None) };
+        let Some(found) = disk::find(path)? else { return Ok(None) };
         let plain = found.meta.is_dir() || found.meta.is_file();
         if !plain || self.untrusted.planted_link(&found).is_some() {
             return Ok(None);

@@ -126,7 +126,24 @@ impl Draft<'_> {
     fn is_personal(&self, folder: &Path) -> Result<bool, Error> {
         Ok(self.holds_home(folder)
             || self.view.get(folder).is_some()
-            || disk::exists(&folder.join(".git"))?)
+            || self.is_in_project(folder)?)
+    }
+
+    /// Version managers are git clones too, but in hidden folders.
+    fn is_in_project(&self, folder: &Path) -> Result<bool, Error> {
+        let is_hidden =
+            |step: &Path| step.file_name().is_some_and(|name| name.as_bytes().starts_with(b"."));
+        let around = folder
+            .ancestors()
+            .skip(1)
+            .take_while(|step| !self.holds_home(step) && !is_hidden(step));
+        let is_toolchain = is_hidden(folder) || disk::exists(&folder.join("include"))?;
+        for step in [folder].into_iter().chain(around.filter(|_| !is_toolchain)) {
+            if disk::exists(&step.join(".git"))? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     pub(crate) fn show_parts(&mut self, folder: &Path, parts: &[&str]) -> Result<(), Error> {

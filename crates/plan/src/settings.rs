@@ -137,8 +137,7 @@ impl Draft<'_> {
         format: Option<Format>,
         depth: usize,
     ) -> Result<(), Error> {
-        let found =
-            disk::find_existing(path)?.filter(|found| self.untrusted.planted_link(found).is_none());
+        let found = disk::find(path)?.filter(|found| self.untrusted.planted_link(found).is_none());
         let Some(found) = found.filter(|_| self.view.get(inside).is_none()) else { return Ok(()) };
         if found.meta.is_dir() {
             return self.import_folder(found, inside);
@@ -235,7 +234,7 @@ impl Draft<'_> {
         } else {
             return Ok(());
         };
-        let Some(found) = disk::find_existing(&path)? else { return Ok(()) };
+        let Some(found) = disk::find(&path)? else { return Ok(()) };
         if self.view.shows(&found.real) {
             return self.show(&path, Reason::Settings).map(drop);
         }

@@ -75,7 +75,7 @@ fn with_includes(
     home: Option<&Path>,
     depth: usize,
 ) -> Result<Vec<PathBuf>, Error> {
-    let Some(found) = disk::find_existing(file)? else { return Ok(Vec::new()) };
+    let Some(found) = disk::find(file)? else { return Ok(Vec::new()) };
     let text = disk::read_settings(&found.real)?.unwrap_or_default();
     let mut files = vec![file.to_path_buf()];
     let includes = text

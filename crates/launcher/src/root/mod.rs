@@ -3,7 +3,7 @@
 mod copy;
 mod covers;
 mod mount;
-pub(crate) mod place;
+mod place;
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};

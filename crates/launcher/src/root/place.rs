@@ -14,7 +14,7 @@ use rustix::io::Errno;
 const ATTEMPTS: usize = 8;
 
 /// The folder at `path` below `base`, made if need be.
-pub(crate) fn folder(base: BorrowedFd<'_>, path: &Path) -> io::Result<OwnedFd> {
+pub(super) fn folder(base: BorrowedFd<'_>, path: &Path) -> io::Result<OwnedFd> {
     ensure(base, path, FileType::Directory, |parent, name| {
         fs::mkdirat(parent, name, Mode::from(0o755))
     })

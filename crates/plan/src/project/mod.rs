@@ -81,7 +81,7 @@ impl Draft<'_> {
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for index in 0.. {
             let Some((path, secrets)) = pending.get(index).cloned() else { break };
-            let found = disk::find_existing(&path)?.filter(|found| {
+            let found = disk::find(&path)?.filter(|found| {
                 self.untrusted.root(&found.real).is_some() && self.view.shows(&found.real)
             });
             let Some(found) = found.filter(|found| secrets.is_none() || !found.meta.is_dir())

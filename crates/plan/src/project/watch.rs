@@ -72,7 +72,7 @@ fn stamps(hooks: &Hooks, view: &View) -> Result<Stamps, Error> {
 }
 
 fn stamp(path: &Path, view: &View, depth: usize, stamps: &mut Stamps) -> Result<(), Error> {
-    let Some(found) = disk::find_existing(path)? else { return Ok(()) };
+    let Some(found) = disk::find(path)? else { return Ok(()) };
     let is_writable = |path: &Path| view.at(path).access == Access::Write;
     let meta = &found.meta;
     if meta.is_dir() && view.shows(&found.real) && depth > 0 {
