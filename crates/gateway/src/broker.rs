@@ -1,5 +1,5 @@
 //! Stands between the sandbox and a host that a secret belongs to, and swaps the placeholder in
-//! each request's headers for the real value.
+//! each request's credential headers for the real value.
 
 use std::convert::Infallible;
 use std::io::{self, Cursor};
@@ -31,6 +31,14 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// How long a connection may wait for its next request. A response may take any time.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(300);
+
+/// Only a header with one of these in its name gets a real value. Hosts quote other headers in
+/// their error messages, which would carry the value into the sandbox.
+const CREDENTIAL_WORDS: &[&str] =
+    &["auth", "key", "token", "secret", "password", "credential", "cookie"];
+
+/// A shorter value would match ordinary text in a response.
+const MIN_ECHO: usize = 8;
 
 type Body = Either<Incoming, Full<Bytes>>;
 
@@ -151,14 +159,24 @@ impl Exchange {
             }
             None => self.connect(broker).await?,
         };
-        for secret in
-            broker.secrets.iter().filter(|secret| secret.belongs_to(&self.name, self.port))
-        {
-            request.headers_mut().values_mut().try_for_each(|value| reveal(value, secret))?;
+        let secrets =
+            || broker.secrets.iter().filter(|secret| secret.belongs_to(&self.name, self.port));
+        for (name, value) in request.headers_mut() {
+            if CREDENTIAL_WORDS.iter().any(|word| name.as_str().contains(word)) {
+                for secret in secrets() {
+                    replace(value, secret.placeholder.as_bytes(), secret.value.expose())?;
+                }
+            }
         }
         let inside = upgrade::on(&mut request);
         let mut response = sender.send_request(request).await.map_err(io::Error::other)?;
         *upstream = Some(sender);
+        // Some hosts send a header back, such as `Idempotency-Key`.
+        for value in response.headers_mut().values_mut() {
+            for secret in secrets().filter(|secret| secret.value.expose().len() >= MIN_ECHO) {
+                replace(value, secret.value.expose(), secret.placeholder.as_bytes())?;
+            }
+        }
         if response.status() == StatusCode::SWITCHING_PROTOCOLS {
             let outside = upgrade::on(&mut response);
             tokio::spawn(async move {
@@ -187,12 +205,16 @@ impl Exchange {
     }
 }
 
-/// Puts the real value where the placeholder is, also within Basic authentication.
-fn reveal(header: &mut HeaderValue, secret: &Brokered) -> io::Result<()> {
-    let swap = |text: &[u8]| {
-        let parts: Vec<&[u8]> =
-            str::from_utf8(text).ok()?.split(&secret.placeholder).map(str::as_bytes).collect();
-        (parts.len() > 1).then(|| parts.join(secret.value.expose()))
+/// Puts `new` wherever `old` is, also within Basic authentication.
+fn replace(header: &mut HeaderValue, old: &[u8], new: &[u8]) -> io::Result<()> {
+    let swap = |mut text: &[u8]| {
+        let mut parts = Vec::new();
+        while let Some(start) = text.windows(old.len()).position(|window| window == old) {
+            parts.push(&text[..start]);
+            text = &text[start + old.len()..];
+        }
+        parts.push(text);
+        (parts.len() > 1).then(|| parts.join(new))
     };
     let basic = header
         .as_bytes()

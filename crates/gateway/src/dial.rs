@@ -10,7 +10,7 @@ use hyper::header::{HOST, PROXY_AUTHORIZATION};
 use hyper::{Request, Uri};
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use hyper_util::rt::TokioIo;
-use policy::{HostName, Verdict};
+use policy::{HostName, NetMode, Verdict};
 use tokio::net::{TcpStream, lookup_host};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
@@ -32,7 +32,11 @@ pub(crate) struct Dialer(Matcher);
 pub(crate) type Dialled = (TcpStream, Bytes);
 
 impl Dialer {
-    pub(crate) fn from_environment() -> Result<Self, Error> {
+    pub(crate) fn from_environment(mode: NetMode) -> Result<Self, Error> {
+        // Loopback ports never go through a proxy.
+        if mode != NetMode::Allow {
+            return Ok(Self(Matcher::builder().build()));
+        }
         let matcher = Matcher::from_env();
         for sample in ["https://any.invalid", "http://any.invalid"].map(Uri::from_static) {
             if matcher

@@ -80,7 +80,8 @@ impl Gateway {
             })
         };
         let broker = authority.map(|authority| Broker::new(secrets, authority, roots.into()));
-        let state = Arc::new(State::new(network.clone(), Dialer::from_environment()?, broker));
+        let dialer = Dialer::from_environment(network.mode)?;
+        let state = Arc::new(State::new(network.clone(), dialer, broker));
         Ok(Self {
             state,
             published: network.publish.iter().map(publish).collect::<Result<_, _>>()?,

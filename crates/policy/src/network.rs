@@ -161,6 +161,9 @@ impl Network {
             NetMode::Host if !self.deny.is_empty() => {
                 "a deny rule does nothing on the host's network; add --allow-host '*'"
             }
+            _ if self.exact_names().iter().any(|name| name.as_str() == "localhost") => {
+                "`localhost` is the sandbox's own, so no rule can allow it; use --host-port PORT"
+            }
             _ if self.allow.len() + self.deny.len() > MAX_RULES => {
                 "there are more than 10000 host rules; use wildcards"
             }
