@@ -17,6 +17,7 @@ mod embedding;
 mod environment;
 mod explain;
 mod files;
+mod gateway;
 mod git;
 mod grants;
 mod home;
