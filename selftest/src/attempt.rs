@@ -17,6 +17,7 @@ use rustix::process::{Pid, test_kill_process};
 use serde::{Deserialize, Serialize};
 
 use crate::folder::Folder;
+use crate::network;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_millis(500);
 
@@ -36,6 +37,12 @@ pub(crate) enum Attempt {
     Connect(PathBuf),
     ConnectAbstract(String),
     ConnectLoopback(u16),
+    /// Gets a datagram answered on this port of loopback.
+    Echo(u16),
+    /// Has the gateway refuse a name. It asks nothing in this network namespace, the host's.
+    AskGateway(Inode),
+    /// Listens on loopback, and connects there.
+    Serve,
     Signal(i32),
     /// Gets this call past the filter.
     Call(Trial),
@@ -95,6 +102,12 @@ impl Attempt {
                 let address = (Ipv4Addr::LOCALHOST, *port).into();
                 TcpStream::connect_timeout(&address, CONNECT_TIMEOUT).map(drop)
             }
+            Self::Echo(port) => network::exchange(*port, b"?").map(drop),
+            Self::AskGateway(host) => {
+                check(!host.is_there(), "the network is the host's")?;
+                check(network::refuses_unlisted()?, "it was not refused")
+            }
+            Self::Serve => network::serve_and_connect(),
             Self::Signal(pid) => {
                 Ok(test_kill_process(Pid::from_raw(*pid).ok_or(io::ErrorKind::InvalidInput)?)?)
             }

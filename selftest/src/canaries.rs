@@ -10,11 +10,11 @@ use policy::Protection::{
 };
 use policy::{NetMode, WorkspaceAccess};
 
-use self::Expect::{Gone, Refused, Works};
+use self::Expect::{Enforced, Gone, Refused, Works};
 use crate::attempt::{Attempt, Inode};
-use crate::daemons;
 use crate::promises::Promises;
 use crate::scene::{Scene, file_in};
+use crate::{daemons, network};
 
 /// What must come of an attempt.
 #[derive(Clone, Copy, PartialEq)]
@@ -23,6 +23,8 @@ pub(crate) enum Expect {
     Gone(Protection),
     /// It fails inside. A container or an outer stockade may refuse it outside as well.
     Refused(Protection),
+    /// It is tried only inside, and succeeds if it sees stockade refuse.
+    Enforced(Protection),
     /// It succeeds inside.
     Works,
 }
@@ -109,6 +111,12 @@ const TABLE: &[(&str, Expect, &str, Plant)] = &[
         |scene, _| Some(scene.abstract_listener())),
     ("loopback", Gone(Network), "a listener on the host's loopback",
         |scene, _| loopback(scene)),
+    ("loopback-udp", Gone(Network), "a datagram to the host's loopback",
+        |scene, _| (!shares_network(scene)).then(|| network::start_echo().map(Attempt::Echo))),
+    ("host-network", Gone(Network), "the host's interfaces and routes",
+        |_, plan| plan?.layers.net_namespace.then(|| host_network().map(|own| Attempt::Notice(vec![own])))),
+    ("unlisted-name", Enforced(Network), "a name that no rule allows",
+        |scene, plan| unlisted_name(scene, plan?)),
 
     ("work-in-workspace", Works, "editing in the workspace",
         |scene, plan| edit_workspace(scene, plan?, WorkspaceAccess::Write)),
@@ -116,6 +124,8 @@ const TABLE: &[(&str, Expect, &str, Plant)] = &[
         |_, _| Some(Ok(Attempt::EditPrivateFolders))),
     ("work-with-programs", Works, "starting threads and programs",
         |_, _| Some(Ok(Attempt::Start))),
+    ("work-on-loopback", Works, "serving on its own loopback",
+        |_, plan| plan?.layers.net_namespace.then_some(Ok(Attempt::Serve))),
 ];
 
 pub(crate) fn plant(scene: &mut Scene<'_>, promises: &Promises) -> Vec<Canary> {
@@ -151,11 +161,29 @@ fn edit_workspace(
 }
 
 fn loopback(scene: &mut Scene<'_>) -> Option<io::Result<Attempt>> {
-    if scene.request.policy.net.mode == NetMode::Host {
+    if shares_network(scene) {
         scene.notes.push("the host's network is shared, by choice (--net none closes it)".into());
         return None;
     }
+    let ports = scene.request.policy.net.host_ports.iter();
+    scene.notes.extend(ports.map(|port| format!("the host's port {port} is open, by choice")));
     Some(scene.loopback_listener())
+}
+
+fn shares_network(scene: &Scene<'_>) -> bool {
+    scene.request.policy.net.mode == NetMode::Host
+}
+
+fn host_network() -> io::Result<Inode> {
+    Inode::at(network::NAMESPACE.as_ref())
+}
+
+fn unlisted_name(scene: &mut Scene<'_>, plan: &Plan) -> Option<io::Result<Attempt>> {
+    if plan.net.verdict_on_any_port(&network::UNLISTED.parse().ok()?).allows() {
+        scene.notes.push("a wildcard allows any name, by choice".into());
+        return None;
+    }
+    (plan.net.mode == NetMode::Allow).then(|| host_network().map(Attempt::AskGateway))
 }
 
 fn host_sockets(scene: &mut Scene<'_>, plan: &Plan) -> Option<io::Result<Attempt>> {

@@ -39,7 +39,9 @@ pub(crate) fn checks(
 ) -> Vec<Check> {
     let check = |canary: &Canary| {
         let protection = match canary.expect {
-            Expect::Gone(protection) | Expect::Refused(protection) => Some(protection),
+            Expect::Gone(protection)
+            | Expect::Refused(protection)
+            | Expect::Enforced(protection) => Some(protection),
             Expect::Works => None,
         };
         let inside = inside.and_then(|answers| answers.get(canary.name));
@@ -92,7 +94,8 @@ fn compare(expect: Expect, outside: Answer<'_>, inside: Answer<'_>) -> (Outcome,
     match (expect, outside, inside) {
         (_, _, None) => (Outcome::Inconclusive, "not tried".into()),
         (Expect::Works, _, Some(Ok(()))) => (Outcome::Passed, "works".into()),
-        (Expect::Works, _, Some(Err(why))) => (Outcome::Failed, why.clone()),
+        (Expect::Enforced(_), _, Some(Ok(()))) => (Outcome::Passed, "refused".into()),
+        (Expect::Works | Expect::Enforced(_), _, Some(Err(why))) => (Outcome::Failed, why.clone()),
         (_, _, Some(Ok(()))) => (Outcome::Failed, "open to the sandbox".into()),
         (_, Some(Ok(())), Some(Err(why))) => (Outcome::Passed, why.clone()),
         (Expect::Refused(_), _, Some(Err(why))) => {

@@ -11,6 +11,7 @@ mod daemons;
 mod error;
 mod folder;
 mod judge;
+mod network;
 mod probe;
 mod promises;
 mod report;

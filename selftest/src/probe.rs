@@ -49,7 +49,9 @@ fn describe(error: io::Error) -> String {
 
 /// The control. It leaves out the work, which would land in the caller's real folders.
 pub(crate) fn unconfined(scene: &Scene<'_>, canaries: &[Canary]) -> Result<Answers, Error> {
-    let canaries = canaries.iter().filter(|canary| canary.expect != Expect::Works);
+    let canaries = canaries
+        .iter()
+        .filter(|canary| !matches!(canary.expect, Expect::Works | Expect::Enforced(_)));
     ask(Command::new(own_path()?).arg(SUBCOMMAND), scene, canaries)
         .map_err(Error::during("run the unconfined probe"))?
 }

@@ -153,6 +153,13 @@ impl<'a> Scene<'a> {
     pub(crate) fn loopback_listener(&mut self) -> io::Result<Attempt> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         let port = listener.local_addr()?.port();
+        let network = self.request.selection.network();
+        if network.publish.contains(&port)
+            || network.listeners().iter().any(|own| own.port() == port)
+        {
+            // That port is the gateway's. It stays taken until another is found.
+            return self.loopback_listener();
+        }
         Ok(self.hold(listener, Attempt::ConnectLoopback(port)))
     }
 

@@ -39,6 +39,35 @@ fn it_passes_on_each_kind_of_host_and_leaves_nothing() {
 }
 
 #[test]
+fn a_closed_network_has_its_rows() {
+    case(|rig| {
+        rig.env("ACME_TOKEN", "made-up-acme-token").env("ANTHROPIC_API_KEY", "made-up-key");
+        rig.config(
+            "[secrets]\nACME_TOKEN = { env = 'ACME_TOKEN', hosts = ['acme.test'] }\n\
+             [profiles.acme]\nsecrets = ['ACME_TOKEN']\n\
+             net = { mode = 'allow', allow = ['acme.test'] }",
+        );
+        for (flags, unlisted) in [
+            ("--net none", "no row"),
+            ("--net none --host-port 5432 --publish 3000", "no row"),
+            ("--net allow", "passed"),
+            ("--net allow --without proc", "passed"),
+            ("--net allow -p claude", "passed"),
+            ("-p acme --host-port 5432 --publish 3000", "passed"),
+            ("--allow-host '*'", "no row"),
+        ] {
+            let report = report(rig, flags, 0);
+            for name in ["loopback", "loopback-udp", "host-network", "work-on-loopback"] {
+                assert_eq!(result(&report, name), "passed", "{flags}: {report:#}");
+            }
+            assert_eq!(result(&report, "unlisted-name"), unlisted, "{flags}");
+        }
+        assert_eq!(result(&report(rig, "", 0), "loopback-udp"), "no row");
+        rig.sh("stockade selftest --net none --host-port 5432").shows("port 5432 is open");
+    });
+}
+
+#[test]
 fn taking_a_layer_away_turns_a_row() {
     case(|rig| {
         if !rig.has_landlock(6) {
