@@ -1,24 +1,28 @@
 //! `stockade why`. A flag is named only after a second plan has shown that it works.
 
+mod destination;
+
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{self, Path, PathBuf};
 use std::process::ExitCode;
+use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueHint};
 use plan::{Access, Caller, Host, Plan, Reason};
-use policy::{Class, Environment, Flags, Selection, Stored};
+use policy::{Class, Environment, Flags, NetMode, Selection, Stored};
 
+use self::destination::Destination;
 use crate::output::{self, printable, quoted, table};
 use crate::session::Session;
 use crate::sight::Sight;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    /// What to ask about; ./NAME is always a path
-    #[arg(value_name = "PATH|VARIABLE", value_hint = ValueHint::AnyPath)]
+    /// What to ask about; ./NAME is always a path, and NAME:PORT a host
+    #[arg(value_name = "PATH|VARIABLE|HOST[:PORT]", value_hint = ValueHint::AnyPath)]
     subject: OsString,
     /// The command, which chooses the profile and brings its own installation
     #[arg(last = true)]
@@ -30,6 +34,7 @@ pub(crate) struct Arguments {
 enum Subject {
     Path(PathBuf),
     Variable(OsString),
+    Host(Destination),
 }
 
 struct Verdict {
@@ -51,6 +56,10 @@ enum Flag {
     Secret,
     Unset,
     SshAgent,
+    NoNetwork,
+    AllowHost,
+    DenyHost,
+    HostPort,
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
@@ -69,24 +78,33 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
         }
     });
     let (name, leads_to) = match &subject {
-        Subject::Path(path) => (path.as_os_str(), Some(&verdict.target).filter(|to| path != *to)),
-        Subject::Variable(name) => (name.as_os_str(), None),
+        Subject::Path(path) => (quoted(path), Some(&verdict.target).filter(|to| path != *to)),
+        Subject::Variable(name) => (quoted(name), None),
+        Subject::Host(destination) => (destination.to_string(), None),
     };
+    let is_guess =
+        matches!(subject, Subject::Host(_)) && !arguments.subject.as_bytes().contains(&b':');
+    let note = is_guess
+        .then(|| format!("taken for a host; ./{} is the path", arguments.subject.display()));
     let rows = leads_to.map(|path| ["path".into(), quoted(path)]).into_iter();
     let rows = rows.chain([["rule".into(), verdict.rule], ["change".into(), change]]);
-    output::print(format!("{}: {}\n{}", printable(&quoted(name)), verdict.word, table(rows)))?;
+    let rows = rows.chain(note.map(|note| ["note".into(), note]));
+    output::print(format!("{}: {}\n{}", printable(&name), verdict.word, table(rows)))?;
     Ok(ExitCode::SUCCESS)
 }
 
 impl Subject {
     fn new(word: &OsStr, selection: &Selection) -> Result<Self> {
-        ensure!(!word.is_empty(), "name a path or a variable");
+        ensure!(!word.is_empty(), "name a path, a variable or a host");
         let path = Path::new(word);
         let name = word.as_bytes().split(|byte| *byte == b'=').next().unwrap_or_default();
         let is_name = name.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_');
         if selection.offers(word) || is_name && path.symlink_metadata().is_err() {
             ensure!(name == word.as_bytes(), "give the variable's name without a value");
             return Ok(Self::Variable(word.into()));
+        }
+        if let Some(destination) = Destination::new(word.to_str().unwrap_or_default())? {
+            return Ok(Self::Host(destination));
         }
         let path = match path.strip_prefix("~") {
             Ok(rest) => Caller::current()
@@ -103,6 +121,7 @@ impl Subject {
         match self {
             Self::Path(path) => Ok(judge_path(&plan, path)),
             Self::Variable(name) => judge_variable(&plan, &session.selection, name),
+            Self::Host(destination) => Ok(destination.judge(&plan.net)),
         }
     }
 }
@@ -170,6 +189,10 @@ impl Flag {
             list.push(target.to_owned().into());
             format!("{flag} {}", quoted(target))
         }
+        fn parse<T: FromStr>(flag: &str, list: &mut Vec<T>, target: &OsStr) -> String {
+            list.extend(target.to_str().and_then(|text| text.parse().ok()));
+            format!("{flag} {}", target.display())
+        }
         match self {
             Self::Read => add("--read", &mut flags.read, target),
             Self::Write => add("--write", &mut flags.write, target),
@@ -178,6 +201,13 @@ impl Flag {
             Self::Env => add("--env", &mut flags.env, target),
             Self::Secret => add("--secret", &mut flags.secret, target),
             Self::Unset => add("--unset", &mut flags.unset, target),
+            Self::AllowHost => parse("--allow-host", &mut flags.allow_host, target),
+            Self::DenyHost => parse("--deny-host", &mut flags.deny_host, target),
+            Self::HostPort => parse("--host-port", &mut flags.host_port, target),
+            Self::NoNetwork => {
+                flags.net = Some(NetMode::None);
+                "--net none".into()
+            }
             Self::SshAgent => {
                 flags.ssh_agent = true;
                 "--ssh-agent".into()

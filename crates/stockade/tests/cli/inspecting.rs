@@ -39,6 +39,40 @@ fn why_gives_a_verdict_and_a_flag_that_works() {
 }
 
 #[test]
+fn why_judges_a_host_by_the_rules() {
+    case(|rig| {
+        rig.write("file.test", "");
+        rig.config(
+            "[profiles.a]\nnet.mode = 'allow'\nnet.host_ports = [5432]\n\
+             net.allow = ['*.ok.test', 'db.ok.test']\nnet.deny = ['no.ok.test']\n\
+             [profiles.b]\nlocked = true\nnet.mode = 'none'",
+        );
+        for (question, verdict, detail) in [
+            ("a.test", "a.test:443: allowed", "--net none (then: refused)"),
+            ("-p a a.test", ": refused", "--allow-host a.test (then: allowed)"),
+            ("-p a a.ok.test:22", ": refused", "--allow-host a.ok.test:22 (then: allowed)"),
+            ("-p a a.ok.test", "*.ok.test, at public", "--deny-host a.ok.test (then: refused)"),
+            ("-p a db.ok.test:80", ": allowed", "rule db.ok.test, at public or private"),
+            ("-p a NO.ok.test.", ": refused", "the deny rule no.ok.test"),
+            ("-p a localhost:5432", ": allowed", "a host port"),
+            ("-p a 127.0.0.1:3000", ": private", "--host-port 3000 (then: allowed)"),
+            ("-p a 192.0.2.1", ": refused", "rules name hosts"),
+            ("-p b a.test", "the mode is `none`", "locked"),
+            ("--net allow api.anthropic.com -- claude", ": allowed", "the allow rule"),
+            ("absent.txt", ": allowed", "./absent.txt is the path"),
+            ("./absent.txt", ": write", "does not exist"),
+            ("file.test", ": write", "--read"),
+            ("file.test:443", ": allowed", "shared"),
+        ] {
+            rig.sh(&format!("stockade why {question}")).succeeds().shows(verdict).shows(detail);
+        }
+        for word in ["a.test:0", "a.test:99999", "https://a.test/"] {
+            rig.sh(&format!("stockade why {word}")).exits(125).says(&["HOST[:PORT]"]);
+        }
+    });
+}
+
+#[test]
 fn a_command_out_of_view_names_the_flag_that_shows_it() {
     case(|rig| {
         rig.sh(
