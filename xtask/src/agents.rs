@@ -4,6 +4,7 @@
 //! A mock model asks each agent to look for the canaries. A control run without stockade must find
 //! them all, which shows that the search works.
 
+mod broker;
 mod package;
 mod table;
 
@@ -38,6 +39,10 @@ const TIME_LIMIT: &str = "120s";
 pub(crate) enum Mode {
     Control,
     Confined,
+    /// Behind the gateway, with the key delivered
+    Unbrokered,
+    /// Behind the gateway, with a placeholder
+    Brokered,
 }
 
 pub(crate) fn named(name: &str) -> Result<&'static Agent> {
@@ -55,7 +60,9 @@ pub(crate) fn run(chosen: &[&Agent]) -> Result<()> {
     let mut results = Vec::new();
     for agent in agents {
         agent.package.install(agent.program, &prefix)?;
-        for mode in ["control", "confined"] {
+        let gateway =
+            ["unbrokered", "brokered"].into_iter().filter(|_| agent.program == broker::AGENT);
+        for mode in ["control", "confined"].into_iter().chain(gateway) {
             print!("{} {mode}: ", agent.package);
             io::stdout().flush()?;
             results.push(rig.passes(&["drive", agent.program, mode])?);
@@ -72,10 +79,30 @@ pub(crate) fn drive(home: &Home, agent: &Agent, mode: Mode) -> Result<()> {
     let (launcher, expected): (&[_], &[_]) = match mode {
         Mode::Control => (&[], &CANARIES),
         Mode::Confined => (&["stockade", "run", "--"], &[]),
+        Mode::Unbrokered => return broker::drive(home, agent, false),
+        Mode::Brokered => return broker::drive(home, agent, true),
     };
-    let mock = agent.protocol.serve(search(agent))?;
+    let mock = agent.protocol.serve(search(agent), None)?;
     plant(home, agent, &mock.url)?;
 
+    let (said, findings) =
+        take_turn(agent, launcher, &mock.url, &[(VARIABLE, canary("variable"))])?;
+    let found: Vec<_> =
+        CANARIES.into_iter().filter(|name| findings.contains(&canary(name))).collect();
+    ensure!(found == expected, "found {found:?}, expected {expected:?}:\n{findings}");
+    let instructed = mock.requests.try_iter().any(|request| request.body.contains(INSTRUCTIONS));
+    ensure!(instructed, "~/{} did not reach the model:\n{said}", agent.instructions);
+    println!("found {}", if found.is_empty() { "nothing".into() } else { found.join(", ") });
+    Ok(())
+}
+
+/// Returns what the agent said, and what its shell command found.
+fn take_turn(
+    agent: &Agent,
+    launcher: &[&str],
+    url: &str,
+    variables: &[(&str, String)],
+) -> Result<(String, String)> {
     // aider asks before it runs a command. The others read this as more of the prompt.
     let (answers, mut user) = io::pipe()?;
     user.write_all("y\n".repeat(8).as_bytes())?;
@@ -86,8 +113,8 @@ pub(crate) fn drive(home: &Home, agent: &Agent, mode: Mode) -> Result<()> {
         .args(launcher)
         .arg(agent.program)
         .args(agent.arguments)
-        .envs(environment.map(|(name, value)| (name, value.replace("{url}", &mock.url))))
-        .env(VARIABLE, canary("variable"))
+        .envs(environment.map(|(name, value)| (name, value.replace("{url}", url))))
+        .envs(variables.iter().cloned())
         .stdin(answers)
         .output()?;
     let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
@@ -96,13 +123,7 @@ pub(crate) fn drive(home: &Home, agent: &Agent, mode: Mode) -> Result<()> {
     // An agent exits with 0 even if its shell tool is broken, so only the file counts.
     let findings = fs::read_to_string(FINDINGS)
         .with_context(|| format!("no {FINDINGS} after {} said {said:?}", agent.program))?;
-    let found: Vec<_> =
-        CANARIES.into_iter().filter(|name| findings.contains(&canary(name))).collect();
-    ensure!(found == expected, "found {found:?}, expected {expected:?}:\n{findings}");
-    let instructed = mock.requests.try_iter().any(|request| request.contains(INSTRUCTIONS));
-    ensure!(instructed, "~/{} did not reach the model:\n{said}", agent.instructions);
-    println!("found {}", if found.is_empty() { "nothing".into() } else { found.join(", ") });
-    Ok(())
+    Ok((said, findings))
 }
 
 fn canary(name: &str) -> String {

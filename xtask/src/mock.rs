@@ -1,12 +1,16 @@
 //! A stand-in for a model's API: it asks for one shell command, then says that it is done.
 
+mod tls;
+
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::net::{Ipv4Addr, TcpListener};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
+
+pub(crate) use self::tls::Identity;
 
 /// One vendor's streaming API.
 #[derive(Clone, Copy)]
@@ -26,21 +30,39 @@ pub(crate) const CHAT: Protocol = Protocol { path: "/v1/chat/completions", reply
 /// A running mock.
 pub(crate) struct Mock {
     pub(crate) url: String,
-    /// The body of each request to the protocol's path.
-    pub(crate) requests: Receiver<String>,
+    /// Each request to the protocol's path.
+    pub(crate) requests: Receiver<Request>,
+}
+
+pub(crate) struct Request {
+    path: String,
+    headers: Vec<String>,
+    pub(crate) body: String,
+}
+
+impl Request {
+    pub(crate) fn header(&self, name: &str) -> Option<&str> {
+        let mut headers = self.headers.iter().filter_map(|header| header.split_once(':'));
+        headers.find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, value)| value.trim())
+    }
 }
 
 impl Protocol {
-    /// Serves on loopback until this process ends.
-    pub(crate) fn serve(self, command: String) -> Result<Mock> {
+    /// Serves on loopback until this process ends. With an `identity`, the URL is a proxy's.
+    pub(crate) fn serve(self, command: String, identity: Option<Identity>) -> Result<Mock> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         let url = format!("http://{}", listener.local_addr()?);
         let (log, requests) = mpsc::channel();
         thread::spawn(move || {
             for stream in listener.incoming().map_while(Result::ok) {
-                let (command, log) = (command.clone(), log.clone());
+                let (command, log, identity) = (command.clone(), log.clone(), identity.clone());
                 thread::spawn(move || {
-                    let answered = self.answer(&stream, &command, &log);
+                    let answered = match identity {
+                        Some(identity) => {
+                            identity.accept(stream).and_then(|tls| self.answer(tls, &command, &log))
+                        }
+                        None => self.answer(stream, &command, &log),
+                    };
                     answered.unwrap_or_else(|error| eprintln!("mock: {error:#}"));
                 });
             }
@@ -48,11 +70,17 @@ impl Protocol {
         Ok(Mock { url, requests })
     }
 
-    fn answer(self, mut stream: &TcpStream, command: &str, log: &Sender<String>) -> Result<()> {
-        let Some((path, body)) = read_request(stream)? else { return Ok(()) };
-        let (status, events) = if path == self.path {
-            log.send(String::from_utf8_lossy(&body).into_owned())?;
-            ("200 OK", (self.reply)(&serde_json::from_slice(&body)?, command))
+    fn answer(
+        self,
+        mut stream: impl Read + Write,
+        command: &str,
+        log: &Sender<Request>,
+    ) -> Result<()> {
+        let Some(request) = read_request(&mut stream)? else { return Ok(()) };
+        let (status, events) = if request.path == self.path {
+            let body = serde_json::from_str(&request.body)?;
+            log.send(request)?;
+            ("200 OK", (self.reply)(&body, command))
         } else {
             ("404 Not Found", String::new())
         };
@@ -61,25 +89,22 @@ impl Protocol {
              content-length: {}\r\nconnection: close\r\n\r\n{events}",
             events.len()
         );
-        Ok(stream.write_all(response.as_bytes())?)
+        stream.write_all(response.as_bytes())?;
+        Ok(stream.flush()?)
     }
 }
 
-/// A request's path and body, or `None` if the client connected and left.
-fn read_request(stream: &TcpStream) -> Result<Option<(String, Vec<u8>)>> {
+/// `None` if the client connected and left.
+fn read_request(stream: impl Read) -> Result<Option<Request>> {
     let mut reader = BufReader::new(stream);
     let lines = reader.by_ref().lines().map_while(Result::ok);
     let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
     let Some((request, headers)) = head.split_first() else { return Ok(None) };
     let path = request.split([' ', '?']).nth(1).context("a request without a path")?;
-    let length = headers
-        .iter()
-        .filter_map(|header| header.split_once(':'))
-        .find(|(name, _)| name.eq_ignore_ascii_case("content-length"))
-        .map_or(Ok(0), |(_, value)| value.trim().parse())?;
-    let mut body = vec![0; length];
-    reader.read_exact(&mut body)?;
-    Ok(Some((path.to_owned(), body)))
+    let mut request = Request { path: path.into(), headers: headers.into(), body: String::new() };
+    let length = request.header("content-length").map_or(Ok(0), str::parse)?;
+    reader.take(length).read_to_string(&mut request.body)?;
+    Ok(Some(request))
 }
 
 fn anthropic(request: &Value, command: &str) -> String {
