@@ -24,10 +24,13 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Hold the release build's start-up and masking to their bars
+    /// Hold the release build to its bars of speed and memory
     Bench {
         /// What to measure [default: all]
         parts: Vec<bench::Part>,
+        /// Measure the build that `cargo install` makes, not the static one of `dist`
+        #[arg(long)]
+        dynamic: bool,
     },
     /// Drive real agent CLIs through `stockade run` against a mock of their API
     Agents {
@@ -74,7 +77,7 @@ fn main() -> ExitCode {
 
 fn run(task: Task) -> Result<()> {
     match task {
-        Task::Bench { parts } => bench::run(&parts),
+        Task::Bench { parts, dynamic } => bench::run(&parts, dynamic),
         Task::Agents { agents } => agents::run(&agents),
         Task::E2e => e2e::run(),
         Task::Kernels => kernels::run(),

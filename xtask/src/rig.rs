@@ -38,6 +38,7 @@ const ENVIRONMENT: &[&str] = &[
 pub(crate) struct Rig {
     stockade: PathBuf,
     lent: Option<(PathBuf, &'static str)>,
+    for_root: bool,
 }
 
 impl Rig {
@@ -51,12 +52,17 @@ impl Rig {
 
     /// Puts a stockade that is already built on the user's `PATH`.
     pub(crate) fn new(stockade: PathBuf) -> Self {
-        Self { stockade, lent: None }
+        Self { stockade, lent: None, for_root: false }
     }
 
     /// Shows a folder of the host at `~/at`, read-only.
     pub(crate) fn lend(self, folder: PathBuf, at: &'static str) -> Self {
         Self { lent: Some((folder, at)), ..self }
+    }
+
+    /// Lets a root caller stay root.
+    pub(crate) fn for_root(self) -> Self {
+        Self { for_root: true, ..self }
     }
 
     /// Runs `xtask TASK...` as the user of a fresh rig, and tells whether it succeeded.
@@ -71,7 +77,10 @@ impl Rig {
 
         // Root really becomes the user. Anyone else has a single uid, which plays root while the
         // rig is set up and the user afterwards.
-        let become_user = if rustix::process::geteuid().is_root() {
+        let become_user = if self.for_root {
+            command.env("owner", "0");
+            "env".into()
+        } else if rustix::process::geteuid().is_root() {
             command.env("owner", ID.to_string());
             format!("setpriv --reuid={ID} --regid={ID} --clear-groups")
         } else {

@@ -20,6 +20,8 @@ mount --move /run/rig/home "$home"
 
 printf '%s\n' "root:x:0:0::/root:/bin/sh" "dev:x:$id:$id::$home:/bin/bash" >/run/rig/passwd
 mount --bind /run/rig/passwd /etc/passwd
+printf '%s\n' root:x:0: "dev:x:$id:" >/run/rig/group
+mount --bind /run/rig/group /etc/group
 ip link set lo up
 
 # Not `exec`: this shell is process 1. It reaps orphans, and its exit ends whatever is left.

@@ -1,29 +1,41 @@
 //! `cargo xtask bench`: measures the release build, and fails where it misses a bar.
 
 mod corpus;
+mod gateway;
 mod masker;
 mod pipe;
 mod start;
+mod timing;
+mod work;
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
+use crate::build;
 use crate::rig::{Home, Rig};
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(crate) enum Part {
     /// Start-up time, against bubblewrap
     Start,
     /// The masker's speed and memory, and `--mask` against a plain pipe
     Mask,
+    /// The waiting parent, a build inside, and a project of 100,000 files
+    Work,
+    /// The gateway's throughput and start-up
+    Gateway,
 }
 
-pub(crate) fn run(parts: &[Part]) -> Result<()> {
+pub(crate) fn run(parts: &[Part], dynamic: bool) -> Result<()> {
     let parts = if parts.is_empty() { Part::value_variants() } else { parts };
-    let rig = Rig::build("release")?;
+    let rig =
+        if dynamic { Rig::build("release")? } else { Rig::new(build::static_binary("release")?) };
     let mut passed = true;
     for part in parts.iter().filter_map(Part::to_possible_value) {
         passed &= rig.passes(&["measure", part.get_name()])?;
+    }
+    if parts.contains(&Part::Start) && rustix::process::geteuid().is_root() {
+        passed &= rig.for_root().passes(&["measure", "start"])?;
     }
     ensure!(passed, "the benchmark failed");
     Ok(())
@@ -32,6 +44,8 @@ pub(crate) fn run(parts: &[Part]) -> Result<()> {
 pub(crate) fn measure(home: &Home, part: Part) -> Result<()> {
     match part {
         Part::Start => start::measure(),
+        Part::Work => work::measure(home),
+        Part::Gateway => gateway::measure(home),
         // Both run, so that one miss does not hide the next.
         Part::Mask => masker::measure().and(pipe::measure(home)),
     }

@@ -100,7 +100,7 @@ fn discard(child: &mut Child, limit: usize) -> Result<()> {
     Ok(())
 }
 
-fn peak_kib(child: &Child) -> Result<u64> {
+pub(super) fn peak_kib(child: &Child) -> Result<u64> {
     let status = fs::read_to_string(format!("/proc/{}/status", child.id()))?;
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
     Ok(peak.context("stockade ended early")?.trim().parse()?)

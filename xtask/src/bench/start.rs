@@ -2,45 +2,50 @@
 
 use std::iter;
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use crate::rig::{self, HOME, ID, PROJECT};
+use super::timing::{confined, medians_in_turn};
+use crate::rig::{HOME, ID, PROJECT};
 
 /// A way to launch [`COMMAND`].
 struct Row {
     /// Flags for `stockade run`.
     flags: &'static [&'static str],
-    /// The highest ratio to the baseline that passes.
-    bar: f64,
+    /// Whether it should hold every protection.
+    complete: bool,
 }
 
-const ROWS: &[Row] = &[Row { flags: &[], bar: 0.7 }];
+const ROWS: &[Row] = &[
+    Row { flags: &[], complete: true },
+    Row { flags: &["--exec"], complete: false },
+    Row { flags: &["--without", "namespaces"], complete: false },
+];
+
+/// The highest ratio to the baseline that passes, for the first row and an ordinary user.
+const BAR: f64 = 0.7;
 
 const COMMAND: &str = "/usr/bin/true";
-const WARM_UP_ROUNDS: usize = 20;
 const ROUNDS: usize = 300;
 
-/// Times every row, prints the table and holds each row to its bar.
+/// Times every row and prints the table.
 pub(super) fn measure() -> Result<()> {
-    ROWS.iter().try_for_each(Row::ensure_nothing_is_missing)?;
+    ROWS.iter().filter(|row| row.complete).try_for_each(Row::ensure_nothing_is_missing)?;
     let mut commands: Vec<_> =
         iter::once(baseline()).chain(ROWS.iter().map(Row::command)).collect();
-    let medians = medians_in_turn(&mut commands)?;
+    let medians = medians_in_turn(&mut commands, ROUNDS)?;
 
-    println!("{:<32} {:>9} {:>6} {:>5}", format!("{ROUNDS} runs each"), "median", "ratio", "bar");
-    println!("{:<32} {:>9.2?}", "bubblewrap", medians[0]);
-    let mut slow = Vec::new();
+    let is_root = rustix::process::geteuid().is_root();
+    let title = format!("{ROUNDS} runs each, as {}", if is_root { "root" } else { "a user" });
+    println!("{title:<36} {:>9} {:>6}", "median", "ratio");
+    println!("{:<36} {:>9.2?}", "bubblewrap", medians[0]);
+    let ratio = |median: &Duration| median.div_duration_f64(medians[0]);
     for (row, median) in iter::zip(ROWS, &medians[1..]) {
-        let ratio = median.div_duration_f64(medians[0]);
-        println!("{:<32} {median:>9.2?} {ratio:>6.2} {:>5.2}", row.name(), row.bar);
-        if ratio > row.bar {
-            slow.push(row.name());
-        }
+        println!("{:<36} {median:>9.2?} {:>6.2}", row.name(), ratio(median));
     }
-    ensure!(slow.is_empty(), "above the bar: {}", slow.join(", "));
+    ensure!(is_root || ratio(&medians[1]) <= BAR, "start-up is above its bar of {BAR}");
     Ok(())
 }
 
@@ -50,8 +55,9 @@ impl Row {
     }
 
     fn command(&self) -> Command {
-        let mut command = Command::new("stockade");
-        command.arg("run").args(self.flags).args(["--", COMMAND]);
+        let mut command = confined(self.flags, &[COMMAND]);
+        // Losses are reported on every run.
+        command.stderr(if self.complete { Stdio::inherit() } else { Stdio::null() });
         command
     }
 
@@ -91,18 +97,4 @@ fn baseline() -> Command {
     let mut command = Command::new("bwrap");
     command.args(arguments.split_whitespace());
     command
-}
-
-/// Runs the commands in turn, so that a change in the machine's load falls on all of them alike.
-fn medians_in_turn(commands: &mut [Command]) -> Result<Vec<Duration>> {
-    let mut samples = vec![Vec::new(); commands.len()];
-    for _ in 0..WARM_UP_ROUNDS + ROUNDS {
-        for (command, times) in iter::zip(&mut *commands, &mut samples) {
-            let start = Instant::now();
-            rig::run(command)?;
-            times.push(start.elapsed());
-        }
-    }
-    let median = |times: &mut Vec<_>| *times[WARM_UP_ROUNDS..].select_nth_unstable(ROUNDS / 2).1;
-    Ok(samples.iter_mut().map(median).collect())
 }
