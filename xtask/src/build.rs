@@ -13,7 +13,13 @@ pub(crate) fn static_binary(profile: &str) -> Result<PathBuf> {
     // Only the last step gets the flag, so the dependencies are shared with other builds.
     let mut cargo = cargo();
     cargo.args(["rustc", "--package", "stockade", "--bin", "stockade", "--profile", profile]);
-    rig::run(cargo.args(["--", "-C", "target-feature=+crt-static"]))?;
+    rig::run(cargo.args([
+        "--",
+        "-C",
+        "target-feature=+crt-static",
+        "-C",
+        "link-arg=-Wl,-z,pack-relative-relocs",
+    ]))?;
 
     // The next ordinary build takes that name back.
     let folder = rig::target_dir()?.join(if profile == "dev" { "debug" } else { profile });

@@ -39,6 +39,6 @@ pub use home::{PrivateHome, Store};
 pub use host::{Caller, Host};
 pub use outside::Outside;
 pub use plan::{Plan, Request};
-pub use project::{Baseline, Changes};
+pub use project::Changes;
 pub use protections::{Layers, State};
 pub use view::View;

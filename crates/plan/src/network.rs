@@ -3,6 +3,8 @@
 
 use std::path::{Path, PathBuf};
 
+use memchr::memmem;
+
 use crate::draft::Draft;
 use crate::host::absolute_variable;
 use crate::{Access, Error, Reason, disk};
@@ -67,19 +69,22 @@ impl Draft<'_> {
         }
         files.sort();
         files.dedup();
-        let mut roots = Vec::new();
+        let mut roots: Vec<Vec<u8>> = Vec::new();
         for found in files.iter().map(|file| disk::find(file)) {
             match found? {
                 Some(found) if self.untrusted.controls(&found) => self.notices.push(format!(
                     "the broker does not trust {}: the sandbox can write it; keep it elsewhere",
                     found.real.display()
                 )),
-                Some(found) => roots.extend(certificates(
-                    &disk::read(&found.real, MAX_BUNDLE)?.unwrap_or_default(),
-                )),
+                Some(found) => roots.extend(
+                    disk::read(&found.real, MAX_BUNDLE)?
+                        .filter(|text| memmem::find(text, b"CERTIFICATE-----").is_some())
+                        .map(certificates),
+                ),
                 None => {}
             }
         }
+        let roots = if roots.len() == 1 { roots.remove(0) } else { roots.concat() };
         let place = BUNDLE_PLACES.iter().map(Path::new).find(|place| !self.view.shows(place));
         let place = place.ok_or_else(|| {
             Error::Host(
@@ -97,13 +102,16 @@ impl Draft<'_> {
 }
 
 /// The certificates in a PEM file, and no key that is with them.
-fn certificates(text: &[u8]) -> Vec<u8> {
+fn certificates(mut text: Vec<u8>) -> Vec<u8> {
     const END: &[u8] = b"-----END CERTIFICATE-----";
+    if memmem::find(&text, b"PRIVATE KEY").is_none() {
+        text.push(b'\n');
+        return text;
+    }
     let starts =
-        memchr::memmem::find_iter(text, b"-----BEGIN CERTIFICATE-----").map(|start| &text[start..]);
-    let end = memchr::memmem::Finder::new(END);
+        memmem::find_iter(&text, b"-----BEGIN CERTIFICATE-----").map(|start| &text[start..]);
     starts
-        .filter_map(|rest| Some([&rest[..end.find(rest)? + END.len()], b"\n"].concat()))
-        .collect::<Vec<_>>()
-        .concat()
+        .filter_map(|rest| Some([&rest[..memmem::find(rest, END)? + END.len()], b"\n"].concat()))
+        .flatten()
+        .collect()
 }

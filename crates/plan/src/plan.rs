@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 use policy::{NetMode, Network, Origin, Policy, Protection, Selection};
 
 use crate::draft::Draft;
+use crate::project::Baseline;
 use crate::untrusted::Untrusted;
 use crate::{
-    Access, Account, Baseline, Caller, Error, Host, Layers, PrivateHome, Reason, State, View,
+    Access, Account, Caller, Changes, Error, Host, Layers, PrivateHome, Reason, State, View,
 };
 use crate::{disk, protections, workspace};
 
@@ -107,7 +108,7 @@ pub struct Plan {
     /// The filesystem.
     pub view: View,
     /// The files that the host runs, as they are at launch.
-    pub baseline: Baseline,
+    baseline: Baseline,
     /// Files that the launcher creates, by which later launches know what was withheld.
     pub markers: Vec<PathBuf>,
     /// The sandbox's own variables. A later one wins.
@@ -227,6 +228,11 @@ impl Plan {
             exec: request.exec,
             notices: draft.notices,
         })
+    }
+
+    /// After the launch: what it did to the files that the host runs.
+    pub fn changes(&self) -> Result<Changes, Error> {
+        self.baseline.changes(&self.view)
     }
 
     /// The protections that were wanted and cannot be held.

@@ -30,6 +30,7 @@ const LINKED: &[&str] = &[
     "/etc/resolv.conf",
     "/etc/hosts",
     "/etc/localtime",
+    "/etc/ssl",
     "/etc/ssl/cert.pem",
     "/etc/ssl/ca-bundle.pem",
     "/etc/ssl/certs",
@@ -101,7 +102,8 @@ impl Draft<'_> {
     }
 
     pub(crate) fn add_system(&mut self) -> Result<(), Error> {
-        for path in FOLDERS.iter().chain(LINKED) {
+        let linked = LINKED.iter().filter(|path| Path::new(path).is_symlink());
+        for path in FOLDERS.iter().chain(linked) {
             // The caller's home may lie in one of these; the private home will cover it.
             let Some(found) = disk::find(Path::new(path))? else { continue };
             if !self.view.shows(&found.real) && found.real.parent().is_some() {

@@ -121,6 +121,9 @@ impl Draft<'_> {
                 } else {
                     disk::entry(&path)?.map(|meta| Found::direct(path, meta))
                 };
+                let found = found.filter(|found| {
+                    files || !self.view.shows(&found.real) || found.links.len() > 1
+                });
                 found.map_or(Ok(()), |found| self.add_found_program(found))?;
             }
         }

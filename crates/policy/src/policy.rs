@@ -11,7 +11,7 @@ use crate::{
     Config, Error, Flags, Home, Layer, Network, Protection, Source, User, WorkspaceAccess, locked,
 };
 
-const DEFAULT_SCAN_LIMIT: usize = 130_000;
+const DEFAULT_SCAN_LIMIT: usize = 50_000;
 
 /// Where a setting was stated. A relative path starts at the current directory in a flag, and
 /// at the workspace in a profile.

@@ -42,7 +42,7 @@ pub(crate) enum Command {
         after_help = "Examples:\n  stockade explain -- claude\n  stockade explain --json --net none"
     )]
     Explain(explain::Arguments),
-    /// Give the verdict on one path or variable, its rule, and the flag that changes it
+    /// Give the verdict on one path, variable or host, its rule, and the flag that changes it
     #[command(after_help = "Examples:\n  stockade why ~/.npmrc\n  stockade why GH_TOKEN -- claude")]
     Why(why::Arguments),
     /// Print the command's environment, values included
@@ -68,6 +68,13 @@ pub(crate) enum Command {
 }
 
 impl Command {
+    pub(crate) fn from_arguments() -> Result<Self, clap::Error> {
+        match run::Arguments::without_flags(std::env::args_os()) {
+            Some(arguments) => Ok(Self::Run(arguments)),
+            None => Cli::try_parse().map(|cli| cli.command),
+        }
+    }
+
     pub(crate) fn run(self, status: &mut Status) -> Result<ExitCode> {
         match self {
             Self::Run(arguments) => run::run(&arguments, status),

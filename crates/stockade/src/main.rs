@@ -17,10 +17,9 @@ mod unseen;
 use std::process::ExitCode;
 use std::{env, io};
 
-use clap::Parser;
 use launcher::Fault;
 
-use crate::cli::Cli;
+use crate::cli::Command;
 use crate::status::Status;
 
 fn main() -> ExitCode {
@@ -30,8 +29,8 @@ fn main() -> ExitCode {
         tracing_subscriber::fmt().with_writer(io::stderr).with_max_level(level).init();
     }
     let mut status = Status::default();
-    let outcome = match Cli::try_parse() {
-        Ok(cli) => cli.command.run(&mut status),
+    let outcome = match Command::from_arguments() {
+        Ok(command) => command.run(&mut status),
         Err(help) if !help.use_stderr() => {
             help.print().map(|()| ExitCode::SUCCESS).map_err(Into::into)
         }

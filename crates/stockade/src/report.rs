@@ -11,7 +11,7 @@ use crate::status::Status;
 const NAMED: usize = 12;
 
 pub(crate) fn hooks(plan: &Plan, status: &Status) {
-    let changes = match plan.baseline.changes() {
+    let changes = match plan.changes() {
         Ok(changes) => changes,
         Err(error) => return say(&format!("cannot check the workspace's hooks: {error}")),
     };

@@ -58,7 +58,7 @@ fn build(home: &Home) -> Result<()> {
     let times = medians_in_turn(&mut [plain, confined(&[], BUILD)], 11)?;
     let ratio = times[1].div_duration_f64(times[0]);
     println!(
-        "C build: {:.0?} outside, {:.0?} inside, ratio {ratio:.3} (bar {BUILD_BAR})",
+        "C build: {:.2?} outside, {:.2?} inside, ratio {ratio:.3} (bar {BUILD_BAR})",
         times[0], times[1]
     );
     ensure!(ratio <= BUILD_BAR, "the build is above its bar");
@@ -73,6 +73,8 @@ fn large_project(home: &Home) -> Result<()> {
     // Folders that have just changed are read again at exit.
     sleep(Duration::from_secs(3));
     let mut commands = [confined(&[], &["true"]), confined(&["--hide", "**/*.pem"], &["true"])];
+    // Each run says that the search reached its limit.
+    commands.iter_mut().for_each(|command| _ = command.stderr(Stdio::null()));
     let times = medians_in_turn(&mut commands, 15)?;
     println!(
         "100,000 files: {:.1?} (bar {SCAN_BAR:?}), with a glob {:.0?} (bar {GLOB_BAR:?})",

@@ -61,6 +61,7 @@ fn furnish(
     let store =
         Some(&plan.home.store).filter(|_| plan.view.around(&grant.path).access == Access::Home);
     Some(match (&grant.access, store) {
+        (Access::Link(text), None) if plan.layers.namespaces => place::fresh_link(base, path, text),
         (Access::Link(text), _) => place::link(base, path, text),
         (Access::Copy(contents), None | Some(Store::Temporary)) => {
             copy::write(base, path, contents)

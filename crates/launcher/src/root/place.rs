@@ -28,14 +28,33 @@ pub(super) fn file(base: BorrowedFd<'_>, path: &Path) -> io::Result<OwnedFd> {
 
 /// A folder or file in a filesystem that only we have touched, where making it first is quicker.
 pub(super) fn fresh(base: BorrowedFd<'_>, path: &Path, is_folder: bool) -> io::Result<OwnedFd> {
-    let made = match is_folder {
+    let make = || match is_folder {
         true => fs::mkdirat(base, path, Mode::from(0o755)),
         false => fs::mknodat(base, path, FileType::RegularFile, Mode::from(0o600), 0),
     };
-    match made {
-        Ok(()) => Ok(super::open_path(base, path)?),
-        Err(_) if is_folder => folder(base, path),
-        Err(_) => file(base, path),
+    match with_parents(base, path, &make) {
+        Ok(()) | Err(Errno::EXIST) => Ok(super::open_path(base, path)?),
+        Err(errno) => Err(errno.into()),
+    }
+}
+
+/// A link, likewise.
+pub(super) fn fresh_link(base: BorrowedFd<'_>, path: &Path, text: &Path) -> io::Result<()> {
+    with_parents(base, path, &|| fs::symlinkat(text, base, path))
+        .or_else(|_| link(base, path, text))
+}
+
+fn with_parents(
+    base: BorrowedFd<'_>,
+    path: &Path,
+    make: &dyn Fn() -> Result<(), Errno>,
+) -> Result<(), Errno> {
+    match (make(), path.parent().filter(|parent| !parent.as_os_str().is_empty())) {
+        (Err(Errno::NOENT), Some(parent)) => {
+            with_parents(base, parent, &|| fs::mkdirat(base, parent, Mode::from(0o755)))
+                .and_then(|()| make())
+        }
+        (made, _) => made,
     }
 }
 

@@ -13,7 +13,8 @@ use hooks::{Hooks, Places};
 use policy::{Format, Selection};
 use scan::Scan;
 use sha1_smol::Sha1;
-pub use watch::{Baseline, Changes};
+pub(crate) use watch::Baseline;
+pub use watch::Changes;
 
 use crate::disk::{self, Found};
 use crate::draft::Draft;
@@ -39,7 +40,7 @@ impl Draft<'_> {
         let hooks = Hooks::find(&scan.found, &places, &self.view)?;
         if self.layers.namespaces {
             if let Some(folder) = &scan.stopped_at {
-                self.notices.push(format!("the search for .env files and hooks reached its limit at {}, and deeper ones are not guarded; raise `scan_limit` in the profile", folder.display()));
+                self.notices.push(format!("the search for .env files and hooks reached its limit at {}, and some may not be guarded; raise `scan_limit` in the profile", folder.display()));
             }
             scan.closed.iter().chain(&hooks.closed).try_for_each(|path| self.hide_closed(path))?;
             hooks.git_folders.iter().for_each(|folder| self.view.pin(folder));

@@ -17,6 +17,9 @@ use crate::{Error, disk};
 /// To open a folder takes about as long as to read this many entries.
 const FOLDER_COST: usize = 16;
 
+/// Past the limit, this many more folders are checked for a `.env` alone.
+const MAX_GLANCES: usize = 2000;
+
 /// File times lag the clock, and some filesystems round them.
 const SLACK_SECONDS: i64 = 2;
 
@@ -81,6 +84,11 @@ impl Scan {
                 Some(false) => {
                     self.stopped_at = Some(folder);
                     self.left_out = queue.into();
+                    // To ask for one name costs far less than to read a folder.
+                    for folder in self.stopped_at.iter().chain(&self.left_out).take(MAX_GLANCES) {
+                        let file = folder.join(".env");
+                        self.found.extend(disk::exists(&file)?.then_some(file));
+                    }
                     break;
                 }
             }

@@ -17,13 +17,11 @@ type Stamps = BTreeMap<PathBuf, (u64, i64, i64, u64)>;
 
 /// The state of the workspace's hooks at launch.
 #[derive(Clone, Debug)]
-pub struct Baseline {
+pub(crate) struct Baseline {
     scan: Scan,
     limit: usize,
     places: Places,
     stamps: Stamps,
-    /// The view with its guards, or without namespaces, the one with none.
-    view: View,
 }
 
 /// What a launch did to the files that the host runs.
@@ -46,21 +44,20 @@ impl Baseline {
         hooks: &Hooks,
         view: &View,
     ) -> Result<Self, Error> {
-        Ok(Self { stamps: stamps(hooks, view)?, scan, limit, places, view: view.clone() })
+        Ok(Self { stamps: stamps(hooks, view)?, scan, limit, places })
     }
 
     /// Looks again.
-    pub fn changes(&self) -> Result<Changes, Error> {
+    pub(crate) fn changes(&self, view: &View) -> Result<Changes, Error> {
         let scan = self.scan.again(self.limit)?;
-        let hooks = Hooks::find(&scan.found, &self.places, &self.view)?;
-        let mut now = stamps(&hooks, &self.view)?;
+        let hooks = Hooks::find(&scan.found, &self.places, view)?;
+        let mut now = stamps(&hooks, view)?;
         now.retain(|path, stamp| self.stamps.get(path) != Some(stamp));
         let newly_closed = scan.closed.iter().any(|folder| !self.scan.closed.contains(folder))
-            || hooks.closed.iter().any(|folder| self.view.shows(folder));
+            || hooks.closed.iter().any(|folder| view.shows(folder));
         let incomplete =
             newly_closed || scan.stopped_at.is_some() && self.scan.stopped_at.is_none();
-        let strays =
-            hooks.strays.into_iter().filter(|path| self.view.at(path).access == Access::Write);
+        let strays = hooks.strays.into_iter().filter(|path| view.at(path).access == Access::Write);
         Ok(Changes { files: now.into_keys().collect(), strays: strays.collect(), incomplete })
     }
 }

@@ -16,7 +16,7 @@ use crate::session::Session;
 use crate::status::Status;
 use crate::{masking, network, output, sources, unseen};
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(crate) struct Arguments {
     /// Leave no parent: the command takes over this process. Gives up `processes`
     #[arg(long)]
@@ -24,7 +24,7 @@ pub(crate) struct Arguments {
     /// Start in this folder
     #[arg(long, value_name = "DIR")]
     chdir: Option<PathBuf>,
-    /// Write JSON lines to this descriptor: refused, started, exited
+    /// Write JSON lines to this descriptor: refused, started, changed, blocked, exited
     #[arg(long, value_name = "N")]
     status_fd: Option<RawFd>,
     /// The command and its arguments
@@ -32,6 +32,16 @@ pub(crate) struct Arguments {
     command: Vec<OsString>,
     #[command(flatten)]
     flags: Flags,
+}
+
+impl Arguments {
+    /// `stockade run -- COMMAND`, which is most launches, and has no flag to build a parser for.
+    pub(crate) fn without_flags(words: impl Iterator<Item = OsString>) -> Option<Self> {
+        let mut words = words.skip(1);
+        let is_plain = words.next()? == "run" && words.next()? == "--";
+        let command: Vec<OsString> = words.filter(|_| is_plain).collect();
+        (!command.is_empty()).then(|| Self { command, ..Self::default() })
+    }
 }
 
 pub(crate) fn run(arguments: &Arguments, status: &mut Status) -> Result<ExitCode> {
