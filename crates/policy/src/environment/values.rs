@@ -1,26 +1,35 @@
 //! Finds one variable's value within another's.
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use memchr::memmem;
 
 use crate::{Error, Secret, class};
 
+/// Up to this many values are searched for one by one, which is quicker than building anything.
+const FEW: usize = 32;
+
 /// A set of secret values, searched for in time linear in the text.
-pub(super) struct Values(Option<AhoCorasick>);
+pub(super) enum Values {
+    Few(Vec<Secret>),
+    Many(AhoCorasick),
+}
 
 impl Values {
     pub(super) fn new<'a>(values: impl Iterator<Item = &'a Secret>) -> Result<Self, Error> {
         let needles: Vec<&[u8]> = values.flat_map(comparable).collect();
-        if needles.is_empty() {
-            return Ok(Self(None));
+        if needles.len() <= FEW {
+            return Ok(Self::Few(
+                needles.into_iter().map(|needle| needle.to_vec().into()).collect(),
+            ));
         }
         // The kind that is cheapest to build: the texts are short and searched once.
         let mut builder = AhoCorasick::builder();
         builder.kind(Some(AhoCorasickKind::NoncontiguousNFA)).prefilter(false).dense_depth(1);
-        builder.build(needles).map(|set| Self(Some(set))).map_err(|_| Error::EnvironmentSize)
+        builder.build(needles).map(Self::Many).map_err(|_| Error::EnvironmentSize)
     }
 
     pub(super) fn occur_in(&self, text: &[u8]) -> bool {
-        self.0.as_ref().is_some_and(|set| set.is_match(text))
+        self.find(text, false)
     }
 
     /// As `occur_in`, but a password such as `postgres` is not copied into a path that happens to
@@ -38,8 +47,15 @@ impl Values {
         const LONGEST_WORD: usize = 12;
         let is_word =
             |part: &[u8]| part.len() <= LONGEST_WORD && part.iter().all(u8::is_ascii_lowercase);
-        let mut matches = self.0.iter().flat_map(|set| set.find_overlapping_iter(text));
-        matches.any(|found| !ignore_words || !is_word(&text[found.range()]))
+        let counts = |found: &[u8]| !ignore_words || !is_word(found);
+        match self {
+            Self::Few(needles) => needles.iter().map(Secret::expose).any(|needle| {
+                needle.len() <= text.len() && counts(needle) && memmem::find(text, needle).is_some()
+            }),
+            Self::Many(set) => {
+                set.find_overlapping_iter(text).any(|found| counts(&text[found.range()]))
+            }
+        }
     }
 }
 
@@ -48,4 +64,23 @@ pub(super) fn comparable(value: &Secret) -> impl Iterator<Item = &[u8]> {
     let whole = value.expose().trim_ascii();
     let part = class::credential_in(whole).filter(|part| part.len() < whole.len());
     [whole].into_iter().chain(part).filter(|needle| needle.len() >= Secret::MIN_COMPARED)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn few_values_and_many_are_found_alike() {
+        for count in [1, FEW * 2] {
+            let texts = (0..count).map(|n| format!("made-up-{n}\n")).chain(["postgres".into()]);
+            let secrets: Vec<Secret> = texts.map(|text| text.into_bytes().into()).collect();
+            let values = Values::new(secrets.iter()).unwrap();
+            assert!(values.occur_in(b"x=made-up-0;") && !values.occur_in(b"made-up-x"));
+            assert!(
+                values.occur_in(b"/lib/postgresql") && !values.are_copied_in(b"/lib/postgresql")
+            );
+            assert!(values.are_copied_in(b"/lib/postgresql/made-up-0"));
+        }
+    }
 }
