@@ -29,7 +29,9 @@ impl Patterns {
         sorted.sort_unstable();
         sorted.dedup();
         let count = sorted.len();
-        let (grams, heads) = (Filter::new(count * STRIDE), Filter::new(count));
+        // Many patterns start alike, and a filter that is no larger than it must be stays in cache.
+        let starts = sorted.chunk_by(|a, b| word(a) == word(b)).count();
+        let (grams, heads) = (Filter::new(starts * STRIDE), Filter::new(starts * 2));
         let mut patterns = Self { sorted, shorter: Vec::with_capacity(count), grams, heads };
         for index in 0..count {
             let pattern = &patterns.sorted[index];
@@ -56,13 +58,19 @@ impl Patterns {
         filtered.chain(blocks * STRIDE..text.len())
     }
 
-    /// Nearly all of the time is spent here.
+    /// Nearly all of the time is spent here, and inlined it would run out of registers.
+    #[inline(never)]
     fn next_suspect(&self, text: &[u8], first: usize, blocks: usize) -> Option<usize> {
-        let (strides, _) = text.get(STRIDE - 1..)?.as_chunks::<STRIDE>();
-        let mut looks = strides.get(first..=blocks)?.windows(2);
-        let skipped =
-            looks.position(|look| self.grams.may_hold(gram(word(look.as_flattened()))))?;
-        Some(first + skipped)
+        let is_suspect = |look: &[u8]| self.grams.may_hold(gram(word(look)));
+        let mut block = first;
+        let mut rest = text.get(first * STRIDE + STRIDE - 1..)?;
+        while let Some(group) = rest.first_chunk::<{ 9 * STRIDE }>() {
+            if let Some(found) = (0..8).find(|look| is_suspect(&group[look * STRIDE..])) {
+                return Some(block + found).filter(|block| *block < blocks);
+            }
+            (block, rest) = (block + 8, &rest[8 * STRIDE..]);
+        }
+        (block..blocks).find(|block| is_suspect(&text[block * STRIDE + STRIDE - 1..]))
     }
 
     fn may_start(&self, text: &[u8]) -> bool {

@@ -3,7 +3,7 @@
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::{env, ffi::OsStr};
+use std::{env, ffi::OsStr, fs, io};
 
 use crate::draft::Draft;
 use crate::host::absolute_variable;
@@ -174,11 +174,19 @@ impl Draft<'_> {
 
     /// Without capabilities, uid 0 still reads every file that it owns.
     fn hide_root_only(&mut self, folder: &Path) -> Result<(), Error> {
-        for (name, kind) in disk::list(folder)?.unwrap_or_default() {
-            let path = folder.join(name);
-            let Some(meta) = (if kind.is_symlink() { None } else { disk::entry(&path)? }) else {
+        let entries = disk::optional(
+            folder,
+            fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>),
+        )?;
+        for entry in entries.unwrap_or_default() {
+            // Most entries are links. The others are asked about by way of the open folder.
+            let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
+            let Some(meta) =
+                (if is_link { None } else { disk::optional(folder, entry.metadata())? })
+            else {
                 continue;
             };
+            let (path, kind) = (entry.path(), meta.file_type());
             let public = if kind.is_dir() { 0o005 } else { 0o004 };
             if meta.mode() & public != public {
                 let found = disk::Found::direct(path, meta);
