@@ -46,7 +46,7 @@ pub(crate) enum Command {
     #[command(after_help = "Examples:\n  stockade why ~/.npmrc\n  stockade why GH_TOKEN -- claude")]
     Why(why::Arguments),
     /// Print the command's environment, values included
-    #[command(after_help = "Example:\n  stockade env --profile shell --format json")]
+    #[command(after_help = "Example:\n  stockade env --profile claude --format json")]
     Env(env::Arguments),
     /// Give a container the same environment policy
     #[command(

@@ -1,4 +1,4 @@
-//! What is said at exit about the files that the host will run later.
+//! What is said at exit about the workspace.
 
 use std::path::Path;
 
@@ -36,6 +36,11 @@ pub(crate) fn hooks(plan: &Plan, status: &Status) {
         );
         say(&format!("new or changed, and run outside the sandbox; review: {}", names.join(", ")));
         status.changed(&changes.files);
+    }
+    for file in changes.staged.iter().map(|file| short(file)) {
+        say(&format!(
+            "git has the copy of {file} without its secrets, and a checkout would write that over yours; `git rm --cached` it, and add it to .gitignore"
+        ));
     }
     if changes.incomplete {
         say("some new folders were not searched for hooks: they are closed, or past `scan_limit`");

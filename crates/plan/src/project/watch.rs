@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use super::hooks::{Hooks, Places};
 use super::scan::Scan;
-use crate::{Access, Error, View, disk};
+use crate::git::{self, index::Tracked};
+use crate::{Access, Error, Reason, View, disk};
 
 /// How deep a folder of hooks is looked into.
 const MAX_DEPTH: usize = 3;
@@ -32,6 +33,8 @@ pub struct Changes {
     pub files: Vec<PathBuf>,
     /// `commondir` files that would send git to another folder's hooks.
     pub strays: Vec<PathBuf>,
+    /// Withheld files whose copy git has taken for the real thing.
+    pub staged: Vec<PathBuf>,
     /// Whether some folders were not searched.
     pub incomplete: bool,
 }
@@ -58,8 +61,40 @@ impl Baseline {
         let incomplete =
             newly_closed || scan.stopped_at.is_some() && self.scan.stopped_at.is_none();
         let strays = hooks.strays.into_iter().filter(|path| view.at(path).access == Access::Write);
-        Ok(Changes { files: now.into_keys().collect(), strays: strays.collect(), incomplete })
+        Ok(Changes {
+            files: now.into_keys().collect(),
+            strays: strays.collect(),
+            staged: staged_copies(&scan, view)?,
+            incomplete,
+        })
     }
+}
+
+/// `git add -A` inside stages the copy of a `.env` that is not ignored, and a checkout outside
+/// would then write that copy over the real file.
+fn staged_copies(scan: &Scan, view: &View) -> Result<Vec<PathBuf>, Error> {
+    let mut by_work_tree = BTreeMap::<&Path, Vec<(PathBuf, &[u8])>>::new();
+    for grant in view.grants().filter(|grant| grant.reason == Reason::WorkspaceSecret) {
+        let top = grant.path.ancestors().find(|folder| scan.found.contains(&folder.join(".git")));
+        if let (Access::Copy(copy), Some(top)) = (&grant.access, top)
+            && let Ok(path) = grant.path.strip_prefix(top)
+        {
+            by_work_tree.entry(top).or_default().push((path.into(), copy));
+        }
+    }
+    let mut staged = Vec::new();
+    for (top, copies) in by_work_tree {
+        let Some(folder) = git::folder_of(top)? else { continue };
+        let paths: Vec<PathBuf> = copies.iter().map(|(path, _)| path.clone()).collect();
+        let tracked = Tracked::read(&folder.real, &paths)?;
+        for (path, copy) in
+            copies.into_iter().filter(|(path, copy)| tracked.has_contents(path, copy))
+        {
+            let file = top.join(path);
+            staged.extend((disk::read_settings(&file)?.as_deref() != Some(copy)).then_some(file));
+        }
+    }
+    Ok(staged)
 }
 
 fn stamps(hooks: &Hooks, view: &View) -> Result<Stamps, Error> {

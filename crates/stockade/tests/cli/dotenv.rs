@@ -126,3 +126,15 @@ fn reaching_the_scan_limit_is_reported() {
         rig.run("", "cat .env").says(&["scan_limit", "many"]).lacks(CANARY);
     });
 }
+
+#[test]
+fn staging_the_copy_of_a_dotenv_is_reported_until_it_is_undone() {
+    case(|rig| {
+        rig.write(".env", format!("API_KEY={CANARY}\n"));
+        rig.run("", "git status").is_quiet();
+        rig.run("", "git add -f .env").says(&[".env", "git rm --cached"]).lacks(CANARY);
+        rig.run("", "true").says(&["git rm --cached"]);
+        rig.sh("git rm -qf --cached .env").succeeds();
+        rig.run("", "true").is_quiet();
+    });
+}
