@@ -73,6 +73,8 @@ impl Running {
             });
             match received? {
                 Some((Message::Ready, Some(pid))) => self.command = pid,
+                // The sentinel may speak before init does.
+                Some((Message::Typed(signal), _)) => self.on_typed(signal),
                 Some((Message::Borrowed, _)) => self.loan.note_borrowed(),
                 Some((Message::Failed(error), _)) => return Err(error),
                 // Once it was ready it may have run, even if init did not live to say so.
@@ -100,7 +102,7 @@ impl Running {
         let status = self.relay().ok().flatten();
         if status.is_some() && self.streams.is_none() {
             // Meanwhile init exits, and the kernel takes the mounts down.
-            self.loan.take_back();
+            self.loan.reclaim(self.command);
             afterwards();
             mem::forget(self.signals.take());
         } else {
@@ -222,7 +224,7 @@ impl Drop for Running {
         signals::send(self.init.as_raw_pid(), SIGCONT);
         process::wait(self.init).ok();
         if !self.loan.is_by_keyboard() {
-            self.loan.take_back();
+            self.loan.reclaim(self.command);
         }
         self.signals = None;
         self.streams.iter_mut().for_each(Streams::finish);

@@ -5,7 +5,8 @@ use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
 use rustix::fs::{self, FileType, Mode, OFlags};
-use rustix::process::{Pid, getpgrp};
+use rustix::io::Errno;
+use rustix::process::{Pid, getpgrp, test_kill_process_group};
 use rustix::stdio::{stdin, stdout};
 use rustix::termios::{tcgetpgrp, tcsetpgrp};
 
@@ -90,6 +91,17 @@ impl Loan {
             (None, Some(terminal), true) => terminal.give_to(getpgrp()),
             _ => {}
         }
+    }
+
+    /// As `take_back`, once all inside has ended. If our caller has died meanwhile, its shell has
+    /// taken the terminal for another job, which keeps it.
+    pub(super) fn reclaim(&mut self, command: Pid) {
+        let holder = self.terminal.as_ref().and_then(|terminal| tcgetpgrp(&terminal.0).ok());
+        let is_ours = holder.is_some_and(|group| {
+            group == command || test_kill_process_group(group) == Err(Errno::SRCH)
+        });
+        self.out &= is_ours;
+        self.take_back();
     }
 
     pub(super) fn end(&self) {

@@ -186,10 +186,10 @@ fn a_wrapper_script_gets_the_terminal_back() {
 #[test]
 fn ctrl_c_ends_a_wrapper_script_too() {
     as_outside(|rig, terminal| {
-        rig.write("wrapper", "$RUN sh -c 'echo ready; read line'; touch went-on");
+        rig.write("wrapper", "$RUN sh -c 'echo ready; read line'; echo $? > went-on");
         for shell in ["sh", "bash"] {
             terminal.enter(&format!("{shell} wrapper")).expect("ready").control(b'C').prompt();
-            assert!(!rig.exists("went-on"), "under {shell}");
+            assert!(!rig.exists("went-on"), "under {shell}, after status {}", rig.read("went-on"));
         }
     });
 }
@@ -200,5 +200,23 @@ fn ctrl_z_stops_a_wrapper_script_too() {
         rig.program("wrapper", "$RUN probe report; echo =$?=");
         suspend_and_resume(rig, terminal.enter("./wrapper"));
         terminal.expect("=0=").prompt();
+    });
+}
+
+#[test]
+fn a_command_that_outlives_its_wrapper_leaves_the_terminal_to_the_next_job() {
+    case(|rig| {
+        let lingering = "trap '' QUIT; echo ready; until [ -e go ]; do sleep 0.05; done";
+        rig.write(
+            "wrapper",
+            format!("stockade run --status-fd 3 -- sh -c \"{lingering}\" 3>status; :"),
+        );
+        let mut terminal = rig.terminal();
+        terminal.enter("sh wrapper").expect("ready").control(b'\\').prompt();
+        terminal.enter("probe report").expect("<ready>");
+        rig.write("go", "");
+        wait_until("the first command to end", || rig.read("status").contains("exited"));
+        terminal.enter("typed").expect("<typed>").enter("more").expect("<more>");
+        terminal.enter("quit").prompt();
     });
 }
