@@ -97,6 +97,8 @@ impl Streams {
 
     /// In the parent, once the child exists: starts copying.
     pub(crate) fn start(&mut self) -> Result<(), Error> {
+        // First, or the caller's terminal would add a second carriage return to the first lines.
+        self.keyboard.as_ref().map_or(Ok(()), Keyboard::start)?;
         for route in &mut self.routes {
             route.inner = None;
             let (Some((from, to, filter)), ended) = (route.relay.take(), Arc::clone(&self.ended.0))
@@ -106,7 +108,7 @@ impl Streams {
             let thread = thread::Builder::new().spawn(move || relay(&from, &to, filter, &ended));
             self.threads.push(thread.step("start a thread")?);
         }
-        self.keyboard.as_ref().map_or(Ok(()), Keyboard::start)
+        Ok(())
     }
 
     /// Gives the command's terminals the size of the caller's.
