@@ -111,8 +111,13 @@ impl AsFd for Inbox {
 /// As kill(2): 0 is our own group, and a negative number another. A target that is gone is no
 /// failure.
 pub(crate) fn send(target: i32, signal: c_int) {
+    try_send(target, signal);
+}
+
+/// Whether it was sent. To wait for the effect of one that was not could be to wait for ever.
+pub(crate) fn try_send(target: i32, signal: c_int) -> bool {
     // SAFETY: `kill` takes only numbers.
-    unsafe { libc::kill(target, signal) };
+    unsafe { libc::kill(target, signal) == 0 }
 }
 
 /// Takes `signal` from those pending, and says whether it was there.

@@ -1,4 +1,4 @@
-//! Fails each system call of a first launch's set-up in turn, with strace.
+//! Fails each system call of a first launch in turn, with strace.
 //!
 //! strace counts calls for each process, and fails the Nth in all of them. So the parent's refusal
 //! can come before init or the command reaches its own Nth. `--exec` makes the same set-up calls in
@@ -11,7 +11,7 @@ use anyhow::{Result, ensure};
 
 use super::Options;
 use super::launch::{Launch, Mode, Outcome};
-use super::scene::{PROBE, Scene};
+use super::scene::Scene;
 
 const TRACE: &str = "/home/dev/trace";
 
@@ -34,7 +34,7 @@ struct Call {
 pub(super) fn run(scene: &Scene, options: &Options) -> Result<()> {
     for mode in Mode::ALL.into_iter().rev() {
         trace(scene, mode, "--trace=all")?.ran_confined()?;
-        let calls = set_up_calls(|_| true)?;
+        let calls = traced_calls(|_| true)?;
         ensure!(calls.iter().any(|call| call.name == "landlock_restrict_self"), "nothing traced");
         let sampled = |call: &&Call| {
             let first = call.nth == 1 && mode.has_parent();
@@ -52,7 +52,7 @@ pub(super) fn run(scene: &Scene, options: &Options) -> Result<()> {
                 let fault = format!("--inject={name}:error={error}:when={nth}");
                 let outcome = trace(scene, mode, &fault);
                 refusals += usize::from(outcome.as_ref().is_ok_and(|outcome| !outcome.ran()));
-                reached.extend(set_up_calls(|line| line.ends_with("(INJECTED)"))?);
+                reached.extend(traced_calls(|line| line.ends_with("(INJECTED)"))?);
                 let verdict = outcome.and_then(|outcome| judge(&outcome, mode, name));
                 scene.check(&format!("{mode} {fault}"), verdict);
             }
@@ -86,8 +86,8 @@ fn judge(outcome: &Outcome, mode: Mode, call: &str) -> Result<()> {
     }
 }
 
-/// The calls of the last trace whose lines are `wanted`, from `main` to the command's exec.
-fn set_up_calls(wanted: impl Fn(&str) -> bool) -> Result<BTreeSet<Call>> {
+/// The calls of the last trace whose lines are `wanted`, from `main` on. The command is not traced.
+fn traced_calls(wanted: impl Fn(&str) -> bool) -> Result<BTreeSet<Call>> {
     let text = fs::read_to_string(TRACE)?;
     let (mut pids, mut counts, mut calls) = (Vec::new(), BTreeMap::new(), BTreeSet::new());
     let mut in_main = false;
@@ -109,10 +109,6 @@ fn set_up_calls(wanted: impl Fn(&str) -> bool) -> Result<BTreeSet<Call>> {
         let spared = SPARED.split(' ').any(|own| own == name) || line.contains("F_GETFD");
         if in_main && !spared && wanted(line) && (resumed.is_none() || line.contains("INJECTED")) {
             calls.insert(Call { name: name.into(), nth: *nth, process });
-        }
-        let is_exec = name == "execve" && in_main && (process > 0 || line.contains(PROBE));
-        if is_exec && !line.contains("<unfinished") {
-            break;
         }
     }
     Ok(calls)

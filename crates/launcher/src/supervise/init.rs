@@ -120,19 +120,19 @@ impl<'a> Init<'a> {
 
     /// The parent looks at the workspace as soon as it hears of the exit, so nothing may be left.
     fn kill_descendants(&self) {
+        let kill = |target: i32| signals::try_send(target, libc::SIGKILL);
+        let reap = || wait(WaitOptions::empty()).is_ok();
         if self.plan.layers.pid_namespace && getpid().is_init() {
-            signals::send(-1, libc::SIGKILL);
-            while wait(WaitOptions::empty()).is_ok() {}
+            if kill(-1) {
+                while reap() {}
+            }
             return;
         }
         // Orphans become our children, so kill those until there are none.
-        signals::send(-self.command.as_raw_pid(), libc::SIGKILL);
+        kill(-self.command.as_raw_pid());
         while let Ok(children) = fs::read_to_string("/proc/thread-self/children") {
-            children
-                .split_whitespace()
-                .flat_map(str::parse)
-                .for_each(|pid| signals::send(pid, libc::SIGKILL));
-            if wait(WaitOptions::empty()).is_err() {
+            let killed = children.split_whitespace().flat_map(str::parse).filter(|pid| kill(*pid));
+            if killed.count() == 0 || !reap() {
                 return;
             }
         }

@@ -25,9 +25,10 @@ impl Sentinel {
 
     /// Lets it report what it has heard.
     pub(super) fn finish(&self) {
-        signals::send(self.0.as_raw_pid(), FINISH);
-        signals::send(self.0.as_raw_pid(), libc::SIGCONT);
-        waitpid(Some(self.0), WaitOptions::UNTRACED).ok();
+        let send = |signal| signals::try_send(self.0.as_raw_pid(), signal);
+        if send(FINISH) && send(libc::SIGCONT) {
+            waitpid(Some(self.0), WaitOptions::UNTRACED).ok();
+        }
     }
 }
 
