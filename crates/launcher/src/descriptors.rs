@@ -1,12 +1,13 @@
-//! The descriptors that the caller passed, and closing the rest.
+//! The descriptors that the caller passed, our own, and closing the rest.
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::os::fd::{BorrowedFd, FromRawFd, RawFd};
+use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd, RawFd};
 
 use plan::Plan;
 use rustix::fs::{FileType, Mode, OFlags};
 use rustix::io::FdFlags;
+use rustix::net::{AddressFamily, SocketFlags, SocketType, socketpair};
 
 use crate::error::{Error, Step, checked};
 
@@ -48,6 +49,12 @@ pub(crate) fn check(plan: &Plan) -> Result<(), Error> {
         }
     }
     Ok(())
+}
+
+/// Two joined sockets that keep messages apart.
+pub(crate) fn socket_pair() -> Result<(OwnedFd, OwnedFd), Error> {
+    socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)
+        .step("create a socket pair")
 }
 
 /// Lets go of the command's streams, so that their other ends see exactly when it closes them.

@@ -11,7 +11,7 @@ use rustix::net::{self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, SocketFlags, SocketType};
 
 use crate::error::{Error, Step};
-use crate::namespaces;
+use crate::{descriptors, namespaces};
 
 const DNS: u16 = 53;
 const BACKLOG: i32 = 4096;
@@ -21,9 +21,7 @@ pub struct Dock(OwnedFd);
 
 impl Dock {
     pub(crate) fn pair() -> Result<(Self, Self), Error> {
-        let pair =
-            net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None);
-        pair.map(|(parent, init)| (Self(parent), Self(init))).step("create a socket pair")
+        descriptors::socket_pair().map(|(parent, init)| (Self(parent), Self(init)))
     }
 
     /// In init: listens where the gateway should, before the command could.

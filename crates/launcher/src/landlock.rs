@@ -1,12 +1,15 @@
 //! The plan's grants as Landlock rules.
 
-use std::io;
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::os::fd::AsFd;
+use std::path::Path;
+use std::{io, ptr};
 
 use landlock::{ABI, Access as _, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath};
 use landlock::{Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr, RulesetError, Scope};
-use plan::{Access, Plan};
-use rustix::fs::{CWD, FileType, OFlags};
+use plan::{Access, Grant, Layers, Plan};
+use rustix::fs::{CWD, OFlags};
 use rustix::io::Errno;
 
 use crate::error::{Error, Step};
@@ -34,32 +37,85 @@ pub(crate) fn probe() -> Result<u8, String> {
         .ok_or("this host refuses Landlock".into())
 }
 
-pub(crate) fn apply(plan: &Plan) -> Result<(), Error> {
-    if plan.layers.landlock == 0 {
-        return Ok(());
+/// A plan's rules, as far as they are made.
+pub(crate) struct Rules<'a> {
+    plan: &'a Plan,
+    /// `None` for a plan without Landlock.
+    ruleset: Option<RulesetCreated>,
+    /// The grants that still need a rule, by path.
+    pending: BTreeMap<&'a OsStr, BitFlags<AccessFs>>,
+}
+
+impl<'a> Rules<'a> {
+    pub(crate) fn new(plan: &'a Plan) -> Result<Self, Error> {
+        let Layers { landlock: abi, namespaces, .. } = plan.layers;
+        let ruleset = (abi > 0).then(|| ruleset(abi)).transpose();
+        let ruleset = ruleset.map_err(io::Error::other).step("start a Landlock ruleset")?;
+        let rights_of = |grant: &Grant| rights(&grant.access, known(abi), namespaces);
+        let pending = plan.view.grants().filter_map(|grant| {
+            let (own, around) = (rights_of(grant), plan.view.around(&grant.path));
+            let inherited = !ptr::eq(around, grant) && rights_of(around).contains(own);
+            (!own.is_empty() && !inherited).then_some((grant.path.as_os_str(), own))
+        });
+        Ok(Self { plan, ruleset, pending: pending.collect() })
     }
-    let abi = known(plan.layers.landlock);
-    let mut rules =
-        ruleset(plan.layers.landlock).map_err(io::Error::other).step("start a Landlock ruleset")?;
-    for grant in plan.view.grants() {
-        let rights = rights(&grant.access, abi, plan.layers.namespaces);
-        let around = plan.view.around(&grant.path);
-        let inherited = around.path != grant.path
-            && self::rights(&around.access, abi, plan.layers.namespaces).contains(rights);
-        if !rights.is_empty() && !inherited {
-            match root::open_path(CWD, &grant.path) {
+
+    /// Makes the rule for the grant at `path`, which is open as `file`.
+    pub(crate) fn allow(&mut self, path: &Path, file: impl AsFd) -> io::Result<()> {
+        self.pending.remove(path.as_os_str()).map_or(Ok(()), |rights| self.add(file, rights))
+    }
+
+    /// Makes the rules that are left, and confines this process to them all.
+    pub(crate) fn apply(mut self) -> Result<(), Error> {
+        if self.ruleset.is_none() {
+            return Ok(());
+        }
+        while let Some((path, rights)) = self.pending.pop_first() {
+            let path = Path::new(path);
+            match root::open_path(CWD, path) {
                 // What cannot be reached needs no rule.
                 Err(Errno::NOENT | Errno::ACCESS) => {}
-                file => allow(&mut rules, file.step_at("open", &grant.path)?, rights, abi)
-                    .step_at("allow", &grant.path)?,
+                file => self.add(file.step_at("open", path)?, rights).step_at("allow", path)?,
             }
         }
+        // `> /dev/stderr` opens the stream's file again, wherever that is.
+        for fd in descriptors::passed(self.plan).filter_map(descriptors::inherited) {
+            self.allow_reopening(fd).step("allow a stream to be reopened")?;
+        }
+        let applied = self.ruleset.map(RulesetCreated::restrict_self).transpose();
+        applied.map(drop).map_err(io::Error::other).step("apply Landlock")
     }
-    // `> /dev/stderr` opens the stream's file again, wherever that is.
-    for fd in descriptors::passed(plan).filter_map(descriptors::inherited) {
-        allow_reopening(&mut rules, fd, abi).step("allow a stream to be reopened")?;
+
+    fn allow_reopening(&mut self, fd: impl AsFd) -> io::Result<()> {
+        let flags = rustix::fs::fcntl_getfl(&fd)?;
+        let write = AccessFs::WriteFile | AccessFs::Truncate;
+        let rights = match flags & OFlags::RWMODE {
+            _ if flags.contains(OFlags::PATH) => return Ok(()),
+            OFlags::WRONLY => write,
+            OFlags::RDWR => write | AccessFs::ReadFile,
+            _ => AccessFs::ReadFile.into(),
+        };
+        match self.add(fd, rights | AccessFs::IoctlDev) {
+            // Pipes, sockets and memory files are in no filesystem, and Landlock lets them be.
+            Err(error) if error.raw_os_error() == Some(libc::EBADFD) => Ok(()),
+            result => result,
+        }
     }
-    rules.restrict_self().map(drop).map_err(io::Error::other).step("apply Landlock")
+
+    fn add(&mut self, file: impl AsFd, rights: BitFlags<AccessFs>) -> io::Result<()> {
+        let Some(ruleset) = &mut self.ruleset else { return Ok(()) };
+        let abi = known(self.plan.layers.landlock);
+        let possible = if root::is_folder(&file)? {
+            AccessFs::from_all(abi)
+        } else {
+            AccessFs::from_file(abi)
+        };
+        if !rights.intersects(possible) {
+            return Ok(());
+        }
+        let added = ruleset.add_rule(PathBeneath::new(file, rights & possible));
+        added.map(drop).map_err(|error| io::Error::from_raw_os_error(*landlock::Errno::from(error)))
+    }
 }
 
 fn rights(access: &Access, abi: ABI, namespaces: bool) -> BitFlags<AccessFs> {
@@ -80,38 +136,6 @@ fn rights(access: &Access, abi: ABI, namespaces: bool) -> BitFlags<AccessFs> {
         Access::Empty if namespaces => ReadDir.into(),
         Access::Empty | Access::Hidden | Access::Link(_) => BitFlags::EMPTY,
     }
-}
-
-fn allow_reopening(rules: &mut RulesetCreated, fd: impl AsFd, abi: ABI) -> io::Result<()> {
-    let flags = rustix::fs::fcntl_getfl(&fd)?;
-    let write = AccessFs::WriteFile | AccessFs::Truncate;
-    let rights = match flags & OFlags::RWMODE {
-        _ if flags.contains(OFlags::PATH) => return Ok(()),
-        OFlags::WRONLY => write,
-        OFlags::RDWR => write | AccessFs::ReadFile,
-        _ => AccessFs::ReadFile.into(),
-    };
-    match allow(rules, fd, rights | AccessFs::IoctlDev, abi) {
-        // Pipes, sockets and memory files are in no filesystem, and Landlock lets them be.
-        Err(error) if error.raw_os_error() == Some(libc::EBADFD) => Ok(()),
-        result => result,
-    }
-}
-
-fn allow(
-    rules: &mut RulesetCreated,
-    file: impl AsFd,
-    rights: BitFlags<AccessFs>,
-    abi: ABI,
-) -> io::Result<()> {
-    let is_folder = FileType::from_raw_mode(rustix::fs::fstat(&file)?.st_mode).is_dir();
-    let rights =
-        rights & if is_folder { AccessFs::from_all(abi) } else { AccessFs::from_file(abi) };
-    if rights.is_empty() {
-        return Ok(());
-    }
-    let added = rules.add_rule(PathBeneath::new(file, rights));
-    added.map(drop).map_err(|error| io::Error::from_raw_os_error(*landlock::Errno::from(error)))
 }
 
 /// A ruleset that denies all that `abi` can. Nothing is left to the crate's best effort.

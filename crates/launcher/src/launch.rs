@@ -11,10 +11,11 @@ use tracing::debug;
 
 use crate::dock::Dock;
 use crate::error::{Error, Step};
+use crate::landlock::Rules;
 use crate::signals::Blocked;
 use crate::storage::Storage;
-use crate::supervise::{Channel, Filter, Init, Message, Running, Streams, Terminal};
-use crate::{command, descriptors, landlock, namespaces, privileges, process, root, seccomp};
+use crate::supervise::{Channel, Filter, Init, Kept, Loan, Message, Running, Streams, Terminal};
+use crate::{command, descriptors, namespaces, privileges, process, root, seccomp};
 
 /// Starts the command, and returns once it is running. With a `filter`, its stdout and stderr go
 /// through that. The caller must have only one thread.
@@ -29,9 +30,7 @@ pub fn spawn(
     let storage = Storage::prepare(plan)?;
     let streams = filter.map(|filter| Streams::open(filter, true)).transpose()?;
     streams.as_ref().map_or(Ok(()), |streams| streams.hand_to(plan.account))?;
-    // Only we can tell: the command will be in another process group.
-    let lend = streams.as_ref().is_some_and(|streams| streams.keyboard.is_some())
-        || Terminal::find().is_some_and(|terminal| terminal.is_due());
+    let loan = Loan::new(streams.as_ref());
     let (parent_end, child_end) = Channel::pair()?;
 
     let (our_dock, dock) = plan.net.needs_gateway().then(Dock::pair).transpose()?.unzip();
@@ -40,7 +39,9 @@ pub fn spawn(
         streams: streams.as_ref(),
         dock: dock.as_ref(),
         signals: &signals,
-        lend,
+        has_terminal: loan.has_terminal(),
+        // Only we can tell: the command will be in another process group.
+        lend: loan.is_due(),
     };
 
     debug!(layers = ?plan.layers, "cloning");
@@ -50,7 +51,12 @@ pub fn spawn(
     })?;
     drop((child_end, dock));
 
-    let running = Running::new(plan, init, parent_end, streams, our_dock, signals, storage);
+    let running = Running::new(
+        plan,
+        init,
+        parent_end,
+        Kept { loan, streams, dock: our_dock, signals, storage },
+    );
     if plan.layers.namespaces && plan.account.switched {
         namespaces::map_every_id(init)?;
         running.send(&Message::Go)?;
@@ -69,8 +75,7 @@ pub fn exec(
     if plan.layers.namespaces {
         namespaces::unshare(plan)?;
     }
-    build(plan)?;
-    confine(plan)?;
+    confine(plan, build(plan)?)?;
     ready();
     command::exec(plan, environment)
 }
@@ -82,6 +87,7 @@ struct Ties<'a> {
     streams: Option<&'a Streams>,
     dock: Option<&'a Dock>,
     signals: &'a Blocked,
+    has_terminal: bool,
     /// Whether the command starts with the terminal.
     lend: bool,
 }
@@ -92,18 +98,19 @@ fn become_init(
     environment: &Environment,
     ties: Ties<'_>,
 ) -> Result<Infallible, Error> {
-    let Ties { channel, streams, dock, signals, lend } = ties;
+    let Ties { channel, streams, dock, signals, has_terminal, lend } = ties;
     streams.map_or(Ok(()), Streams::attach)?;
     // The parent's end of the channel must close here, or init would never see the parent die.
     let ours = dock.iter().map(|dock| dock.as_fd().as_raw_fd()).chain([channel.as_raw_fd()]);
     descriptors::close_all_but(descriptors::passed(plan).chain(ours))?;
-    let terminal = Terminal::find();
+    // With masked streams, this is another terminal than the parent's.
+    let terminal = lend.then(Terminal::find).flatten();
     if plan.layers.namespaces && plan.account.switched {
         channel.expect_go()?;
     } else if plan.layers.namespaces {
         namespaces::map_own_id(plan.account.uid, plan.account.gid)?;
     }
-    build(plan)?;
+    let rules = build(plan)?;
     dock.map_or(Ok(()), |dock| dock.send_listeners(&plan.net))?;
 
     // Init's memory is a copy of the parent's, with all of the caller's variables.
@@ -111,9 +118,9 @@ fn become_init(
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)
         .step("close init's memory")?;
 
-    let init = Init::start(plan, channel, terminal.is_some(), || {
-        confine(plan)?;
-        if let Some(terminal) = terminal.as_ref().filter(|_| lend) {
+    let init = Init::start(plan, channel, has_terminal || lend, || {
+        confine(plan, rules)?;
+        if let Some(terminal) = &terminal {
             terminal.give_to(getpid());
             channel.send(&Message::Borrowed)?;
         }
@@ -126,22 +133,28 @@ fn become_init(
 }
 
 /// The steps that need capabilities.
-fn build(plan: &Plan) -> Result<(), Error> {
+fn build(plan: &Plan) -> Result<Rules<'_>, Error> {
     privileges::switch_account(plan)?;
     if plan.layers.net_namespace {
         namespaces::raise_loopback()?;
     }
     debug!(grants = plan.view.grants().count(), "building the filesystem");
-    if plan.layers.namespaces { root::build(plan) } else { root::furnish_home(plan) }
+    let mut rules = Rules::new(plan)?;
+    if plan.layers.namespaces {
+        root::build(plan, &mut rules)?;
+    } else {
+        root::furnish_home(plan)?;
+    }
+    Ok(rules)
 }
 
 /// The steps that cannot be undone.
-fn confine(plan: &Plan) -> Result<(), Error> {
+fn confine(plan: &Plan, rules: Rules<'_>) -> Result<(), Error> {
     debug!("dropping capabilities");
     privileges::drop_all()?;
     enter_workspace(plan)?;
     debug!(abi = plan.layers.landlock, "applying Landlock");
-    landlock::apply(plan)?;
+    rules.apply()?;
     debug!(on = plan.layers.seccomp, "applying seccomp");
     seccomp::apply(plan.layers)?;
     descriptors::close_on_exec_but(&plan.keep_fds)

@@ -12,6 +12,7 @@
 mod command;
 mod descriptors;
 mod dock;
+mod entry;
 mod error;
 mod landlock;
 mod launch;
@@ -28,6 +29,7 @@ mod trial;
 
 pub use descriptors::take_inherited;
 pub use dock::Dock;
+pub use entry::enter;
 pub use error::{Error, Fault};
 pub use launch::{exec, spawn};
 pub use probe::{presume, probe};

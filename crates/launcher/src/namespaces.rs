@@ -6,6 +6,7 @@ use std::path::Path;
 use std::{fs, io};
 
 use plan::{Layers, Plan};
+use rustix::fs::{Mode, OFlags, open, openat};
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
 use rustix::process::{Pid, getpid};
 
@@ -49,9 +50,8 @@ pub(crate) fn unshare(plan: &Plan) -> Result<(), Error> {
 
 /// The user keeps their own ids; nobody else's exist inside.
 pub(crate) fn map_own_id(uid: u32, gid: u32) -> Result<(), Error> {
-    write("/proc/self/uid_map", &format!("{uid} {uid} 1"))?;
-    write("/proc/self/setgroups", "deny")?;
-    write("/proc/self/gid_map", &format!("{gid} {gid} 1"))
+    let (users, groups) = (format!("{uid} {uid} 1"), format!("{gid} {gid} 1"));
+    write("/proc/self", [("uid_map", &users), ("setgroups", "deny"), ("gid_map", &groups)])
 }
 
 /// For `--user`: the root is built with root's rights, and then handed to that user.
@@ -63,13 +63,19 @@ pub(crate) fn map_every_id(pid: Pid) -> Result<(), Error> {
             let (first, count) = (numbers.next()?, numbers.nth(1)?);
             Some(format!("{first} {first} {count}\n"))
         });
-        write(&format!("/proc/{pid}/{file}"), &ranges.collect::<String>())?;
+        write(&format!("/proc/{pid}"), [(file, &ranges.collect::<String>())])?;
     }
     Ok(())
 }
 
-fn write(path: &str, text: &str) -> Result<(), Error> {
-    fs::write(path, text).step_at("write", Path::new(path))
+fn write<const N: usize>(process: &str, files: [(&str, &str); N]) -> Result<(), Error> {
+    let path = Path::new(process);
+    let folder = open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).step_at("open", path)?;
+    files.into_iter().try_for_each(|(name, text)| {
+        openat(&folder, name, OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())
+            .and_then(|file| rustix::io::write(file, text.as_bytes()).map(drop))
+            .step_at("write", &path.join(name))
+    })
 }
 
 pub(crate) fn raise_loopback() -> Result<(), Error> {

@@ -14,11 +14,17 @@ use crate::error::{Error, Fault, Step, checked};
 /// Runs `child` in a copy of this process, in new namespaces if `flags` name any. The copy ends
 /// when `child` returns, and drops nothing that the original owns.
 pub(crate) fn fork(flags: libc::c_int, child: impl FnOnce()) -> Result<Pid, Error> {
-    // The folder has two links of its own, and one for each thread.
-    if rustix::fs::stat("/proc/self/task").is_ok_and(|tasks| tasks.st_nlink > 3) {
+    if has_threads() {
         return Err(Error::setup("cannot launch from a process that has threads"));
     }
     fork_again(flags, child)
+}
+
+fn has_threads() -> bool {
+    // SAFETY: this flag changes nothing; the call only fails if there is another thread.
+    let is_alone = unsafe { libc::unshare(libc::CLONE_THREAD) } == 0;
+    // A filter may refuse that call. The folder has two links, and one for each thread.
+    !is_alone && rustix::fs::stat("/proc/self/task").is_ok_and(|tasks| tasks.st_nlink > 3)
 }
 
 /// As [`fork`], for a process that is itself such a copy and so has one thread.
@@ -38,20 +44,21 @@ pub(crate) fn fork_again(flags: libc::c_int, child: impl FnOnce()) -> Result<Pid
 
 /// Runs `child` in a new process that borrows our memory, and returns once that has made its exec
 /// or ended. This saves copying an address space only to throw it away.
-pub(crate) fn vfork(mut child: &mut dyn FnMut()) -> Result<Pid, Error> {
+pub(crate) fn vfork<F: FnOnce()>(child: F) -> Result<Pid, Error> {
     const STACK_SIZE: usize = 1 << 20;
-    extern "C" fn enter(child: *mut c_void) -> libc::c_int {
+    extern "C" fn enter<F: FnOnce()>(child: *mut c_void) -> libc::c_int {
         // SAFETY: this is the pointer given below, and its owner is suspended.
-        let child = unsafe { &mut *child.cast::<&mut dyn FnMut()>() };
-        catch_unwind(AssertUnwindSafe(child)).ok();
+        let child = unsafe { &mut *child.cast::<Option<F>>() };
+        catch_unwind(AssertUnwindSafe(|| child.take().map(|child| child()))).ok();
         exit(Fault::Setup as i32)
     }
+    let mut child = Some(child);
     let mut stack = Box::<[u128]>::new_uninit_slice(STACK_SIZE / size_of::<u128>());
     let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
     // SAFETY: our only thread sleeps until the child is done with our memory, so to that memory
     // this is a call of `child` on another stack, which is aligned and far larger than it needs.
     let pid = unsafe {
-        libc::clone(enter, stack.as_mut_ptr_range().end.cast(), flags, (&raw mut child).cast())
+        libc::clone(enter::<F>, stack.as_mut_ptr_range().end.cast(), flags, (&raw mut child).cast())
     };
     checked(pid)
         .and_then(|pid| Pid::from_raw(pid).ok_or(io::ErrorKind::Other.into()))

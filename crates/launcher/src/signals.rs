@@ -13,7 +13,7 @@ use rustix::process::{DumpableBehavior, getpid, set_dumpable_behavior};
 
 use crate::error::{Error, Step, checked};
 
-/// Rust ignores SIGPIPE before `main`, so what the caller chose is noted earlier still.
+/// We ignore SIGPIPE from before `main`, and the command gets what the caller chose.
 static CALLERS_SIGPIPE: AtomicUsize = AtomicUsize::new(libc::SIG_DFL);
 
 #[used]

@@ -1,13 +1,15 @@
 //! Reading the host's files. A path that is missing or closed to the caller is `None`; any other
 //! failure is an error, so that a failing disk never reads as "nothing to protect".
 
-use std::ffi::OsString;
-use std::fs::{self, File, FileType, Metadata};
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
-use rustix::fs::{Access, CWD, Mode, OFlags, ResolveFlags};
+use rustix::fs::{Access, AtFlags, CWD, FileType, Mode, OFlags, RawDir, ResolveFlags, statat};
 use rustix::io::Errno;
 
 use crate::Error;
@@ -26,11 +28,6 @@ pub(crate) struct Found {
 }
 
 impl Found {
-    /// For a path that is known to hold no link.
-    pub(crate) fn direct(real: PathBuf, meta: Metadata) -> Self {
-        Self { real, meta, links: Vec::new() }
-    }
-
     pub(crate) fn is_program(&self) -> bool {
         is_program(&self.meta)
     }
@@ -66,26 +63,17 @@ pub(crate) fn is_writable(path: &Path) -> bool {
 
 /// Follows an absolute path as the kernel would, noting each link.
 pub(crate) fn find(path: &Path) -> Result<Option<Found>, Error> {
-    // Most paths hold no link, and for those one call says so.
-    let flags = OFlags::PATH | OFlags::CLOEXEC;
-    match rustix::fs::openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
-        Err(Errno::NOENT) => Ok(None),
-        Ok(file)
-            if path.is_absolute()
-                && !path.components().any(|part| part == Component::ParentDir) =>
-        {
-            let meta = optional(path, File::from(file).metadata())?;
-            Ok(meta.map(|meta| Found::direct(path.components().collect(), meta)))
-        }
-        _ => walk(path),
-    }
+    find_in(Path::new("/"), path)
 }
 
-fn walk(path: &Path) -> Result<Option<Found>, Error> {
-    let mut real = PathBuf::from("/");
-    let mut rest = path.to_path_buf();
-    let mut links = Vec::new();
+/// As `find`, from a folder whose path is known to hold no link.
+pub(crate) fn find_in(folder: &Path, path: &Path) -> Result<Option<Found>, Error> {
+    let (mut real, mut rest, mut links) = (folder.to_path_buf(), path.to_path_buf(), Vec::new());
     'restart: loop {
+        if let Some(meta) = leap(&rest)? {
+            let real = rest.components().collect();
+            return Ok(meta.map(|meta| Found { real, meta, links }));
+        }
         let mut parts = rest.components();
         let mut last = None;
         while let Some(part) = parts.next() {
@@ -105,7 +93,7 @@ fn walk(path: &Path) -> Result<Option<Found>, Error> {
                     let Some(text) = text.filter(|_| links.len() < MAX_LINKS) else {
                         return Ok(None);
                     };
-                    rest = text.join(parts.as_path());
+                    rest = text.components().chain(parts).collect();
                     links.push((real.clone(), text));
                     real.pop();
                     continue 'restart;
@@ -114,6 +102,23 @@ fn walk(path: &Path) -> Result<Option<Found>, Error> {
         }
         let meta = if last.is_some() { last } else { entry(&real)? };
         return Ok(meta.map(|meta| Found { real, meta, links }));
+    }
+}
+
+/// Most long paths hold no link, and for those one call says what is there. `None` for a path that
+/// must be walked.
+fn leap(path: &Path) -> Result<Option<Option<Metadata>>, Error> {
+    let is_long = path.as_os_str().as_bytes().iter().filter(|byte| **byte == b'/').count() > 2;
+    if !is_long || !path.is_absolute() {
+        return Ok(None);
+    }
+    let flags = OFlags::PATH | OFlags::CLOEXEC;
+    match rustix::fs::openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
+        Err(Errno::NOENT) => Ok(Some(None)),
+        Ok(file) if !path.components().any(|part| part == Component::ParentDir) => {
+            optional(path, File::from(file).metadata()).map(Some)
+        }
+        _ => Ok(None),
     }
 }
 
@@ -128,14 +133,40 @@ pub(crate) fn locate(path: &Path) -> Result<(PathBuf, Option<Found>), Error> {
 }
 
 pub(crate) fn list(folder: &Path) -> Result<Option<Vec<(OsString, FileType)>>, Error> {
-    let entries = fs::read_dir(folder).and_then(|entries| {
-        let typed = entries.map(|entry| entry.and_then(|e| Ok((e.file_name(), e.file_type()?))));
-        // An entry may go between being listed and being typed.
-        typed
-            .filter(|entry| !matches!(entry, Err(e) if e.kind() == io::ErrorKind::NotFound))
-            .collect()
+    let mut entries = Vec::new();
+    let listed = each_entry(folder, |_, name, kind| {
+        entries.push((name.into(), kind));
+        Ok(true)
     });
-    optional(folder, entries)
+    Ok(optional(folder, listed)?.map(|_| entries))
+}
+
+/// Calls `visit` with the open folder and each name in it, for as long as that returns true.
+/// Returns whether it always did.
+pub(crate) fn each_entry(
+    folder: &Path,
+    mut visit: impl FnMut(BorrowedFd<'_>, &OsStr, FileType) -> io::Result<bool>,
+) -> io::Result<bool> {
+    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    let open = rustix::fs::open(folder, flags, Mode::empty())?;
+    let mut buffer = Box::new_uninit_slice(16 * 1024);
+    let mut entries = RawDir::new(&open, &mut buffer);
+    while let Some(entry) = entries.next().transpose()? {
+        let name = OsStr::from_bytes(entry.file_name().to_bytes());
+        let kind = match entry.file_type() {
+            _ if name == "." || name == ".." => continue,
+            FileType::Unknown => match statat(&open, name, AtFlags::SYMLINK_NOFOLLOW) {
+                // An entry may go between being listed and being typed.
+                Err(Errno::NOENT) => continue,
+                stat => FileType::from_raw_mode(stat?.st_mode),
+            },
+            kind => kind,
+        };
+        if !visit(open.as_fd(), name, kind)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// The whole of a settings file, unless it is over 1 MiB.
@@ -153,10 +184,18 @@ pub(crate) fn read(path: &Path, limit: u64) -> Result<Option<Vec<u8>>, Error> {
         if !meta.is_file() {
             return Ok(None);
         }
-        let mut bytes = Vec::with_capacity(meta.len().min(limit) as usize + 1);
+        // Files in /proc and the like have no size.
+        let limit = if meta.len() > 0 { meta.len().min(limit) } else { limit };
+        let mut bytes = Vec::with_capacity(meta.len().min(limit) as usize);
         file.take(limit).read_to_end(&mut bytes).map(|_| Some(bytes))
     };
     Ok(optional(path, read())?.flatten())
+}
+
+/// Whether the caller can both list and enter a folder.
+pub(crate) fn is_searchable(folder: &Path) -> Result<bool, Error> {
+    let checked = rustix::fs::access(folder, Access::READ_OK | Access::EXEC_OK);
+    Ok(optional(folder, checked.map_err(Into::into))?.is_some())
 }
 
 /// Whether `found` is a folder that the caller cannot look into.

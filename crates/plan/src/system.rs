@@ -1,9 +1,11 @@
 //! The parts of the view that every launch has, and the parts of them that no launch gets.
 
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::{env, ffi::OsStr, fs, io};
+use std::{env, ffi::OsStr};
+
+use rustix::fs::{AtFlags, statat};
+use rustix::io::Errno;
 
 use crate::draft::Draft;
 use crate::host::absolute_variable;
@@ -174,28 +176,26 @@ impl Draft<'_> {
 
     /// Without capabilities, uid 0 still reads every file that it owns.
     fn hide_root_only(&mut self, folder: &Path) -> Result<(), Error> {
-        let entries = disk::optional(
-            folder,
-            fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>),
-        )?;
-        for entry in entries.unwrap_or_default() {
-            // Most entries are links. The others are asked about by way of the open folder.
-            let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
-            let Some(meta) =
-                (if is_link { None } else { disk::optional(folder, entry.metadata())? })
-            else {
-                continue;
-            };
-            let (path, kind) = (entry.path(), meta.file_type());
-            let public = if kind.is_dir() { 0o005 } else { 0o004 };
-            if meta.mode() & public != public {
-                let found = disk::Found::direct(path, meta);
-                self.guard(&found, Access::Hidden, Reason::RootOnly);
-            } else if kind.is_dir() {
-                self.hide_root_only(&path)?;
+        let (mut closed, mut within) = (Vec::new(), Vec::new());
+        let listed = disk::each_entry(folder, |open, name, kind| {
+            // Most entries are links, which have no mode of their own.
+            if kind.is_symlink() {
+                return Ok(true);
             }
+            let public = if kind.is_dir() { 0o005 } else { 0o004 };
+            match statat(open, name, AtFlags::SYMLINK_NOFOLLOW) {
+                Err(Errno::NOENT) => {}
+                stat if stat?.st_mode & public != public => closed.push(name.to_owned()),
+                _ => within.extend(kind.is_dir().then(|| folder.join(name))),
+            }
+            Ok(true)
+        });
+        disk::optional(folder, listed)?;
+        for name in closed {
+            disk::find_in(folder, name.as_ref())?
+                .inspect(|found| self.guard(found, Access::Hidden, Reason::RootOnly));
         }
-        Ok(())
+        within.iter().try_for_each(|folder| self.hide_root_only(folder))
     }
 
     /// A private folder inside a host's folder needs a place there, and stockade makes none.

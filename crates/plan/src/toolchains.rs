@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 
 use policy::Class;
 
-use crate::disk::{self, Found};
 use crate::draft::Draft;
 use crate::host::absolute_variable;
-use crate::{Access, Error, Reason};
+use crate::{Access, Error, Reason, disk};
 
 /// Version managers, whose shims name no target: the variable that moves one, its usual place
 /// in the home, and the parts of it to show (`.` for all). Others are found through `PATH`.
@@ -110,18 +109,13 @@ impl Draft<'_> {
     fn follow_entries(&mut self, folder: &Path, files: bool) -> Result<(), Error> {
         for (index, (name, kind)) in disk::list(folder)?.unwrap_or_default().into_iter().enumerate()
         {
-            let path = folder.join(&name);
+            let find = || disk::find_in(folder, name.as_ref());
             if files && !kind.is_symlink() && self.may_be_credential(&name) {
-                let found = disk::find(&path)?.filter(|found| !found.is_program());
+                let found = find()?.filter(|found| !found.is_program());
                 found.inspect(|found| self.guard(found, Access::Hidden, Reason::Credential));
             }
             if index < MAX_PROGRAMS && (kind.is_symlink() || files && kind.is_file()) {
-                let found = if kind.is_symlink() {
-                    disk::find(&path)?
-                } else {
-                    disk::entry(&path)?.map(|meta| Found::direct(path, meta))
-                };
-                let found = found.filter(|found| {
+                let found = find()?.filter(|found| {
                     files || !self.view.shows(&found.real) || found.links.len() > 1
                 });
                 found.map_or(Ok(()), |found| self.add_found_program(found))?;

@@ -34,14 +34,14 @@ impl View {
             if let Some(grant) = self.grants.get(OsStr::from_bytes(bytes)) {
                 return grant;
             }
-            bytes = &bytes[..bytes.iter().rposition(|byte| *byte == b'/').unwrap_or(0)];
+            bytes = without_last_name(bytes);
         }
         &self.root
     }
 
     /// The grant that `path` is placed in.
     pub fn around(&self, path: &Path) -> &Grant {
-        self.at(path.parent().unwrap_or(path))
+        self.at(Path::new(OsStr::from_bytes(without_last_name(path.as_os_str().as_bytes()))))
     }
 
     /// Paths that stay as writable as they are, but cannot be renamed or removed. Otherwise the
@@ -116,4 +116,9 @@ impl View {
             self.grants.values().filter(needless).map(|grant| grant.path.clone()).collect();
         paths.iter().for_each(|path| self.remove(path));
     }
+}
+
+/// The paths of a view are absolute and plain, so this is all that `Path::parent` would do.
+fn without_last_name(path: &[u8]) -> &[u8] {
+    &path[..path.iter().rposition(|byte| *byte == b'/').unwrap_or(0)]
 }

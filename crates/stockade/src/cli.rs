@@ -1,7 +1,5 @@
 //! The subcommands, and the help that goes with them.
 
-use std::process::ExitCode;
-
 use anyhow::{Result, anyhow};
 use clap::error::{ContextKind, ContextValue};
 use clap::{Parser, Subcommand};
@@ -75,20 +73,22 @@ impl Command {
         }
     }
 
-    pub(crate) fn run(self, status: &mut Status) -> Result<ExitCode> {
-        match self {
+    /// Returns the exit status.
+    pub(crate) fn run(self, status: &mut Status) -> Result<u8> {
+        let done = match self {
             Self::Run(arguments) => run::run(&arguments, status),
             Self::Doctor(arguments) => doctor::run(&arguments),
             Self::Env(arguments) => env::run(&arguments),
             Self::Container(arguments) => container::run(&arguments),
             Self::Explain(arguments) => explain::run(&arguments),
-            Self::Selftest(arguments) => selftest::run(&arguments),
+            Self::Selftest(arguments) => return selftest::run(&arguments),
             Self::Why(arguments) => why::run(&arguments),
             Self::Profiles(arguments) => profiles::run(&arguments),
-            Self::Clean(arguments) => clean::run(&arguments),
+            Self::Clean(arguments) => return clean::run(&arguments),
             Self::Completions(arguments) => completions::run(&arguments),
             Self::Probe(_) => selftest::probe(),
-        }
+        };
+        done.map(|()| 0)
     }
 }
 

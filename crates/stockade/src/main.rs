@@ -1,6 +1,7 @@
 //! The command line: parses it, runs one subcommand, and turns a failure into its exit status.
 
 #![forbid(unsafe_code)]
+#![cfg_attr(target_env = "gnu", no_main)]
 
 mod cli;
 mod commands;
@@ -14,7 +15,6 @@ mod sources;
 mod status;
 mod unseen;
 
-use std::process::ExitCode;
 use std::{env, io};
 
 use launcher::Fault;
@@ -22,7 +22,9 @@ use launcher::Fault;
 use crate::cli::Command;
 use crate::status::Status;
 
-fn main() -> ExitCode {
+launcher::entry!(exit_status);
+
+fn exit_status() -> u8 {
     if let Some(level) =
         env::var("STOCKADE_LOG").ok().and_then(|level| level.parse::<tracing::Level>().ok())
     {
@@ -31,9 +33,7 @@ fn main() -> ExitCode {
     let mut status = Status::default();
     let outcome = match Command::from_arguments() {
         Ok(command) => command.run(&mut status),
-        Err(help) if !help.use_stderr() => {
-            help.print().map(|()| ExitCode::SUCCESS).map_err(Into::into)
-        }
+        Err(help) if !help.use_stderr() => help.print().map(|()| 0).map_err(Into::into),
         Err(mistake) => {
             status = Status::from_unparsed(env::args_os());
             Err(cli::usage_error(&mistake))
@@ -44,6 +44,6 @@ fn main() -> ExitCode {
         let message = format!("{error:#}");
         output::say(&message);
         status.refused(fault as u8, &message);
-        ExitCode::from(fault as u8)
+        fault as u8
     })
 }

@@ -58,7 +58,7 @@ pub(super) fn update(
 
 /// A read-only mount of one file with these contents.
 pub(super) fn mountable(contents: &[u8]) -> io::Result<OwnedFd> {
-    let stage = mount::tmpfs("700")?;
+    let stage = mount::tmpfs(0o700)?;
     create(stage.as_fd(), "copy", contents)?;
     // Before Linux 6.15, only an attached mount can be cloned. On top of "/" nobody sees it.
     let clone =

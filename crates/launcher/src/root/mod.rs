@@ -9,15 +9,17 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path};
+use std::ptr;
 
 pub(crate) use covers::Covers;
 use mount::{NO_DEVICES, NO_EXEC, READ_ONLY};
 use plan::{Access, Grant, Plan, Store};
-use rustix::fs::{self, CWD, FileType, Mode, OFlags, ResolveFlags};
+use rustix::fs::{self, AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 use rustix::mount::MountAttrFlags;
 
 use crate::error::{Error, Step};
+use crate::landlock::Rules;
 
 struct Root<'a> {
     plan: &'a Plan,
@@ -26,12 +28,16 @@ struct Root<'a> {
     ours: Vec<(&'a Grant, OwnedFd)>,
 }
 
-pub(crate) fn build(plan: &Plan) -> Result<(), Error> {
+/// Each mount gets its Landlock rule while it is open.
+pub(crate) fn build(plan: &Plan, rules: &mut Rules<'_>) -> Result<(), Error> {
     mount::stop_propagation().step("make the mounts private")?;
     let mut root = Root::start(plan).step("mount the new root")?;
     for grant in plan.view.grants().skip(1) {
         tracing::debug!(path = %grant.path.display(), access = grant.access.name(), "mounting");
-        root.add(grant).step_at("mount", &grant.path)?;
+        if let Some(tree) = root.add(grant).step_at("mount", &grant.path)? {
+            rules.allow(&grant.path, &tree).step_at("allow", &grant.path)?;
+            root.keep(grant, tree);
+        }
     }
     root.add_console().step("mount the terminal")?;
     for (grant, tree) in root.ours.iter().filter(|(grant, _)| grant.access == Access::Empty) {
@@ -76,7 +82,7 @@ fn furnish(
 /// Tries the calls that [`build`] needs, and returns how a fresh `/proc` fared.
 pub(crate) fn rehearse() -> Result<Result<(), Error>, Error> {
     mount::stop_propagation().step("mount")?;
-    let top = mount::tmpfs("755").step("mount")?;
+    let top = mount::tmpfs(0o755).step("mount")?;
     mount::attach(&top, open_path(CWD, Path::new("/")).step("mount")?).step("mount")?;
     mount::seal(&top).step("mount")?;
     let proc = mount::procfs().map(drop).step("mount /proc");
@@ -90,27 +96,43 @@ impl<'a> Root<'a> {
         let old = open_path(CWD, &grant.path)?;
         let mut root = Self { plan, top: old.try_clone()?, ours: Vec::new() };
         root.top = root.tree_for(grant)?;
-        root.attach(grant, root.top.try_clone()?, &old)?;
+        root.attach(grant, &root.top, &old)?;
+        root.keep(grant, root.top.try_clone()?);
         Ok(root)
     }
 
-    fn add(&mut self, grant: &'a Grant) -> io::Result<()> {
-        let around = self.plan.view.around(&grant.path);
-        let ours = self.ours.iter().find(|(own, _)| own.path == around.path);
-        let place = ours.map(|(_, tree)| (tree.as_fd(), relative(&grant.path, &around.path)));
-        if let Some(done) = place.and_then(|(base, path)| furnish(self.plan, grant, base, path)) {
-            return done;
+    /// Returns the new mount, if the grant is one.
+    fn add(&self, grant: &Grant) -> io::Result<Option<OwnedFd>> {
+        let Some((around, base, path)) = self.our_place(&grant.path) else {
+            let tree = self.tree_for(grant)?;
+            return self.attach(grant, &tree, &self.inside(&grant.path)?).map(|()| Some(tree));
+        };
+        if let Some(done) = furnish(self.plan, grant, base, path) {
+            return done.map(|()| None);
+        }
+        if (&grant.access, around) == (&Access::Scratch, &Access::Empty) {
+            return scratch_within(base, path, scratch_mode(&grant.path)).map(Some);
         }
         let tree = self.tree_for(grant)?;
-        let target = match place {
-            Some((base, path)) if around.access != Access::Home => {
-                place::fresh(base, path, is_folder(&tree)?)?
+        match (around, is_folder(&tree)?) {
+            (Access::Home, true) => self.attach(grant, &tree, &place::folder(base, path)?)?,
+            (Access::Home, false) => self.attach(grant, &tree, &place::file(base, path)?)?,
+            (_, is_folder) => {
+                place::fresh(base, path, is_folder)?;
+                match grant.access {
+                    Access::Write => self.attach(grant, &tree, &open_path(base, path)?)?,
+                    _ => mount::attach_at(&tree, base, path)?,
+                }
             }
-            Some((base, path)) if is_folder(&tree)? => place::folder(base, path)?,
-            Some((base, path)) => place::file(base, path)?,
-            None => self.inside(&grant.path)?,
-        };
-        self.attach(grant, tree, &target)
+        }
+        Ok(Some(tree))
+    }
+
+    /// If `path` lies in a mount of ours: what that is, the mount, and the way from there.
+    fn our_place<'p>(&self, path: &'p Path) -> Option<(&Access, BorrowedFd<'_>, &'p Path)> {
+        let around = self.plan.view.around(path);
+        let (_, tree) = self.ours.iter().find(|(own, _)| ptr::eq(*own, around))?;
+        Some((&around.access, tree.as_fd(), relative(path, &around.path)))
     }
 
     fn tree_for(&self, grant: &Grant) -> io::Result<OwnedFd> {
@@ -125,11 +147,11 @@ impl<'a> Root<'a> {
             // A read-only mount stops chmod, but not a connect or a write to a device.
             Access::Read | Access::Socket => mount::clone(source()?, READ_ONLY | devices),
             Access::Device => mount::clone(source()?, READ_ONLY | NO_EXEC),
-            Access::Empty => mount::tmpfs("755"),
-            Access::Scratch => mount::tmpfs(if path.starts_with("/run") { "700" } else { "1777" }),
+            Access::Empty => mount::tmpfs(0o755),
+            Access::Scratch => mount::tmpfs(scratch_mode(path)),
             Access::Home => match self.plan.home.store.path() {
                 Some(store) => mount::clone(open_path(CWD, &store)?, NO_DEVICES),
-                None => mount::tmpfs("700"),
+                None => mount::tmpfs(0o700),
             },
             Access::Processes => mount::procfs(),
             Access::Terminals => {
@@ -141,15 +163,17 @@ impl<'a> Root<'a> {
         }
     }
 
-    fn attach(&mut self, grant: &'a Grant, tree: OwnedFd, target: &OwnedFd) -> io::Result<()> {
+    fn attach(&self, grant: &Grant, tree: &OwnedFd, target: &OwnedFd) -> io::Result<()> {
         if grant.access == Access::Write {
             self.pin_below(grant, target)?;
         }
-        mount::attach(&tree, target)?;
+        mount::attach(tree, target)
+    }
+
+    fn keep(&mut self, grant: &'a Grant, tree: OwnedFd) {
         if matches!(grant.access, Access::Empty | Access::Scratch | Access::Home) {
             self.ours.push((grant, tree));
         }
-        Ok(())
     }
 
     /// The kernel will not rename or remove a mount point, even one that is only so in a mount
@@ -217,7 +241,19 @@ fn blank(target: &OwnedFd) -> io::Result<OwnedFd> {
     }
 }
 
-fn is_folder(file: &OwnedFd) -> io::Result<bool> {
+/// A writable view of a new folder below `base`, which costs half as much as a new filesystem.
+fn scratch_within(base: BorrowedFd<'_>, path: &Path, mode: u32) -> io::Result<OwnedFd> {
+    place::fresh(base, path, true)?;
+    fs::chmodat(base, path, Mode::from(mode), AtFlags::empty())?;
+    let tree = mount::clone(open_path(base, path)?, NO_DEVICES)?;
+    mount::attach_at(&tree, base, path).map(|()| tree)
+}
+
+fn scratch_mode(path: &Path) -> u32 {
+    if path.starts_with("/run") { 0o700 } else { 0o1777 }
+}
+
+pub(crate) fn is_folder(file: impl AsFd) -> io::Result<bool> {
     Ok(FileType::from_raw_mode(fs::fstat(file)?.st_mode).is_dir())
 }
 

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::path::Path;
 
 use rustix::mount::{self, FsMountFlags, FsOpenFlags, MountAttrFlags, MountPropagationFlags};
 use rustix::mount::{MoveMountFlags, OpenTreeFlags, UnmountFlags};
@@ -28,8 +29,8 @@ pub(super) fn create(
     Ok(mount::fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, flags | NO_SETUID)?)
 }
 
-pub(super) fn tmpfs(mode: &str) -> io::Result<OwnedFd> {
-    create("tmpfs", &[("mode", mode)], NO_DEVICES)
+pub(super) fn tmpfs(mode: u32) -> io::Result<OwnedFd> {
+    create("tmpfs", &[("mode", &format!("{mode:o}"))], NO_DEVICES)
 }
 
 pub(super) fn procfs() -> io::Result<OwnedFd> {
@@ -73,6 +74,11 @@ pub(super) fn attach(tree: impl AsFd, target: impl AsFd) -> io::Result<()> {
     let by_descriptor =
         MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
     Ok(mount::move_mount(tree, "", target, "", by_descriptor)?)
+}
+
+/// As `attach`, at a path that we have just made.
+pub(super) fn attach_at(tree: impl AsFd, base: impl AsFd, path: &Path) -> io::Result<()> {
+    Ok(mount::move_mount(tree, "", base, path, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?)
 }
 
 /// Undoes `attach`, and changes the working directory.

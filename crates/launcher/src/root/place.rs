@@ -27,14 +27,15 @@ pub(super) fn file(base: BorrowedFd<'_>, path: &Path) -> io::Result<OwnedFd> {
 }
 
 /// A folder or file in a filesystem that only we have touched, where making it first is quicker.
-pub(super) fn fresh(base: BorrowedFd<'_>, path: &Path, is_folder: bool) -> io::Result<OwnedFd> {
+pub(super) fn fresh(base: BorrowedFd<'_>, path: &Path, is_folder: bool) -> io::Result<()> {
     let make = || match is_folder {
         true => fs::mkdirat(base, path, Mode::from(0o755)),
         false => fs::mknodat(base, path, FileType::RegularFile, Mode::from(0o600), 0),
     };
     match with_parents(base, path, &make) {
-        Ok(()) | Err(Errno::EXIST) => Ok(super::open_path(base, path)?),
-        Err(errno) => Err(errno.into()),
+        // A link there would lead the mount astray.
+        Err(Errno::EXIST) => Ok(super::open_path(base, path).map(drop)?),
+        made => Ok(made?),
     }
 }
 

@@ -5,10 +5,11 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 
 use rustix::io::{Errno, retry_on_intr};
-use rustix::net::{self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage};
-use rustix::net::{RecvFlags, SendFlags, SocketFlags, SocketType};
+use rustix::net::{self, RecvAncillaryBuffer, RecvAncillaryMessage};
+use rustix::net::{RecvFlags, SendFlags};
 use rustix::process::Pid;
 
+use crate::descriptors;
 use crate::error::{Error, Fault, Step, checked};
 
 const MAX_MESSAGE: usize = 8192;
@@ -42,9 +43,7 @@ pub(crate) struct Channel(OwnedFd);
 impl Channel {
     /// The parent's end, then the other.
     pub(crate) fn pair() -> Result<(Self, Self), Error> {
-        let pair =
-            net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None);
-        let (parent, other) = pair.step("create a socket pair")?;
+        let (parent, other) = descriptors::socket_pair()?;
         net::sockopt::set_socket_passcred(&parent, true).step("ask for senders' pids")?;
         Ok((Self(parent), Self(other)))
     }

@@ -31,14 +31,14 @@ impl<'a> Init<'a> {
         plan: &'a Plan,
         channel: &'a Channel,
         has_terminal: bool,
-        command: impl Fn() -> Result<Infallible, Error>,
+        command: impl FnOnce() -> Result<Infallible, Error>,
     ) -> Result<Self, Error> {
         if !plan.layers.pid_namespace {
             set_child_subreaper(Some(getpid())).step("adopt orphans")?;
         }
         let children = Inbox::new(Some(&[libc::SIGCHLD, libc::SIGIO]))?;
         let mut sentinel = None;
-        let mut launch = || {
+        let launch = || {
             set_parent_process_death_signal(Some(Signal::KILL)).step("tie the command to init")?;
             // In a group of its own, `kill 0` reaches nothing outside.
             setpgid(None, None).step("make a process group")?;
@@ -47,7 +47,7 @@ impl<'a> Init<'a> {
             }
             command()
         };
-        let command = process::vfork(&mut || {
+        let command = process::vfork(|| {
             let Err(error) = launch();
             channel.send(&Message::Failed(error)).ok();
         })?;

@@ -17,7 +17,7 @@ use crate::error::{Error, Step};
 /// A shell's `fg` sends no signal to a job that is running, so in the background we look again.
 const RECHECK: Duration = Duration::from_millis(100);
 
-pub(crate) struct Keyboard {
+pub(super) struct Keyboard {
     real: OwnedFd,
     master: Arc<OwnedFd>,
     state: Mutex<State>,

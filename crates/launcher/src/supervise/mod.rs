@@ -12,10 +12,11 @@ mod terminal;
 pub(crate) use channel::{Channel, Message};
 pub use client::run_filtered;
 pub(crate) use init::Init;
+pub(crate) use parent::Kept;
 pub use parent::Running;
 pub use streams::Filter;
 pub(crate) use streams::Streams;
-pub(crate) use terminal::Terminal;
+pub(crate) use terminal::{Loan, Terminal};
 
 use std::os::fd::AsFd;
 

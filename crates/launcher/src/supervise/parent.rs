@@ -28,31 +28,32 @@ pub struct Running {
     dock: Option<Dock>,
     /// Whether a Ctrl-Z is on its way to the command.
     suspending: bool,
-    kept: BTreeSet<RawFd>,
+    keep_fds: BTreeSet<RawFd>,
     _storage: Storage,
     signals: Option<Blocked>,
 }
 
+/// What the parent has prepared for a launch, and holds until its end.
+pub(crate) struct Kept {
+    pub(crate) loan: Loan,
+    pub(crate) streams: Option<Streams>,
+    pub(crate) dock: Option<Dock>,
+    pub(crate) signals: Blocked,
+    pub(crate) storage: Storage,
+}
+
 impl Running {
-    pub(crate) fn new(
-        plan: &Plan,
-        init: Pid,
-        channel: Channel,
-        streams: Option<Streams>,
-        dock: Option<Dock>,
-        signals: Blocked,
-        storage: Storage,
-    ) -> Self {
-        let keyboard = streams.as_ref().and_then(|streams| streams.keyboard.clone());
+    pub(crate) fn new(plan: &Plan, init: Pid, channel: Channel, kept: Kept) -> Self {
+        let Kept { loan, streams, dock, signals, storage } = kept;
         Self {
             init,
             command: init,
             channel,
-            loan: Loan::new(keyboard),
+            loan,
             streams,
             dock,
             suspending: false,
-            kept: plan.keep_fds.clone(),
+            keep_fds: plan.keep_fds.clone(),
             _storage: storage,
             signals: Some(signals),
         }
@@ -98,7 +99,7 @@ impl Running {
     /// `afterwards`. Signals stay blocked, so that a late one cannot cut that short.
     pub fn wait(mut self, afterwards: impl FnOnce()) -> ExitStatus {
         set_dumpable_behavior(DumpableBehavior::NotDumpable).ok();
-        descriptors::release(&self.kept);
+        descriptors::release(&self.keep_fds);
         let status = self.relay().ok().flatten();
         if status.is_some() && self.streams.is_none() {
             // Meanwhile init exits, and the kernel takes the mounts down.

@@ -35,7 +35,7 @@ pub(crate) struct Streams {
     /// For stdout, then for stderr unless that is the same file.
     routes: Vec<Route>,
     /// Present if the command's terminal takes the place of the caller's altogether.
-    pub(crate) keyboard: Option<Arc<Keyboard>>,
+    pub(super) keyboard: Option<Arc<Keyboard>>,
     ended: (Arc<PipeReader>, Option<PipeWriter>),
     threads: Vec<JoinHandle<()>>,
 }

@@ -10,6 +10,7 @@ use rustix::process::{Pid, getpgrp, test_kill_process_group};
 use rustix::stdio::{stdin, stdout};
 use rustix::termios::{tcgetpgrp, tcsetpgrp};
 
+use super::Streams;
 use super::keyboard::Keyboard;
 
 pub(crate) struct Terminal(OwnedFd);
@@ -18,15 +19,6 @@ impl Terminal {
     /// The controlling terminal, if there is one.
     pub(crate) fn find() -> Option<Self> {
         fs::open("/dev/tty", OFlags::RDWR | OFlags::CLOEXEC, Mode::empty()).ok().map(Self)
-    }
-
-    /// Whether the command should hold the terminal from its start. In a pipeline the terminal may
-    /// be a pager's, so there it is lent only when the command uses it.
-    pub(crate) fn is_due(&self) -> bool {
-        let piped = fs::fstat(stdout()).is_ok_and(|stat| {
-            matches!(FileType::from_raw_mode(stat.st_mode), FileType::Fifo | FileType::Socket)
-        });
-        !piped && tcgetpgrp(stdin()) == Ok(getpgrp())
     }
 
     /// Whether our own group is in the foreground.
@@ -42,7 +34,7 @@ impl Terminal {
 
 /// The parent's record of who holds the terminal. A command with a terminal of its own is lent
 /// the keyboard instead.
-pub(super) struct Loan {
+pub(crate) struct Loan {
     terminal: Option<Terminal>,
     keyboard: Option<Arc<Keyboard>>,
     /// Whether the command should have it whenever our job is in the foreground.
@@ -51,15 +43,28 @@ pub(super) struct Loan {
 }
 
 impl Loan {
-    pub(super) fn new(keyboard: Option<Arc<Keyboard>>) -> Self {
+    pub(crate) fn new(streams: Option<&Streams>) -> Self {
+        let keyboard = streams.and_then(|streams| streams.keyboard.clone());
         Self { terminal: Terminal::find(), keyboard, wanted: false, out: false }
+    }
+
+    /// Whether the command should hold the terminal from its start. In a pipeline the terminal may
+    /// be a pager's, so there it is lent only when the command uses it.
+    pub(crate) fn is_due(&self) -> bool {
+        let is_piped = || {
+            fs::fstat(stdout()).is_ok_and(|stat| {
+                matches!(FileType::from_raw_mode(stat.st_mode), FileType::Fifo | FileType::Socket)
+            })
+        };
+        self.is_by_keyboard()
+            || self.has_terminal() && !is_piped() && tcgetpgrp(stdin()) == Ok(getpgrp())
     }
 
     pub(super) fn note_borrowed(&mut self) {
         (self.wanted, self.out) = (true, true);
     }
 
-    pub(super) fn has_terminal(&self) -> bool {
+    pub(crate) fn has_terminal(&self) -> bool {
         self.terminal.is_some()
     }
 

@@ -136,7 +136,7 @@ impl Search<'_> {
 
     fn folders_in(&mut self, folder: &Path) -> Result<Vec<PathBuf>, Error> {
         self.step(folder)?;
-        if self.is_closed(folder)? {
+        if !disk::exists(folder)? || self.is_closed(folder)? {
             return Ok(Vec::new());
         }
         let entries = disk::list(folder)?.unwrap_or_default().into_iter();
@@ -145,8 +145,8 @@ impl Search<'_> {
 
     /// Notes a folder that is there, but cannot be listed or entered.
     fn is_closed(&mut self, folder: &Path) -> Result<bool, Error> {
-        let closed = disk::entry(folder)?.is_some_and(|meta| meta.is_dir())
-            && disk::list(&folder.join("."))?.is_none();
+        let closed =
+            !disk::is_searchable(folder)? && disk::entry(folder)?.is_some_and(|meta| meta.is_dir());
         self.hooks.closed.extend(closed.then(|| folder.into()));
         Ok(closed)
     }

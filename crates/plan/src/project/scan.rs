@@ -3,19 +3,16 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::ffi::OsStr;
 use std::io;
-use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-use rustix::fs::{self, FileType, Mode, OFlags, RawDir};
-
 use super::names::{SKIPPED, may_matter};
 use crate::{Error, disk};
 
 /// To open a folder takes about as long as to read this many entries.
-const FOLDER_COST: usize = 16;
+const FOLDER_COST: usize = 18;
 
 /// Past the limit, this many more folders are checked for a `.env` alone.
 const MAX_GLANCES: usize = 2000;
@@ -72,11 +69,9 @@ impl Scan {
         known: &BTreeSet<&OsStr>,
         mut budget: usize,
     ) -> Result<(), Error> {
-        let mut buffer = Box::new_uninit_slice(32 * 1024);
         while let Some(folder) = queue.pop_front() {
             let mut within = Vec::new();
-            let complete =
-                disk::optional(&folder, self.list(&folder, &mut buffer, &mut within, &mut budget))?;
+            let complete = disk::optional(&folder, self.list(&folder, &mut within, &mut budget))?;
             queue.extend(within.into_iter().filter(|path| !known.contains(path.as_os_str())));
             match complete {
                 Some(true) => self.read.push(folder),
@@ -100,33 +95,21 @@ impl Scan {
     fn list(
         &mut self,
         folder: &Path,
-        buffer: &mut [MaybeUninit<u8>],
         within: &mut Vec<PathBuf>,
         budget: &mut usize,
     ) -> io::Result<bool> {
-        // By way of ".", so that a folder that can be listed but not entered counts as closed.
-        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
-        let mut entries = RawDir::new(fs::open(folder.join("."), flags, Mode::empty())?, buffer);
         *budget = budget.saturating_sub(FOLDER_COST);
-        while let Some(entry) = entries.next().transpose()? {
+        // By way of ".", so that a folder that can be listed but not entered counts as closed.
+        disk::each_entry(&folder.join("."), |_, name, kind| {
             let Some(left) = budget.checked_sub(1) else { return Ok(false) };
             *budget = left;
-            let name = entry.file_name().to_bytes();
-            let path = || folder.join(OsStr::from_bytes(name));
-            if name == b"." || name == b".." {
-                continue;
+            if may_matter(name.as_bytes()) {
+                self.found.insert(folder.join(name));
             }
-            if may_matter(name) {
-                self.found.insert(path());
+            if kind.is_dir() && name != ".git" && !SKIPPED.iter().any(|own| name == *own) {
+                within.push(folder.join(name));
             }
-            let is_folder = match entry.file_type() {
-                FileType::Unknown => path().symlink_metadata().is_ok_and(|meta| meta.is_dir()),
-                kind => kind.is_dir(),
-            };
-            if is_folder && name != b".git" && !SKIPPED.iter().any(|own| own.as_bytes() == name) {
-                within.push(path());
-            }
-        }
-        Ok(true)
+            Ok(true)
+        })
     }
 }

@@ -31,9 +31,9 @@ pub enum Class {
     Ordinary,
 }
 
-/// A list of globs, indexed at compile time so that a look-up tries only a few of them.
-struct List<const BLOCKS: usize> {
-    patterns: &'static [&'static str],
+/// An index of globs, made at compile time, so that a look-up tries only a few of them. It holds
+/// no pointer, which the loader would have to adjust at every start.
+struct Index<const BLOCKS: usize> {
     /// For each block of 64 patterns and each byte, the patterns that allow it to come first.
     first: [[u64; SLOTS]; BLOCKS],
     /// Likewise, those that allow it to come last.
@@ -43,12 +43,12 @@ struct List<const BLOCKS: usize> {
 /// Bytes are indexed modulo 32, which gives both cases of a letter the same slot.
 const SLOTS: usize = 32;
 
-impl<const BLOCKS: usize> List<BLOCKS> {
-    const fn new(patterns: &'static [&'static str]) -> Self {
+impl<const BLOCKS: usize> Index<BLOCKS> {
+    const fn new(patterns: &[&str]) -> Self {
         const fn allows(wanted: u8, slot: usize) -> u64 {
             (matches!(wanted, b'*' | b'?') || wanted as usize % SLOTS == slot) as u64
         }
-        let mut list = Self { patterns, first: [[0; SLOTS]; BLOCKS], last: [[0; SLOTS]; BLOCKS] };
+        let mut list = Self { first: [[0; SLOTS]; BLOCKS], last: [[0; SLOTS]; BLOCKS] };
         let mut step = 0;
         while step < patterns.len() * SLOTS {
             let (index, slot) = (step / SLOTS, step % SLOTS);
@@ -60,10 +60,10 @@ impl<const BLOCKS: usize> List<BLOCKS> {
         list
     }
 
-    fn has(&self, text: &[u8]) -> bool {
+    fn has(&self, patterns: &[&str], text: &[u8]) -> bool {
         let (Some(&first), Some(&last)) = (text.first(), text.last()) else { return false };
         let (first, last) = (usize::from(first) % SLOTS, usize::from(last) % SLOTS);
-        self.patterns.chunks(64).enumerate().any(|(block, patterns)| {
+        patterns.chunks(64).enumerate().any(|(block, patterns)| {
             let mut candidates = self.first[block][first] & self.last[block][last];
             while candidates != 0 {
                 let pattern = patterns[candidates.trailing_zeros() as usize];
@@ -80,9 +80,9 @@ impl<const BLOCKS: usize> List<BLOCKS> {
 /// Whether a glob of the named list in `data/variables.toml` matches the text.
 macro_rules! listed {
     ($list:ident, $text:expr) => {{
-        use $crate::class::{List, data::$list};
-        static LIST: List<{ $list.len().div_ceil(64) }> = List::new($list);
-        LIST.has($text)
+        use $crate::class::{Index, data::$list};
+        static INDEX: Index<{ $list.len().div_ceil(64) }> = Index::new($list);
+        INDEX.has($list, $text)
     }};
 }
 use listed;

@@ -1,7 +1,5 @@
 //! `stockade clean`.
 
-use std::process::ExitCode;
-
 use anyhow::{Context, Result};
 use clap::Args;
 use launcher::{Fault, StoredHome};
@@ -19,12 +17,12 @@ pub(crate) struct Arguments {
     all: bool,
 }
 
-pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
+pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     let state = Caller::current().state;
     let homes = StoredHome::all(&state.context("cannot find the private homes; set HOME")?)?;
     if arguments.names.is_empty() && !arguments.all {
         output::print(listing(&homes))?;
-        return Ok(ExitCode::SUCCESS);
+        return Ok(0);
     }
     for name in &arguments.names {
         homes.iter().find(|home| home.name() == name).with_context(|| {
@@ -32,13 +30,13 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
         })?;
     }
     let is_named = |home: &StoredHome| arguments.names.iter().any(|name| name == home.name());
-    let mut status = ExitCode::SUCCESS;
+    let mut status = 0;
     for home in homes.iter().filter(|home| arguments.all || is_named(home)) {
         if arguments.all && home.is_in_use() {
             output::say(&format!("kept {}: it is in use", home.name()));
         } else if let Err(error) = home.remove() {
             output::say(&error.to_string());
-            status = ExitCode::from(Fault::Setup as u8);
+            status = Fault::Setup as u8;
         } else {
             output::print(output::printable(&format!("removed {}\n", home.name())))?;
         }

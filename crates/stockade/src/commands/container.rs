@@ -4,7 +4,7 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
-use std::process::{Command, ExitCode};
+use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
@@ -36,7 +36,7 @@ pub(crate) struct Arguments {
     flags: Flags,
 }
 
-pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
+pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let (engine, verb, rest) = match &arguments.command[..] {
         [engine, verb, rest @ ..] if VERBS.iter().any(|own| verb == own) => (engine, verb, rest),
         _ => bail!(

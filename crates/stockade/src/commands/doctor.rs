@@ -1,7 +1,6 @@
 //! `stockade doctor`.
 
 use std::env;
-use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::Args;
@@ -68,10 +67,10 @@ struct Finding {
     fix: Option<&'static str>,
 }
 
-pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
+pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     if arguments.apparmor {
         output::print(apparmor_profile()?)?;
-        return Ok(ExitCode::SUCCESS);
+        return Ok(());
     }
     let host = launcher::probe();
     let (layers, protections) = (findings(&host), host.protections());
@@ -118,8 +117,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
         ]) + "\n"
             + verdict
             + "\n"
-    })?;
-    Ok(ExitCode::SUCCESS)
+    })
 }
 
 fn findings(host: &Host) -> Vec<Finding> {

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
-use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
@@ -35,7 +34,7 @@ enum Format {
     Json,
 }
 
-pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
+pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let session = Session::new(&arguments.flags, &arguments.command)?;
     session.selection.refuse_brokered()?;
     let request = session.request();
@@ -51,8 +50,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
         Format::Json => as_json(&environment)?,
     };
     session.selection.notices().iter().for_each(|line| output::say(line));
-    output::print(bytes)?;
-    Ok(ExitCode::SUCCESS)
+    output::print(bytes)
 }
 
 fn separated(environment: &Environment, end: u8) -> Result<Vec<u8>> {

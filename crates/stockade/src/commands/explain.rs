@@ -1,7 +1,6 @@
 //! `stockade explain`.
 
 use std::ffi::OsString;
-use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
@@ -33,7 +32,7 @@ struct VariableRow {
     reason: &'static str,
 }
 
-pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
+pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let session = Session::new(&arguments.flags, &arguments.command)?;
     let plan = Plan::new(&session.request(), &launcher::probe())?;
     let variables = variables(
@@ -44,8 +43,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
         as_json(&plan, &variables)
     } else {
         as_text(&plan, &variables)
-    })?;
-    Ok(ExitCode::SUCCESS)
+    })
 }
 
 /// The caller's variables, and those that only the sandbox has.

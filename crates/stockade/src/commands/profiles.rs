@@ -1,7 +1,6 @@
 //! `stockade profiles`.
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
@@ -18,7 +17,7 @@ pub(crate) struct Arguments {
     config: Option<PathBuf>,
 }
 
-pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
+pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let (config, _) = load_config(arguments.config.as_deref(), &Caller::current())?;
     let mut rows = Vec::new();
     for name in config.profile_names() {
@@ -28,8 +27,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
         rows.push([name.into(), traits(&policy)]);
         rows.extend(policy.about.map(|about| [String::new(), about]));
     }
-    output::print(output::sections([("Profiles", table(rows))]))?;
-    Ok(ExitCode::SUCCESS)
+    output::print(output::sections([("Profiles", table(rows))]))
 }
 
 fn traits(policy: &Policy) -> String {

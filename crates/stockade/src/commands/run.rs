@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::mem;
 use std::os::fd::RawFd;
 use std::path::PathBuf;
-use std::process::{self, ExitCode};
+use std::process;
 
 use anyhow::Result;
 use clap::Args;
@@ -44,7 +44,7 @@ impl Arguments {
     }
 }
 
-pub(crate) fn run(arguments: &Arguments, status: &mut Status) -> Result<ExitCode> {
+pub(crate) fn run(arguments: &Arguments, status: &mut Status) -> Result<()> {
     if let Some(fd) = arguments.status_fd {
         *status = Status::open(fd)?;
     }

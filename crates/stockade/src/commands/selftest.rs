@@ -4,7 +4,6 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, IsTerminal};
 use std::path::{self, Path, PathBuf};
-use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::parser::ValueSource;
@@ -48,12 +47,11 @@ pub(crate) struct Probe {
     canary: Option<String>,
 }
 
-pub(crate) fn probe() -> Result<ExitCode> {
-    selftest::serve().context("this subcommand is only for `stockade selftest`")?;
-    Ok(ExitCode::SUCCESS)
+pub(crate) fn probe() -> Result<()> {
+    selftest::serve().context("this subcommand is only for `stockade selftest`")
 }
 
-pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
+pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
     let words = flags_for_run(&Session::new(&arguments.flags, &[])?.policy.home)?;
     let flags = Flags::from_arg_matches(&policy_parser().try_get_matches_from(&words)?)?;
     let session = Session::new(&flags, &[])?;
@@ -71,9 +69,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
         Format::Json => serde_json::to_string_pretty(&report)? + "\n",
     })?;
     Ok(match report.verdict() {
-        Verdict::Pass => ExitCode::SUCCESS,
-        Verdict::Fail => ExitCode::FAILURE,
-        Verdict::Inconclusive => ExitCode::from(Fault::Setup as u8),
+        Verdict::Pass => 0,
+        Verdict::Fail => 1,
+        Verdict::Inconclusive => Fault::Setup as u8,
     })
 }
 

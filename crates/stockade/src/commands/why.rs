@@ -6,7 +6,6 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{self, Path, PathBuf};
-use std::process::ExitCode;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
@@ -62,7 +61,7 @@ enum Flag {
     HostPort,
 }
 
-pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
+pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let session = Session::new(&arguments.flags, &arguments.command)?;
     let subject = Subject::new(&arguments.subject, &session.selection)?;
     let host = launcher::probe();
@@ -89,8 +88,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<ExitCode> {
     let rows = leads_to.map(|path| ["path".into(), quoted(path)]).into_iter();
     let rows = rows.chain([["rule".into(), verdict.rule], ["change".into(), change]]);
     let rows = rows.chain(note.map(|note| ["note".into(), note]));
-    output::print(format!("{}: {}\n{}", printable(&name), verdict.word, table(rows)))?;
-    Ok(ExitCode::SUCCESS)
+    output::print(format!("{}: {}\n{}", printable(&name), verdict.word, table(rows)))
 }
 
 impl Subject {
