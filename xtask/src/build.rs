@@ -10,16 +10,16 @@ use crate::rig;
 
 /// Builds a static stockade with a Cargo profile, and returns a stripped copy of it.
 pub(crate) fn static_binary(profile: &str) -> Result<PathBuf> {
+    static_binary_with(profile, &[])
+}
+
+/// The same, with more `flags` for rustc.
+pub(crate) fn static_binary_with(profile: &str, flags: &[&str]) -> Result<PathBuf> {
     // Only the last step gets the flag, so the dependencies are shared with other builds.
     let mut cargo = cargo();
     cargo.args(["rustc", "--package", "stockade", "--bin", "stockade", "--profile", profile]);
-    rig::run(cargo.args([
-        "--",
-        "-C",
-        "target-feature=+crt-static",
-        "-C",
-        "link-arg=-Wl,-z,pack-relative-relocs",
-    ]))?;
+    cargo.args(["--", "-Ctarget-feature=+crt-static", "-Clink-arg=-Wl,-z,pack-relative-relocs"]);
+    rig::run(cargo.args(flags))?;
 
     // The next ordinary build takes that name back.
     let folder = rig::target_dir()?.join(if profile == "dev" { "debug" } else { profile });
@@ -32,7 +32,14 @@ pub(crate) fn static_binary(profile: &str) -> Result<PathBuf> {
 
 /// The Cargo that started this program.
 pub(crate) fn cargo() -> Command {
-    Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    // `cargo run` has set these. ring's build script watches them, and would be built again.
+    let is_ours =
+        |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+    for (name, _) in env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_ours)) {
+        cargo.env_remove(name);
+    }
+    cargo
 }
 
 /// Runs a command that must succeed, and returns what it printed.

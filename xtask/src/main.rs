@@ -12,6 +12,7 @@ mod dist;
 mod e2e;
 mod kernels;
 mod mock;
+mod order;
 mod rig;
 mod stress;
 
@@ -52,6 +53,11 @@ enum Task {
         /// What to build [default: all]
         forms: Vec<dist::Form>,
     },
+    /// Write the linker script that keeps a launch's code together
+    Order,
+    /// The half of `order` that runs in the rig
+    #[command(hide = true)]
+    Trace,
     /// The half of `dist` that runs in the rig
     #[command(hide = true)]
     Install { form: dist::Form },
@@ -83,6 +89,8 @@ fn run(task: Task) -> Result<()> {
         Task::Kernels => kernels::run(),
         Task::Stress(options) => stress::run(&options),
         Task::Dist { profile, forms } => dist::run(&profile, &forms),
+        Task::Order => order::run(),
+        Task::Trace => order::trace(&rig::Home::furnish()?),
         Task::Install { form } => dist::install(&rig::Home::furnish()?, form),
         Task::Measure { part } => bench::measure(&rig::Home::furnish()?, part),
         Task::Drive { agent, mode } => agents::drive(&rig::Home::furnish()?, agent, mode),

@@ -44,8 +44,7 @@ pub(crate) struct Rig {
 impl Rig {
     /// Builds stockade with a Cargo profile, to be on the user's `PATH`.
     pub(crate) fn build(profile: &str) -> Result<Self> {
-        let cargo = env::var_os("CARGO").unwrap_or_else(|| "cargo".into());
-        run(Command::new(cargo).args(["build", "--package", "stockade", "--profile", profile]))?;
+        run(crate::build::cargo().args(["build", "--package", "stockade", "--profile", profile]))?;
         let folder = if profile == "dev" { "debug" } else { profile };
         Ok(Self::new(target_dir()?.join(folder).join("stockade")))
     }
@@ -67,6 +66,12 @@ impl Rig {
 
     /// Runs `xtask TASK...` as the user of a fresh rig, and tells whether it succeeded.
     pub(crate) fn passes(&self, task: &[&str]) -> Result<bool> {
+        let status = self.command(task)?.status();
+        Ok(status.context("cannot start unshare; install util-linux")?.success())
+    }
+
+    /// The command that does so.
+    pub(crate) fn command(&self, task: &[&str]) -> Result<Command> {
         let mut command = Command::new("unshare");
         command.env_clear().env("PATH", "/usr/sbin:/usr/bin:/sbin:/bin").stdin(Stdio::null());
         command.env("id", ID.to_string()).env("home", HOME);
@@ -91,7 +96,7 @@ impl Rig {
         command.args(["--mount", "--net", "--pid", "--mount-proc", "--kill-child"]);
         command.args(["sh", "-euc", include_str!("rig.sh"), "rig"]).args(become_user.split(' '));
         command.args(["env", "-i"]).args(ENVIRONMENT).arg(XTASK).args(task);
-        Ok(command.status().context("cannot start unshare; install util-linux")?.success())
+        Ok(command)
     }
 }
 

@@ -25,9 +25,7 @@ const ROWS: &[Row] = &[
 ];
 
 /// The highest ratio to the baseline that passes, for the first row and an ordinary user.
-const BAR: f64 = 1.0;
-/// What that ratio should come down to.
-const GOAL: f64 = 0.7;
+const BAR: f64 = 0.7;
 
 const COMMAND: &str = "/usr/bin/true";
 const ROUNDS: usize = 300;
@@ -46,9 +44,6 @@ pub(super) fn measure() -> Result<()> {
     let ratio = |median: &Duration| median.div_duration_f64(medians[0]);
     for (row, median) in iter::zip(ROWS, &medians[1..]) {
         println!("{:<36} {median:>9.2?} {:>6.2}", row.name(), ratio(median));
-    }
-    if !is_root && ratio(&medians[1]) > GOAL {
-        println!("the goal of {GOAL} is NOT met");
     }
     ensure!(is_root || ratio(&medians[1]) <= BAR, "start-up is above its bar of {BAR}");
     Ok(())
