@@ -18,8 +18,7 @@ pub(crate) fn static_binary_with(profile: &str, flags: &[&str]) -> Result<PathBu
     // Only the last step gets the flag, so the dependencies are shared with other builds.
     let mut cargo = cargo();
     cargo.args(["rustc", "--package", "stockade", "--bin", "stockade", "--profile", profile]);
-    cargo.args(["--", "-Ctarget-feature=+crt-static", "-Clink-arg=-Wl,-z,pack-relative-relocs"]);
-    rig::run(cargo.args(flags))?;
+    rig::run(cargo.args(["--", "-Ctarget-feature=+crt-static"]).args(flags))?;
 
     // The next ordinary build takes that name back.
     let folder = rig::target_dir()?.join(if profile == "dev" { "debug" } else { profile });

@@ -12,8 +12,9 @@ use plan::{Access, Grant, Layers, Plan};
 use rustix::fs::{CWD, OFlags};
 use rustix::io::Errno;
 
+use crate::descriptors;
 use crate::error::{Error, Step};
-use crate::{descriptors, root};
+use crate::open::{is_folder, open_path};
 
 /// The newest ABI that adds a right which stockade uses.
 const NEWEST_USED: u8 = 9;
@@ -72,7 +73,7 @@ impl<'a> Rules<'a> {
         }
         while let Some((path, rights)) = self.pending.pop_first() {
             let path = Path::new(path);
-            match root::open_path(CWD, path) {
+            match open_path(CWD, path) {
                 // What cannot be reached needs no rule.
                 Err(Errno::NOENT | Errno::ACCESS) => {}
                 file => self.add(file.step_at("open", path)?, rights).step_at("allow", path)?,
@@ -105,11 +106,8 @@ impl<'a> Rules<'a> {
     fn add(&mut self, file: impl AsFd, rights: BitFlags<AccessFs>) -> io::Result<()> {
         let Some(ruleset) = &mut self.ruleset else { return Ok(()) };
         let abi = known(self.plan.layers.landlock);
-        let possible = if root::is_folder(&file)? {
-            AccessFs::from_all(abi)
-        } else {
-            AccessFs::from_file(abi)
-        };
+        let possible =
+            if is_folder(&file)? { AccessFs::from_all(abi) } else { AccessFs::from_file(abi) };
         if !rights.intersects(possible) {
             return Ok(());
         }

@@ -81,6 +81,6 @@ impl Draft<'_> {
 }
 
 /// The line for `id` in `/etc/passwd` or `/etc/group`.
-fn line_of(database: &str, id: u32) -> Option<&str> {
+pub(crate) fn line_of(database: &str, id: u32) -> Option<&str> {
     database.lines().find(|line| line.split(':').nth(2).is_some_and(|own| own.parse() == Ok(id)))
 }

@@ -1,8 +1,9 @@
 //! The private parsers, for the targets in `fuzz/`. No other build has this module.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::git::{config, index};
+use crate::{account, program, ssh};
 
 /// The section, key and value of each entry in a git config file.
 pub fn git_config(text: &[u8]) -> Vec<(String, String, PathBuf)> {
@@ -14,4 +15,19 @@ pub fn git_index(bytes: &[u8], id_size: usize) -> Vec<(Vec<u8>, Vec<u8>)> {
     let mut found = Vec::new();
     index::entries(bytes, id_size, |path, id| found.push((path.into(), id.into())));
     found
+}
+
+/// The words of a `#!` line.
+pub fn shebang(head: &[u8]) -> Vec<&[u8]> {
+    program::shebang(head).collect()
+}
+
+/// The patterns that an ssh config file includes.
+pub fn ssh_includes(text: &[u8]) -> Vec<&Path> {
+    ssh::includes(text).collect()
+}
+
+/// The line for `id` in `/etc/passwd` or `/etc/group`.
+pub fn account_line(database: &str, id: u32) -> Option<&str> {
+    account::line_of(database, id)
 }

@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 mod account;
+mod certificates;
 mod disk;
 mod draft;
 mod error;
@@ -20,9 +21,11 @@ mod host;
 mod network;
 mod outside;
 mod plan;
+mod privileged;
 mod program;
 mod project;
 mod protections;
+mod request;
 mod settings;
 mod ssh;
 mod system;
@@ -38,7 +41,8 @@ pub use grant::{Access, Grant, Reason};
 pub use home::{PrivateHome, Store};
 pub use host::{Caller, Host};
 pub use outside::Outside;
-pub use plan::{Plan, Request};
+pub use plan::Plan;
 pub use project::Changes;
 pub use protections::{Layers, State};
+pub use request::Request;
 pub use view::View;

@@ -152,11 +152,7 @@ impl Draft<'_> {
 
     fn interpreter(&self, script: &Path) -> Result<Option<PathBuf>, Error> {
         let head = disk::read(script, MAX_SHEBANG)?.unwrap_or_default();
-        let Some(rest) = head.strip_prefix(b"#!") else { return Ok(None) };
-        let line = rest.split(|byte| *byte == b'\n').next().unwrap_or_default();
-        let mut words = line
-            .split(u8::is_ascii_whitespace)
-            .filter(|word| !word.is_empty() && !word.contains(&0));
+        let mut words = shebang(&head);
         let first = Path::new(OsStr::from_bytes(words.next().unwrap_or_default()));
         if !first.ends_with("env") {
             return Ok(first.is_absolute().then(|| first.into()));
@@ -166,6 +162,13 @@ impl Draft<'_> {
             None => Ok(None),
         }
     }
+}
+
+/// The words of a `#!` line.
+pub(crate) fn shebang(head: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let rest = head.strip_prefix(b"#!").unwrap_or_default();
+    let line = rest.split(|byte| *byte == b'\n').next().unwrap_or_default();
+    line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty() && !word.contains(&0))
 }
 
 /// Installers unpack each release into a folder such as `1.2.3` or `v20.1.0-linux`.

@@ -1,17 +1,14 @@
 //! Carries the user's settings in, one way: as copies without their credentials.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use policy::{Format, Origin};
 
 use crate::disk::{self, Found};
 use crate::draft::Draft;
-use crate::git::{self, config};
+use crate::git::{self, config, config::MAX_INCLUDES};
 use crate::host::absolute_variable;
-use crate::network::CA_FILE_VARIABLES;
-use crate::{Access, Error, Reason};
+use crate::{Access, Error, Reason, certificates};
 
 /// A variable that moves a folder, the folder's usual place in the home, and settings in it.
 #[rustfmt::skip]
@@ -34,15 +31,6 @@ const NAMED: &[&str] = &[
     "GIT_CONFIG_GLOBAL", "PIP_CONFIG_FILE", "NPM_CONFIG_USERCONFIG", "npm_config_userconfig",
     "UV_CONFIG_FILE", "CONDARC",
 ];
-
-/// More variables, then keys of settings files, that name trusted certificates.
-#[rustfmt::skip]
-const CA_VARIABLES: &[&str] = &["SSL_CERT_DIR", "GIT_SSL_CAPATH", "NPM_CONFIG_CAFILE", "npm_config_cafile"];
-const CA_KEYS: &[&str] =
-    &["cafile", "cert", "cainfo", "sslcainfo", "ssl_verify", "httpscafilepath"];
-
-/// git's own limit.
-const MAX_INCLUDES: usize = 10;
 
 impl Draft<'_> {
     pub(crate) fn add_settings(&mut self, home: &Path) -> Result<(), Error> {
@@ -77,9 +65,7 @@ impl Draft<'_> {
                 }
             }
         }
-        let named =
-            CA_FILE_VARIABLES.iter().chain(CA_VARIABLES).filter_map(|name| selection.plain(name));
-        named.flat_map(std::env::split_paths).try_for_each(|path| self.add_certificates(&path))
+        Ok(())
     }
 
     /// The rest of `path`, if it is in the caller's home by either of its names.
@@ -93,7 +79,7 @@ impl Draft<'_> {
 
     /// Without namespaces a copy cannot take its original's path, so its variable follows it.
     pub(crate) fn point_at_copies(&mut self, home: &Path) {
-        for name in NAMED.iter().chain(CA_FILE_VARIABLES).chain(CA_VARIABLES) {
+        for name in NAMED.iter().chain(certificates::variables()) {
             let Some(path) = self.request.selection.plain(name) else { continue };
             let copy = home.join(self.place_in_home(Path::new(path)));
             if self.view.get(&copy).is_some_and(|grant| matches!(grant.access, Access::Copy(_))) {
@@ -201,17 +187,7 @@ impl Draft<'_> {
         depth: usize,
     ) -> Result<(), Error> {
         let (folder, home) = (file.parent().unwrap_or(file), self.request.caller.home.as_deref());
-        for line in text.split(|byte| *byte == b'\n') {
-            let mut parts = line.splitn(2, |byte| b"=:".contains(byte)).map(<[u8]>::trim_ascii);
-            if let (Some(key), Some(value)) = (parts.next(), parts.next())
-                && let Some(key) = key.rsplit(|byte| *byte == b'.').next()
-                && CA_KEYS.iter().any(|own| own.as_bytes().eq_ignore_ascii_case(key))
-            {
-                let value: Vec<u8> =
-                    value.iter().copied().filter(|byte| !b"\"'".contains(byte)).collect();
-                self.add_certificates(Path::new(OsStr::from_bytes(&value)))?;
-            }
-        }
+        self.add_certificates_named_in(text)?;
         for entry in if format == Format::Git { config::parse(text) } else { Vec::new() } {
             let Some(path) = entry.path(folder, home) else { continue };
             if entry.is_include() {
@@ -223,34 +199,6 @@ impl Draft<'_> {
                 .contains(&&*entry.key)
             {
                 self.import(&path, Some(Format::Prose), depth)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn add_certificates(&mut self, path: &Path) -> Result<(), Error> {
-        let path: PathBuf = if path.is_absolute() || path.starts_with("~") {
-            self.request.absolute(path).unwrap_or_default()
-        } else {
-            return Ok(());
-        };
-        let Some(found) = disk::find(&path)? else { return Ok(()) };
-        if self.view.shows(&found.real) {
-            return self.show(&path, Reason::Settings).map(drop);
-        }
-        // Keys are often kept beside certificates, and even in the same file.
-        let files = match disk::list(&found.real)? {
-            Some(entries) => entries.into_iter().map(|(name, _)| path.join(name)).collect(),
-            None => vec![path],
-        };
-        for file in files {
-            let real = disk::find(&file)?.map(|found| found.real).unwrap_or_default();
-            let text = disk::read_settings(&real)?.unwrap_or_default();
-            let has = |words: &str| memchr::memmem::find(&text, words.as_bytes()).is_some();
-            if has("CERTIFICATE-----") && has("PRIVATE KEY") {
-                self.import(&file, Some(Format::Prose), MAX_INCLUDES)?;
-            } else if !has("PRIVATE KEY") && (found.meta.is_file() || has("CERTIFICATE-----")) {
-                self.show(&file, Reason::Settings)?;
             }
         }
         Ok(())

@@ -78,12 +78,7 @@ fn with_includes(
     let Some(found) = disk::find(file)? else { return Ok(Vec::new()) };
     let text = disk::read_settings(&found.real)?.unwrap_or_default();
     let mut files = vec![file.to_path_buf()];
-    let includes = text
-        .split(|byte| *byte == b'\n')
-        .filter(|line| depth < MAX_INCLUDES && is_keyword(line, "include"));
-    for pattern in
-        includes.flat_map(|line| words(line).skip(1)).map(|word| Path::new(OsStr::from_bytes(word)))
-    {
+    for pattern in includes(&text).filter(|_| depth < MAX_INCLUDES) {
         let pattern = pattern
             .strip_prefix("~")
             .ok()
@@ -97,6 +92,12 @@ fn with_includes(
         }
     }
     Ok(files)
+}
+
+/// The patterns on `Include` lines.
+pub(crate) fn includes(text: &[u8]) -> impl Iterator<Item = &Path> {
+    let lines = text.split(|byte| *byte == b'\n').filter(|line| is_keyword(line, "include"));
+    lines.flat_map(|line| words(line).skip(1)).map(|word| Path::new(OsStr::from_bytes(word)))
 }
 
 /// The usual patterns have one `*`, and need no compiled glob.
@@ -116,7 +117,8 @@ fn is_match(pattern: &OsStr, name: &OsStr) -> bool {
 }
 
 fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
-    line.split(|byte| b" \t\r\n=\"".contains(byte)).filter(|word| !word.is_empty())
+    line.split(|byte| b" \t\r\n=\"".contains(byte))
+        .filter(|word| !word.is_empty() && !word.contains(&0))
 }
 
 fn is_keyword(line: &[u8], keyword: &str) -> bool {

@@ -11,7 +11,8 @@ use rustix::rand::{GetRandomFlags, getrandom};
 use sha1_smol::Sha1;
 
 use super::mount::{self, NO_DEVICES, READ_ONLY};
-use super::{open_path, place};
+use super::place;
+use crate::open::open_path;
 
 /// Where a private home notes what was last copied into it.
 const NOTES: &str = ".stockade/copied";

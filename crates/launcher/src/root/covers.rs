@@ -4,23 +4,30 @@
 use std::collections::BTreeSet;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::path::Path;
 
 use plan::{Access, Grant, Plan};
 use policy::Selection;
+use rustix::event::Timespec;
 use rustix::fs::{self, AtFlags, CWD, Mode, OFlags, StatxAttributes, StatxFlags};
 use rustix::process::{Resource, getrlimit, setrlimit};
 
 use super::mount::{self, NO_DEVICES, READ_ONLY};
-use super::{blank, copy, open_path};
+use super::{blank, copy};
+use crate::error::checked;
+use crate::open::open_path;
 
 /// `DN_CREATE | DN_MULTISHOT`: SIGIO for every new name in a folder. inotify would add about ten
 /// milliseconds to each exit, and has a small limit for each user.
 const EVERY_NEW_NAME: libc::c_uint = 0x8000_0004;
 
+/// Stands in for that signal on a kernel without it, or in a folder that we may not list.
+const RECHECK: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+
 pub(crate) struct Covers<'a> {
     grants: Vec<&'a Grant>,
     selection: &'a Selection,
-    folders: Vec<OwnedFd>,
+    folders: Vec<io::Result<OwnedFd>>,
 }
 
 impl<'a> Covers<'a> {
@@ -38,17 +45,15 @@ impl<'a> Covers<'a> {
         let mut limit = getrlimit(Resource::Nofile);
         limit.current = limit.maximum;
         setrlimit(Resource::Nofile, limit).ok();
-        let open = |path| {
-            fs::open(path, OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
-        };
         let covers =
-            Self { folders: parents.into_iter().flat_map(open).collect(), grants, selection };
-        for folder in &covers.folders {
-            // SAFETY: this command takes a number.
-            unsafe { libc::fcntl(folder.as_raw_fd(), libc::F_NOTIFY, EVERY_NEW_NAME) };
-        }
+            Self { grants, selection, folders: parents.into_iter().map(watch_folder).collect() };
         covers.restore();
         (!covers.grants.is_empty()).then_some(covers)
+    }
+
+    /// How long init may sleep, if some folder will send no signal.
+    pub(crate) fn patience(&self) -> Option<Timespec> {
+        self.folders.iter().any(Result::is_err).then_some(RECHECK)
     }
 
     /// Returns whether every guarded file that exists is covered.
@@ -75,4 +80,12 @@ impl<'a> Covers<'a> {
         };
         mount::attach(tree, target)
     }
+}
+
+fn watch_folder(path: &Path) -> io::Result<OwnedFd> {
+    let folder =
+        fs::open(path, OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
+    // SAFETY: this command takes a number.
+    checked(unsafe { libc::fcntl(folder.as_raw_fd(), libc::F_NOTIFY, EVERY_NEW_NAME) })?;
+    Ok(folder)
 }

@@ -10,6 +10,8 @@ use std::path::Path;
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RenameFlags, ResolveFlags};
 use rustix::io::Errno;
 
+use crate::open::{open_path, open_resolved};
+
 /// Launches that share a home race to make the same things.
 const ATTEMPTS: usize = 8;
 
@@ -34,7 +36,7 @@ pub(super) fn fresh(base: BorrowedFd<'_>, path: &Path, is_folder: bool) -> io::R
     };
     match with_parents(base, path, &make) {
         // A link there would lead the mount astray.
-        Err(Errno::EXIST) => Ok(super::open_path(base, path).map(drop)?),
+        Err(Errno::EXIST) => Ok(open_path(base, path).map(drop)?),
         made => Ok(made?),
     }
 }
@@ -85,7 +87,7 @@ fn ensure(
 ) -> io::Result<OwnedFd> {
     let confined = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS | ResolveFlags::NO_XDEV;
     for _ in 0..ATTEMPTS {
-        match super::open_resolved(base, path, OFlags::PATH, confined) {
+        match open_resolved(base, path, OFlags::PATH, confined) {
             Ok(found) if FileType::from_raw_mode(fs::fstat(&found)?.st_mode) == kind => {
                 return Ok(found);
             }

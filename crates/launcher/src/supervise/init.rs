@@ -81,20 +81,21 @@ impl<'a> Init<'a> {
         mut dock: Option<&Dock>,
     ) -> Result<Option<i32>, Error> {
         loop {
-            match await_event(self.channel, &self.children, dock)? {
+            let patience = covers.and_then(Covers::patience);
+            // Where there is a timeout, other events could keep it from ever coming.
+            let mut may_be_bare = patience.is_some();
+            match await_event(self.channel, &self.children, dock, patience)? {
                 Event::Message => match self.channel.receive()? {
                     Some((Message::Signal(signal), _)) => self.pass_on(signal),
                     _ => return Ok(None),
                 },
                 Event::Dock => dock = dock.filter(|dock| dock.answer()),
-                Event::Signal => {
-                    // Rather no command than one that can read what was to be withheld.
-                    if self.children.next()?.signal == libc::SIGIO
-                        && !covers.is_none_or(Covers::restore)
-                    {
-                        return Ok(None);
-                    }
-                }
+                Event::Signal => may_be_bare |= self.children.next()?.signal == libc::SIGIO,
+                Event::Timeout => {}
+            }
+            // Rather no command than one that can read what was to be withheld.
+            if may_be_bare && !covers.is_none_or(Covers::restore) {
+                return Ok(None);
             }
             let changes = WaitOptions::NOHANG | WaitOptions::UNTRACED | WaitOptions::CONTINUED;
             // The command is a child until it is reaped here, and its SIGCHLD will not come again.

@@ -20,7 +20,7 @@ pub(crate) use terminal::{Loan, Terminal};
 
 use std::os::fd::AsFd;
 
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::dock::Dock;
 use crate::error::{Error, Step};
@@ -32,17 +32,24 @@ enum Event {
     Signal,
     /// The gateway wants a socket.
     Dock,
+    Timeout,
 }
 
 /// Sleeps until there is one.
-fn await_event(channel: &Channel, signals: &Inbox, dock: Option<&Dock>) -> Result<Event, Error> {
+fn await_event(
+    channel: &Channel,
+    signals: &Inbox,
+    dock: Option<&Dock>,
+    timeout: Option<Timespec>,
+) -> Result<Event, Error> {
     let sources = [channel.as_fd(), signals.as_fd()].into_iter().chain(dock.map(AsFd::as_fd));
     let mut all: Vec<PollFd<'_>> =
         sources.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
-    rustix::io::retry_on_intr(|| poll(&mut all, None)).step("wait")?;
+    rustix::io::retry_on_intr(|| poll(&mut all, timeout.as_ref())).step("wait")?;
     Ok(match all.iter().position(|one| !one.revents().is_empty()) {
         Some(0) => Event::Message,
         Some(1) => Event::Signal,
-        _ => Event::Dock,
+        Some(_) => Event::Dock,
+        None => Event::Timeout,
     })
 }

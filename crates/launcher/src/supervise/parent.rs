@@ -119,7 +119,7 @@ impl Running {
         let inbox = Inbox::new(None)?;
         self.streams.as_mut().map_or(Ok(()), Streams::start)?;
         loop {
-            if let Event::Signal = await_event(&self.channel, &inbox, None)? {
+            if let Event::Signal = await_event(&self.channel, &inbox, None, None)? {
                 self.on_signal(inbox.next()?);
                 continue;
             }

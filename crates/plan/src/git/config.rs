@@ -6,6 +6,9 @@ use std::path::{Path, PathBuf};
 
 use crate::{Error, disk};
 
+/// How deep includes go: git's own limit.
+pub(crate) const MAX_INCLUDES: usize = 10;
+
 pub(crate) struct Entry {
     /// In lower case, without its subsection.
     pub(crate) section: String,

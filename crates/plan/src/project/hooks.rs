@@ -8,9 +8,8 @@ use super::names::RUN_BY_HOST;
 use crate::git::{self, config};
 use crate::{Error, View, disk};
 
-/// Limits on what a sandbox may have built to keep the next launch busy.
+/// A limit on what a sandbox may have built to keep the next launch busy.
 const MAX_PATHS: usize = 20_000;
-const MAX_INCLUDES: usize = 10;
 
 /// Where to look, besides in what a scan finds.
 #[derive(Clone, Debug)]
@@ -124,7 +123,7 @@ impl Search<'_> {
         };
         let home = self.places.home.as_deref();
         for entry in config::read(&found.real)? {
-            if entry.is_include() && depth < MAX_INCLUDES {
+            if entry.is_include() && depth < config::MAX_INCLUDES {
                 let included = entry.path(file.parent().unwrap_or(file), home);
                 included.map_or(Ok(()), |included| self.config(&included, top, depth + 1))?;
             } else if entry.is("core", "hookspath") || entry.is("core", "fsmonitor") {

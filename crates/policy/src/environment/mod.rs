@@ -14,6 +14,7 @@ use std::os::unix::ffi::OsStrExt;
 pub use broker::Brokered;
 pub(crate) use rules::Rules;
 pub use selection::{Selection, Variable};
+pub(crate) use values::Values;
 
 use crate::{Class, Error, Secret};
 

@@ -9,13 +9,13 @@ use crate::{Error, Secret, class};
 const FEW: usize = 32;
 
 /// A set of secret values, searched for in time linear in the text.
-pub(super) enum Values {
+pub(crate) enum Values {
     Few(Vec<Secret>),
     Many(AhoCorasick),
 }
 
 impl Values {
-    pub(super) fn new<'a>(values: impl Iterator<Item = &'a Secret>) -> Result<Self, Error> {
+    pub(crate) fn new<'a>(values: impl Iterator<Item = &'a Secret>) -> Result<Self, Error> {
         let needles: Vec<&[u8]> = values.flat_map(comparable).collect();
         if needles.len() <= FEW {
             return Ok(Self::Few(
@@ -28,7 +28,7 @@ impl Values {
         builder.build(needles).map(Self::Many).map_err(|_| Error::EnvironmentSize)
     }
 
-    pub(super) fn occur_in(&self, text: &[u8]) -> bool {
+    pub(crate) fn occur_in(&self, text: &[u8]) -> bool {
         self.find(text, false)
     }
 

@@ -1,11 +1,11 @@
 //! `.env` files. Anything may be a secret there, so a line stays only if it plainly is not.
 
-use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use super::{WITHHELD, lines_of, unquote, without_bom};
-use crate::{Class, Selection, class};
+use crate::environment::Values;
+use crate::{Class, Secret, Selection, class};
 
 /// A name that ends in one of these words is a setting, if its value reads like one.
 const SETTINGS: &str = "ADDR ADDRESS ALGORITHM BACKEND BRANCH BUCKET CHANNEL CHARSET CONNECTION DATABASE DB \
@@ -35,21 +35,17 @@ pub(super) fn redact(selection: &Selection, text: &[u8]) -> Vec<u8> {
     let lines: Vec<(Line<'_>, &[u8])> =
         lines_of(without_bom(text)).map(|(line, end)| (parse(line, &mut open), end)).collect();
     // `DB_NAME` may well repeat `DB_PASSWORD`.
-    let secrets: BTreeSet<&[u8]> = lines
+    let secrets: Vec<Secret> = lines
         .iter()
         .filter_map(|(line, _)| match line {
-            Line::Entry(name, value, _) | Line::Doubtful(name, value)
-                if value.len() >= crate::Secret::MIN_COMPARED
-                    && selection.is_credential(name, value) =>
-            {
-                Some(*value)
+            Line::Entry(name, value, _) | Line::Doubtful(name, value) => {
+                selection.is_credential(name, value).then(|| value.to_vec().into())
             }
             _ => None,
         })
         .collect();
-    let repeats_secret = |value: &[u8]| {
-        secrets.iter().any(|secret| value.windows(secret.len()).any(|part| part == *secret))
-    };
+    let secrets = Values::new(secrets.iter());
+    let repeats_secret = |value: &[u8]| secrets.as_ref().map_or(true, |all| all.occur_in(value));
     let mut output = Vec::new();
     for (line, end) in lines {
         match line {

@@ -69,55 +69,50 @@ struct Finding {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     if arguments.apparmor {
-        output::print(apparmor_profile()?)?;
-        return Ok(());
+        return output::print(apparmor_profile()?);
     }
     let host = launcher::probe();
-    let (layers, protections) = (findings(&host), host.protections());
-    let starts = protections.iter().all(|(name, state)| !name.is_core() || *state == State::Held);
-    output::print(if arguments.json {
-        let protections: Vec<_> = protections
-            .iter()
-            .map(|(name, state)| json!({ "name": name, "held": *state == State::Held }))
-            .collect();
-        let abi = host.landlock.unwrap_or(0);
-        let document = json!({ "version": 1, "starts": starts, "landlock_abi": abi, "layers": layers, "protections": protections });
-        format!("{document:#}\n")
-    } else {
-        let offered = layers.iter().map(|layer| {
-            [
-                layer.name.into(),
-                if layer.available { "yes" } else { "no" }.into(),
-                layer.detail.clone(),
-            ]
-        });
-        let held = protections.iter().map(|(name, state)| {
-            [
-                name.to_string(),
-                match state {
-                    State::Held if *name == Protection::Network => {
-                        "held with --net none; shared by default"
-                    }
-                    State::Held => "held",
-                    _ => "lost",
-                }
-                .into(),
-            ]
-        });
-        let fixes = layers.iter().filter_map(|layer| Some([layer.name.into(), layer.fix?.into()]));
-        let verdict = if starts {
-            "stockade starts here; `stockade selftest` proves it."
-        } else {
-            "stockade refuses to start here."
+    output::print(if arguments.json { as_json(&host) } else { as_text(&host) })
+}
+
+fn starts(host: &Host) -> bool {
+    host.protections().iter().all(|(name, state)| !name.is_core() || *state == State::Held)
+}
+
+fn as_json(host: &Host) -> String {
+    let protection = |(name, state)| json!({ "name": name, "held": state == State::Held });
+    let document = json!({
+        "version": 1,
+        "starts": starts(host),
+        "landlock_abi": host.landlock.as_ref().unwrap_or(&0),
+        "layers": findings(host),
+        "protections": host.protections().into_iter().map(protection).collect::<Vec<_>>(),
+    });
+    format!("{document:#}\n")
+}
+
+fn as_text(host: &Host) -> String {
+    let layers = findings(host);
+    let offered = layers.iter().map(|layer| {
+        [layer.name, if layer.available { "yes" } else { "no" }, &layer.detail].map(String::from)
+    });
+    let held = host.protections().into_iter().map(|(name, state)| {
+        let words = match state {
+            State::Held if name == Protection::Network => "held with --net none; shared by default",
+            State::Held => "held",
+            _ => "lost",
         };
-        output::sections([
-            ("Layers", table(offered)),
-            ("Protections", table(held)),
-            ("Fixes", table(fixes)),
-        ]) + "\n"
-            + verdict
-            + "\n"
-    })
+        [name.to_string(), words.into()]
+    });
+    let fixes = layers.iter().filter_map(|layer| Some([layer.name.into(), layer.fix?.into()]));
+    let sections =
+        [("Layers", table(offered)), ("Protections", table(held)), ("Fixes", table(fixes))];
+    let verdict = if starts(host) {
+        "stockade starts here; `stockade selftest` proves it."
+    } else {
+        "stockade refuses to start here."
+    };
+    format!("{}\n{verdict}\n", output::sections(sections))
 }
 
 fn findings(host: &Host) -> Vec<Finding> {

@@ -118,6 +118,22 @@ fn a_dotenv_that_the_host_replaces_is_covered_again() {
 }
 
 #[test]
+fn a_file_that_is_replaced_in_a_folder_that_cannot_be_watched_is_covered_again() {
+    case(|rig| {
+        rig.plant("/srv/keys/key");
+        rig.as_root("chown 0 /srv/keys; chmod 711 /srv/keys");
+        let script = "echo ready; read go; while cat /srv/keys/key; do sleep 0.05; done 2>&1";
+        let run = "stockade run --read /srv --hide /srv/keys/key";
+        let mut job = rig.spawn(&format!("exec {run} -- sh -c '{script}'"));
+        job.expect("ready");
+        rig.as_root("cd /srv/keys; echo new > new; chmod 644 new; mv new key");
+        rig.sh("cat /srv/keys/key").shows("new");
+        job.send("\n");
+        job.wait().succeeds().shows("Permission denied");
+    });
+}
+
+#[test]
 fn reaching_the_scan_limit_is_reported() {
     case(|rig| {
         plant(rig, ".env");

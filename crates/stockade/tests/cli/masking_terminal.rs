@@ -1,7 +1,7 @@
 //! `--mask` under an interactive shell.
 
 use crate::container::install_engine;
-use crate::fixture::{CANARY, Rig, Terminal, case, wait_until};
+use crate::fixture::{CANARY, Rig, Terminal, case};
 
 /// Plays `scene` on each kind of host, with `$RUN` as the launcher. The terminal's modes must end
 /// as they began.
@@ -60,15 +60,8 @@ fn ctrl_c_arrives_once() {
 #[test]
 fn ctrl_z_stops_the_command_and_fg_resumes_it() {
     masked(|rig, terminal| {
-        terminal.enter("$RUN probe report").expect("<ready>");
-        for _ in 0..2 {
-            terminal.control(b'Z').expect("Stopped").prompt();
-            let stopped = || rig.sh("grep -q '(probe) T' /proc/[0-9]*/stat").status.success();
-            wait_until("the command stops", stopped);
-            terminal.enter("echo =$((6 * 7))=").expect("=42=").prompt();
-            terminal.enter("fg").expect("<CONT>").enter("back").expect("<back>");
-        }
-        terminal.enter("quit").prompt();
+        crate::terminal::suspend_and_resume(rig, terminal.enter("$RUN probe report"));
+        terminal.prompt();
     });
 }
 

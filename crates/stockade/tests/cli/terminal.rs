@@ -23,7 +23,7 @@ fn interrupt_once(terminal: &mut Terminal) {
 }
 
 /// Stops a running `probe report` twice, uses the shell meanwhile, and ends it.
-fn suspend_and_resume(rig: &Rig, terminal: &mut Terminal) {
+pub(crate) fn suspend_and_resume(rig: &Rig, terminal: &mut Terminal) {
     terminal.expect("<ready>");
     for _ in 0..2 {
         terminal.control(b'Z').expect("Stopped").prompt();
