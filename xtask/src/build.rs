@@ -15,17 +15,18 @@ pub(crate) fn static_binary(profile: &str) -> Result<PathBuf> {
 
 /// The same, with more `flags` for rustc.
 pub(crate) fn static_binary_with(profile: &str, flags: &[&str]) -> Result<PathBuf> {
-    // Only the last step gets the flag, so the dependencies are shared with other builds.
     let mut cargo = cargo();
-    cargo.args(["rustc", "--package", "stockade", "--bin", "stockade", "--profile", profile]);
-    rig::run(cargo.args(["--", "-Ctarget-feature=+crt-static"]).args(flags))?;
+    cargo.args(["rustc", "--package", "stockade", "--bin", "stockade", "--profile", profile, "--"]);
+    // A release build is static anyway. Only the last step gets the flag, so the dependencies are
+    // shared with other builds.
+    rig::run(cargo.args((profile == "dev").then_some("-Ctarget-feature=+crt-static")).args(flags))?;
 
     // The next ordinary build takes that name back.
     let folder = rig::target_dir()?.join(if profile == "dev" { "debug" } else { profile });
     let copy = folder.join("stockade-static");
     rig::run(Command::new("strip").arg("-o").arg(&copy).arg(folder.join("stockade")))?;
     let headers = output(Command::new("readelf").arg("--program-headers").arg(&copy))?;
-    ensure!(!headers.contains("INTERP"), "another build replaced the static one; try again");
+    ensure!(!headers.contains("INTERP"), "the build is not static; is libc.a installed?");
     Ok(copy)
 }
 

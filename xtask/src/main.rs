@@ -29,9 +29,6 @@ enum Task {
     Bench {
         /// What to measure [default: all]
         parts: Vec<bench::Part>,
-        /// Measure the build that `cargo install` makes, not the static one of `dist`
-        #[arg(long)]
-        dynamic: bool,
     },
     /// Drive real agent CLIs through `stockade run` against a mock of their API
     Agents {
@@ -83,7 +80,7 @@ fn main() -> ExitCode {
 
 fn run(task: Task) -> Result<()> {
     match task {
-        Task::Bench { parts, dynamic } => bench::run(&parts, dynamic),
+        Task::Bench { parts } => bench::run(&parts),
         Task::Agents { agents } => agents::run(&agents),
         Task::E2e => e2e::run(),
         Task::Kernels => kernels::run(),

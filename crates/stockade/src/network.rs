@@ -35,7 +35,7 @@ pub(crate) fn start(
     running: &mut Running,
 ) -> Option<gateway::Running> {
     let dock = running.take_dock()?;
-    if cfg!(target_feature = "crt-static") {
+    if cfg!(any(static_libc, target_feature = "crt-static")) {
         launcher::resolve_without_modules();
     }
     let started = dock.listeners(&plan.net).and_then(|(dns, listeners)| {

@@ -11,7 +11,6 @@ mod work;
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
-use crate::build;
 use crate::rig::{Home, Rig};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -26,10 +25,9 @@ pub(crate) enum Part {
     Gateway,
 }
 
-pub(crate) fn run(parts: &[Part], dynamic: bool) -> Result<()> {
+pub(crate) fn run(parts: &[Part]) -> Result<()> {
     let parts = if parts.is_empty() { Part::value_variants() } else { parts };
-    let rig =
-        if dynamic { Rig::build("release")? } else { Rig::new(build::static_binary("release")?) };
+    let rig = Rig::build("release")?;
     let mut passed = true;
     for part in parts.iter().filter_map(Part::to_possible_value) {
         passed &= rig.passes(&["measure", part.get_name()])?;
