@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use policy::Home;
 use sha1_smol::Sha1;
 
+use crate::disk::{self, Found};
 use crate::draft::Draft;
-use crate::{Access, Error, Reason, disk};
+use crate::{Access, Error, Reason};
 
 /// Where the private home appears when the caller has no home that it could stand in for.
 const FALLBACK: &str = "/tmp/home";
@@ -55,11 +56,13 @@ impl Store {
 }
 
 impl Draft<'_> {
-    /// Puts the private home in the view, and returns its path there.
-    pub(crate) fn add_home(&mut self) -> Result<PathBuf, Error> {
+    /// Puts the private home in the view, and returns its path there. `nearest` is the caller's
+    /// home, or as much of that path as exists.
+    pub(crate) fn add_home(&mut self, nearest: Option<Found>) -> PathBuf {
         let named = self.request.caller.home.as_deref();
-        let usable = named.map(disk::find).transpose()?.flatten().filter(|home| {
-            home.meta.is_dir()
+        let usable = nearest.filter(|home| {
+            self.real_home.as_ref() == Some(&home.real)
+                && home.meta.is_dir()
                 && self.view.get(&home.real).is_none()
                 && !NO_HOME.iter().any(|path| home.real == Path::new(path))
         });
@@ -67,7 +70,7 @@ impl Draft<'_> {
         self.view.set(&path, Access::Home, Reason::Home);
         self.set_variable("HOME", named.filter(|_| usable.is_some()).unwrap_or(&path));
         usable.inspect(|home| self.add_links(home));
-        Ok(path)
+        path
     }
 
     pub(crate) fn choose_store(&mut self) -> Result<Store, Error> {
@@ -92,7 +95,7 @@ impl Draft<'_> {
             let present = nearest.real == state || matches!(store, Store::Managed { .. });
             if present {
                 self.guard(
-                    &disk::Found { real: state.clone(), ..nearest },
+                    &Found { real: state.clone(), ..nearest },
                     Access::Hidden,
                     Reason::State,
                 );

@@ -6,8 +6,6 @@ use std::path::PathBuf;
 use policy::{Layer, Policy};
 use rustix::process::{getegid, geteuid};
 
-use crate::{Error, disk};
-
 /// The layers that a host offers. Each `Err` says why that layer is missing.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Host {
@@ -80,10 +78,6 @@ impl Caller {
                 .map(|base| base.join("stockade/config.toml")),
             home,
         }
-    }
-
-    pub(crate) fn real_home(&self) -> Result<Option<PathBuf>, Error> {
-        Ok(self.home.as_deref().map(disk::locate).transpose()?.map(|(real, _)| real))
     }
 }
 

@@ -23,7 +23,8 @@ pub struct Outside<'a> {
 impl<'a> Outside<'a> {
     /// For the sandbox that `request` asks for. It needs no workspace.
     pub fn new(request: &'a Request<'a>) -> Result<Self, Error> {
-        let workspace = match workspace::find(request) {
+        let home = request.caller.home.as_deref().map(disk::locate).transpose()?.unzip().0;
+        let workspace = match workspace::find(request, home.as_deref()) {
             Err(Error::NoWorkspace(_)) => None,
             found => Some(found?.real),
         };

@@ -73,13 +73,14 @@ impl Plan {
         let protections = protections::states(host, policy, layers);
         let losses = protections::judge(&protections, policy, request.exec)?;
 
-        let workspace = workspace::find(request)?;
+        let (real_home, nearest) = caller.home.as_deref().map(disk::locate).transpose()?.unzip();
+        let workspace = workspace::find(request, real_home.as_deref())?;
         let mut draft = Draft {
             request,
             policy,
             layers,
             account: Account::new(policy, caller)?,
-            real_home: caller.real_home()?,
+            real_home,
             workspace: workspace.real.clone(),
             view: View::new(),
             untrusted: Untrusted::new(request, Some(&workspace.real))?,
@@ -92,7 +93,7 @@ impl Plan {
 
         // First what is shown...
         draft.add_system()?;
-        let path = draft.add_home()?;
+        let path = draft.add_home(nearest.flatten());
         draft.add_explicit(&workspace)?;
         let repository = draft.add_repository()?;
         if policy.ssh_agent {

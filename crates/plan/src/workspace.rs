@@ -14,29 +14,31 @@ const SHARED: &[&str] = &[
     "/sys",
 ];
 
-pub(crate) fn find(request: &Request<'_>) -> Result<Found, Error> {
+/// `home` is the real path of the caller's.
+pub(crate) fn find(request: &Request<'_>, home: Option<&Path>) -> Result<Found, Error> {
     let policy = request.policy;
     let path = match &policy.workspace {
         Some(named) => request.absolute(named)?,
-        None => default(request)?,
+        None => default(request, home)?,
     };
     let Some(found) = disk::find(&path)?.filter(|found| found.meta.is_dir()) else {
         return Err(Error::path(VERB, &path, "no such folder; name one with --workspace"));
     };
     let named = policy.workspace.is_some();
-    if policy.locked && named && !default(request).is_ok_and(|top| found.real.starts_with(top)) {
+    if policy.locked
+        && named
+        && !default(request, home).is_ok_and(|top| found.real.starts_with(top))
+    {
         return Err(policy.refuse_locked("--workspace").into());
     }
     Ok(found)
 }
 
 /// The top of the enclosing git work tree, else the current directory.
-fn default(request: &Request<'_>) -> Result<PathBuf, Error> {
+fn default(request: &Request<'_>, home: Option<&Path>) -> Result<PathBuf, Error> {
     let cwd = request.absolute(Path::new("."))?.components().collect::<PathBuf>();
-    let home = request.caller.real_home()?;
     let too_wide = |path: &Path| {
-        home.as_deref().unwrap_or(Path::new("/")).starts_with(path)
-            || SHARED.iter().any(|own| path == *own)
+        home.unwrap_or(Path::new("/")).starts_with(path) || SHARED.iter().any(|own| path == *own)
     };
     if too_wide(&cwd) {
         return Err(Error::NoWorkspace(cwd));
