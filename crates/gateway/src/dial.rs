@@ -64,7 +64,11 @@ impl State {
             let found: Vec<SocketAddr> = match lookup_host((name.as_str(), port)).await {
                 // Behind a proxy, outside names often do not resolve at all.
                 Err(_) if proxy.is_some() => Vec::new(),
-                found => found?.collect(),
+                found => found
+                    .inspect_err(|_| {
+                        self.refuse(name, Some(port), Some("it has no address outside"))
+                    })?
+                    .collect(),
             };
             let is_permitted = |address: &&SocketAddr| match scope(address.ip()) {
                 Scope::Public => true,

@@ -158,6 +158,8 @@ pub(crate) fn each_entry(
             FileType::Unknown => match statat(&open, name, AtFlags::SYMLINK_NOFOLLOW) {
                 // An entry may go between being listed and being typed.
                 Err(Errno::NOENT) => continue,
+                // One closed entry must not make the whole folder read as closed.
+                Err(Errno::ACCESS) => FileType::Unknown,
                 stat => FileType::from_raw_mode(stat?.st_mode),
             },
             kind => kind,
@@ -194,8 +196,7 @@ pub(crate) fn read(path: &Path, limit: u64) -> Result<Option<Vec<u8>>, Error> {
 
 /// Whether the caller can both list and enter a folder.
 pub(crate) fn is_searchable(folder: &Path) -> Result<bool, Error> {
-    let checked = rustix::fs::access(folder, Access::READ_OK | Access::EXEC_OK);
-    Ok(optional(folder, checked.map_err(Into::into))?.is_some())
+    Ok(optional(folder, File::open(folder.join(".")))?.is_some())
 }
 
 /// Whether `found` is a folder that the caller cannot look into.

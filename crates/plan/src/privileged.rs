@@ -103,7 +103,8 @@ impl Draft<'_> {
             }
             let public = if kind.is_dir() { 0o005 } else { 0o004 };
             match statat(open, name, AtFlags::SYMLINK_NOFOLLOW) {
-                Err(Errno::NOENT) => {}
+                // Gone, or closed even to root, as another user's FUSE mount is.
+                Err(Errno::NOENT | Errno::ACCESS) => {}
                 stat if stat?.st_mode & public != public => closed.push(name.to_owned()),
                 _ => within.extend(kind.is_dir().then(|| folder.join(name))),
             }

@@ -24,6 +24,22 @@ fn root_sees_only_the_world_readable_part_of_etc() {
 }
 
 #[test]
+fn an_entry_of_etc_that_cannot_be_examined_does_not_end_the_search() {
+    case_as(&[Caller::Root], |rig| {
+        if rig.has("strace") {
+            for name in ["a", "b", "closed", "y", "z"] {
+                rig.plant(&format!("/etc/acme/{name}"));
+            }
+            rig.sh("chmod 600 /etc/acme/?; cat /etc/acme/?").shows(CANARY);
+            let refusing = "strace -o trace -P closed --inject=newfstatat:error=EACCES";
+            let run = format!("{refusing} stockade run -- sh -c 'cat /etc/acme/?; echo ran'");
+            rig.sh(&run).shows("ran").lacks(CANARY);
+            assert!(rig.read("trace").contains("INJECTED"));
+        }
+    });
+}
+
+#[test]
 fn root_can_be_granted_a_private_file_of_etc() {
     case_as(&[Caller::Root], |rig| {
         rig.plant("/etc/acme.key");

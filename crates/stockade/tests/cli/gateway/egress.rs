@@ -63,6 +63,15 @@ fn only_listed_names_and_ports_are_reached() {
 }
 
 #[test]
+fn an_allowed_name_with_no_address_is_reported() {
+    online(|rig| {
+        rig.run(BELOW, &format!("{CURL} gone.ok.test 2>&1"))
+            .fails()
+            .says(&["gone.ok.test", "address"]);
+    });
+}
+
+#[test]
 fn deny_wins_in_every_spelling() {
     online(|rig| {
         let flags = format!("--deny-host No.ok.test. {BELOW} --allow-host no.ok.test");
