@@ -31,7 +31,7 @@ impl Patterns {
         let count = sorted.len();
         // Many patterns start alike, and a filter that is no larger than it must be stays in cache.
         let starts = sorted.chunk_by(|a, b| word(a) == word(b)).count();
-        let (grams, heads) = (Filter::new(starts * STRIDE), Filter::new(starts * 2));
+        let (grams, heads) = (Filter::new(starts * STRIDE), Filter::new(count));
         let mut patterns = Self { sorted, shorter: Vec::with_capacity(count), grams, heads };
         for index in 0..count {
             let pattern = &patterns.sorted[index];
@@ -105,30 +105,37 @@ fn gram(word: u64) -> u64 {
     word & ((1 << (8 * GRAM)) - 1)
 }
 
-/// A set that may wrongly say yes, but never wrongly says no.
-struct Filter {
-    bits: Vec<u64>,
-    shift: u32,
-}
+/// A set that may wrongly say yes, but never wrongly says no. Each key sets two bits of one word.
+struct Filter(Vec<u64>);
 
 impl Filter {
     fn new(keys: usize) -> Self {
-        let words = keys.next_power_of_two().clamp(1 << 10, 1 << 20);
-        Self { bits: vec![0; words], shift: u64::BITS - (words * 64).ilog2() }
+        Self(vec![0; (keys / 2).next_power_of_two().clamp(1 << 10, 1 << 20)])
     }
 
+    /// The word's index, and the bits.
     fn place(&self, key: u64) -> (usize, u64) {
-        let hash = key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> self.shift;
-        ((hash / 64) as usize, 1 << (hash % 64))
+        let hash = key.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        ((hash >> 36) as usize & (self.0.len() - 1), PAIRS[(hash >> 56) as usize])
     }
 
     fn add(&mut self, key: u64) {
-        let (index, bit) = self.place(key);
-        self.bits[index] |= bit;
+        let (index, bits) = self.place(key);
+        self.0[index] |= bits;
     }
 
     fn may_hold(&self, key: u64) -> bool {
-        let (index, bit) = self.place(key);
-        self.bits[index] & bit != 0
+        let (index, bits) = self.place(key);
+        self.0[index] & bits == bits
     }
 }
+
+/// Words with two bits set. To look one up is quicker than to shift twice.
+static PAIRS: [u64; 256] = {
+    let (mut pairs, mut index) = ([0; 256], 0);
+    while index < pairs.len() {
+        pairs[index] = (1_u64 | 2 << (index / 64 * 7)).rotate_left(index as u32);
+        index += 1;
+    }
+    pairs
+};
