@@ -59,6 +59,15 @@ impl Rig {
         Self { lent: Some((folder, at)), ..self }
     }
 
+    /// Keeps stockade on the disk, as an installed program is. A copy in the rig's home is in
+    /// memory, where the kernel maps it in smaller pieces.
+    pub(crate) fn installed_on_disk(self) -> Result<Self> {
+        let folder = target_dir()?.join("installed");
+        run(Command::new("install").arg("-d").arg(&folder))?;
+        run(Command::new("install").arg(&self.stockade).arg(&folder))?;
+        Ok(self.lend(folder, ".local/bin"))
+    }
+
     /// Lets a root caller stay root.
     pub(crate) fn for_root(self) -> Self {
         Self { for_root: true, ..self }

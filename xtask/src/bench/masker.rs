@@ -13,7 +13,7 @@ const ROWS: &[(usize, f64)] = &[(10, 1000.0), (1000, 300.0)];
 
 /// As much as a pipe holds.
 const CHUNK: usize = 64 * 1024;
-const ROUNDS: usize = 60;
+const ROUNDS: usize = 300;
 
 pub(super) fn measure() -> Result<()> {
     println!("{:<32} {:>9} {:>6}", format!("masker, best of {ROUNDS}"), "MB/s", "bar");

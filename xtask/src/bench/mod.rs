@@ -27,7 +27,7 @@ pub(crate) enum Part {
 
 pub(crate) fn run(parts: &[Part]) -> Result<()> {
     let parts = if parts.is_empty() { Part::value_variants() } else { parts };
-    let rig = Rig::build("release")?;
+    let rig = Rig::build("release")?.installed_on_disk()?;
     let mut passed = true;
     for part in parts.iter().filter_map(Part::to_possible_value) {
         passed &= rig.passes(&["measure", part.get_name()])?;
