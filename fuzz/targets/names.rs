@@ -2,27 +2,19 @@
 
 #![no_main]
 
+#[path = "../../crates/policy/src/pattern/definition.rs"]
+mod definition;
 #[path = "../../crates/policy/src/pattern.rs"]
 mod pattern;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
+use definition::defined;
 use policy::{Class, Policy, Selection};
 
 /// Longer patterns take [`defined`] too long.
 const SHORT: usize = 12;
-
-fn defined(pattern: &[u8], name: &[u8]) -> bool {
-    match (pattern, name) {
-        ([], _) => name.is_empty(),
-        ([b'_', b'*', b'_', ..], _) if defined(&pattern[2..], name) => true,
-        ([b'*', rest @ ..], _) => (0..=name.len()).any(|n| defined(rest, &name[n..])),
-        ([b'?', rest @ ..], [_, name @ ..]) => defined(rest, name),
-        ([a, rest @ ..], [b, name @ ..]) => a.eq_ignore_ascii_case(b) && defined(rest, name),
-        (_, []) => false,
-    }
-}
 
 fn judge(name: &[u8], value: &[u8]) -> Class {
     let (name, value) = (OsStr::from_bytes(name), OsStr::from_bytes(value));

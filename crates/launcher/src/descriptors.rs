@@ -5,11 +5,12 @@ use std::fs::File;
 use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd, RawFd};
 
 use plan::Plan;
-use rustix::fs::{FileType, Mode, OFlags};
+use rustix::fs::{Mode, OFlags};
 use rustix::io::FdFlags;
 use rustix::net::{AddressFamily, SocketFlags, SocketType, socketpair};
 
 use crate::error::{Error, Step, checked};
+use crate::open::is_folder;
 
 /// A descriptor that this process was started with, if it is open. Those that we open ourselves
 /// are close-on-exec, which tells them apart.
@@ -41,8 +42,7 @@ pub(crate) fn check(plan: &Plan) -> Result<(), Error> {
         let refuse = |why: &str| Error::setup(format!("cannot keep descriptor {fd}: {why}"));
         let open = inherited(fd)
             .ok_or_else(|| refuse("it is not open, or is the --status-fd; drop --keep-fd"))?;
-        let mode = rustix::fs::fstat(open).step("examine a descriptor")?.st_mode;
-        if FileType::from_raw_mode(mode) == FileType::Directory {
+        if is_folder(open).step("examine a descriptor")? {
             return Err(refuse(
                 "from a folder, `..` leads to the whole host; use --read or --write",
             ));

@@ -14,17 +14,11 @@ use crate::error::{Error, Fault, Step, checked};
 /// Runs `child` in a copy of this process, in new namespaces if `flags` name any. The copy ends
 /// when `child` returns, and drops nothing that the original owns.
 pub(crate) fn fork(flags: libc::c_int, child: impl FnOnce()) -> Result<Pid, Error> {
-    if has_threads() {
+    // The folder has two links of its own, and one for each thread.
+    if rustix::fs::stat("/proc/self/task").is_ok_and(|tasks| tasks.st_nlink > 3) {
         return Err(Error::setup("cannot launch from a process that has threads"));
     }
     fork_again(flags, child)
-}
-
-fn has_threads() -> bool {
-    // SAFETY: this flag changes nothing; the call only fails if there is another thread.
-    let is_alone = unsafe { libc::unshare(libc::CLONE_THREAD) } == 0;
-    // A filter may refuse that call. The folder has two links, and one for each thread.
-    !is_alone && rustix::fs::stat("/proc/self/task").is_ok_and(|tasks| tasks.st_nlink > 3)
 }
 
 /// As [`fork`], for a process that is itself such a copy and so has one thread.

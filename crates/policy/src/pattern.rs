@@ -43,22 +43,14 @@ pub(crate) fn is_glob(pattern: &[u8]) -> bool {
 }
 
 #[cfg(test)]
+mod definition;
+
+#[cfg(test)]
 mod tests {
     use proptest::prelude::*;
 
+    use super::definition::defined;
     use super::*;
-
-    /// The definition, with no regard for time.
-    fn defined(pattern: &[u8], name: &[u8]) -> bool {
-        match (pattern, name) {
-            ([], _) => name.is_empty(),
-            ([b'_', b'*', b'_', ..], _) if defined(&pattern[2..], name) => true,
-            ([b'*', rest @ ..], _) => (0..=name.len()).any(|n| defined(rest, &name[n..])),
-            ([b'?', rest @ ..], [_, name @ ..]) => defined(rest, name),
-            ([a, rest @ ..], [b, name @ ..]) => a.eq_ignore_ascii_case(b) && defined(rest, name),
-            (_, []) => false,
-        }
-    }
 
     #[test]
     fn the_middle_of_a_pattern_may_be_absent() {
