@@ -118,7 +118,7 @@ fn what_cannot_be_guarded_is_reported_at_exit() {
 #[test]
 fn a_link_to_the_hooks_cannot_be_replaced() {
     case(|rig| {
-        rig.sh("mv .git/hooks shared && ln -s ../shared .git/hooks").succeeds();
+        rig.sh("mv .git/hooks scripts && ln -s ../scripts .git/hooks").succeeds();
         is_guarded(rig, ".git/hooks/pre-commit");
         rig.denies("", "rm .git/hooks");
     });

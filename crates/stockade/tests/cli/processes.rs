@@ -136,3 +136,19 @@ fn exec_confines_as_well() {
         rig.refuses("--exec --require processes", &["processes"]);
     });
 }
+
+#[test]
+fn the_commands_processor_time_is_counted_for_the_caller() {
+    case(|rig| {
+        // The kernel ends the loop after a second of processor time.
+        rig.write("spin", "ulimit -t 1; while :; do :; done");
+        for launcher in ["", "stockade run --"] {
+            let timed =
+                format!("bash -c 'TIMEFORMAT=%U+%S; time {launcher} sh spin' 2>&1 | tail -1");
+            let times = rig.sh(&timed).stdout();
+            let seconds: f64 =
+                times.trim().split('+').map(|part| part.parse::<f64>().unwrap()).sum();
+            assert!(seconds > 0.5, "`{launcher}` was charged {times}");
+        }
+    });
+}
