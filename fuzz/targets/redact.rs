@@ -5,12 +5,13 @@
 use std::sync::LazyLock;
 
 use policy::Format::{Dotenv, Git, Json, Prose, Settings, Toml, Xml};
-use policy::{Policy, Selection};
+use policy::{Policy, Redactor, Selection};
 
 const SECRET: &str = "planted4value";
 
-static SELECTION: LazyLock<Selection> = LazyLock::new(|| {
-    Selection::new(&Policy::default(), [("SOME_TOKEN".into(), SECRET.into())]).unwrap()
+static REDACTOR: LazyLock<Redactor> = LazyLock::new(|| {
+    let caller = [("SOME_TOKEN".into(), SECRET.into())];
+    Redactor::new(&Selection::new(&Policy::default(), caller).unwrap())
 });
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
@@ -20,7 +21,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         text.extend(chunk.invalid());
     }
     for format in [Dotenv, Settings, Git, Toml, Json, Xml, Prose] {
-        let output = SELECTION.redact(format, &text).unwrap_or_default();
+        let output = REDACTOR.redact(format, &text).unwrap_or_default();
         let output = String::from_utf8_lossy(&output);
         assert!(!output.contains(SECRET), "{format:?} kept it: {output:?}");
     }

@@ -12,7 +12,7 @@ use rcgen::{
 use rustls::ServerConfig;
 use rustls::pki_types::PrivatePkcs8KeyDer;
 
-use crate::Error;
+use crate::error::Error;
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 

@@ -24,8 +24,8 @@ use tokio::sync::Mutex;
 use tokio::time::timeout;
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
-use crate::Authority;
-use crate::state::State;
+use crate::authority::Authority;
+use crate::dial::Dialer;
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -48,11 +48,12 @@ pub(crate) struct Broker {
     /// The certificates that the caller trusts, as PEM.
     roots: Vec<u8>,
     client: OnceLock<Arc<ClientConfig>>,
+    dialer: Arc<Dialer>,
 }
 
 impl Broker {
-    pub(crate) fn new(secrets: Vec<Brokered>, authority: Authority, roots: Vec<u8>) -> Self {
-        Self { secrets, authority, roots, client: OnceLock::new() }
+    pub(crate) fn new(secrets: Vec<Brokered>, authority: Authority, roots: Vec<u8>, dialer: Arc<Dialer>) -> Self {
+        Self { secrets, authority, roots, client: OnceLock::new(), dialer }
     }
 
     pub(crate) fn serves(&self, name: &HostName, port: u16) -> bool {
@@ -75,7 +76,7 @@ impl Broker {
 struct Exchange {
     name: HostName,
     port: u16,
-    state: Arc<State>,
+    broker: Arc<Broker>,
     upstream: Mutex<Option<SendRequest<Incoming>>>,
 }
 
@@ -85,19 +86,15 @@ pub(crate) async fn serve(
     hello: Vec<u8>,
     name: HostName,
     port: u16,
-    state: Arc<State>,
+    broker: Arc<Broker>,
 ) -> io::Result<()> {
-    let config = state
-        .broker
-        .as_ref()
-        .and_then(|broker| broker.authority.server_for(&name))
-        .ok_or(io::ErrorKind::Other)?;
+    let config = broker.authority.server_for(&name).ok_or(io::ErrorKind::Other)?;
     client.set_nodelay(true)?;
     let (reader, writer) = client.into_split();
     let replayed = tokio::io::join(Cursor::new(hello).chain(reader), writer);
     let client = timeout(HANDSHAKE_TIMEOUT, TlsAcceptor::from(config).accept(replayed)).await??;
 
-    let exchange = Arc::new(Exchange { name, port, state, upstream: Mutex::default() });
+    let exchange = Arc::new(Exchange { name, port, broker, upstream: Mutex::default() });
     let service = hyper::service::service_fn(move |request| {
         let exchange = Arc::clone(&exchange);
         async move { Ok::<_, Infallible>(exchange.respond(request).await) }
@@ -147,20 +144,19 @@ impl Exchange {
     }
 
     async fn forward(&self, mut request: Request<Incoming>) -> io::Result<Response<Body>> {
-        let broker = self.state.broker.as_ref().ok_or(io::ErrorKind::Other)?;
         let mut upstream = self.upstream.lock().await;
         let mut sender = match upstream.take() {
             Some(mut sender) => {
                 if sender.ready().await.is_ok() {
                     sender
                 } else {
-                    self.connect(broker).await?
+                    self.connect().await?
                 }
             }
-            None => self.connect(broker).await?,
+            None => self.connect().await?,
         };
         let secrets =
-            || broker.secrets.iter().filter(|secret| secret.belongs_to(&self.name, self.port));
+            || self.broker.secrets.iter().filter(|secret| secret.belongs_to(&self.name, self.port));
         for (name, value) in request.headers_mut() {
             if CREDENTIAL_WORDS.iter().any(|word| name.as_str().contains(word)) {
                 for secret in secrets() {
@@ -190,12 +186,12 @@ impl Exchange {
     }
 
     /// Returns only once the host has proved its name.
-    async fn connect(&self, broker: &Broker) -> io::Result<SendRequest<Incoming>> {
-        let (stream, _) = self.state.dial(&self.name, self.port).await?;
+    async fn connect(&self) -> io::Result<SendRequest<Incoming>> {
+        let (stream, _) = self.broker.dialer.dial(&self.name, self.port).await?;
         stream.set_nodelay(true)?;
         let name = ServerName::try_from(self.name.to_string()).map_err(io::Error::other)?;
         let stream =
-            timeout(HANDSHAKE_TIMEOUT, broker.connector()?.connect(name, stream)).await??;
+            timeout(HANDSHAKE_TIMEOUT, self.broker.connector()?.connect(name, stream)).await??;
         let handshake = hyper::client::conn::http1::Builder::new()
             .preserve_header_case(true)
             .handshake(TokioIo::new(stream));

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use http_body_util::Empty;
@@ -10,14 +11,14 @@ use hyper::header::{HOST, PROXY_AUTHORIZATION};
 use hyper::{Request, Uri};
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use hyper_util::rt::TokioIo;
-use policy::{HostName, NetMode, Verdict};
+use policy::{HostName, HostVerdict, NetMode, Network};
 use tokio::net::{TcpStream, lookup_host};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use crate::Error;
+use crate::error::Error;
 use crate::address::{Scope, scope};
-use crate::state::State;
+use crate::refusals::Refusals;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -25,17 +26,21 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const HEAD_START: Duration = Duration::from_millis(250);
 const MAX_ADDRESSES: usize = 8;
 
-/// The caller's proxy settings.
-pub(crate) struct Dialer(Matcher);
+pub(crate) struct Dialer {
+    network: Arc<Network>,
+    refusals: Arc<Refusals>,
+    /// The caller's proxy settings.
+    proxies: Matcher,
+}
 
 /// A connection, and what the far end has sent on it already.
 pub(crate) type Dialled = (TcpStream, Bytes);
 
 impl Dialer {
-    pub(crate) fn from_environment(mode: NetMode) -> Result<Self, Error> {
+    pub(crate) fn new(network: Arc<Network>, refusals: Arc<Refusals>) -> Result<Self, Error> {
         // Loopback ports never go through a proxy.
-        if mode != NetMode::Allow {
-            return Ok(Self(Matcher::builder().build()));
+        if network.mode != NetMode::Allow {
+            return Ok(Self { network, refusals, proxies: Matcher::builder().build() });
         }
         let matcher = Matcher::from_env();
         for sample in ["https://any.invalid", "http://any.invalid"].map(Uri::from_static) {
@@ -46,27 +51,25 @@ impl Dialer {
                 return Err(Error("the gateway speaks only to http:// proxies; change or unset HTTPS_PROXY, HTTP_PROXY and ALL_PROXY".into()));
             }
         }
-        Ok(Self(matcher))
+        Ok(Self { network, refusals, proxies: matcher })
     }
 
     fn proxy_for(&self, name: &HostName, port: u16) -> Option<Intercept> {
         let scheme = if port == 80 { "http" } else { "https" };
-        self.0.intercept(&format!("{scheme}://{name}:{port}").parse().ok()?)
+        self.proxies.intercept(&format!("{scheme}://{name}:{port}").parse().ok()?)
     }
-}
 
-impl State {
     /// The name is resolved once, and what is dialled is what was judged.
     pub(crate) async fn dial(&self, name: &HostName, port: u16) -> io::Result<Dialled> {
-        let proxy = self.dialer.proxy_for(name, port);
-        let exact = self.network.verdict(name, port) == Verdict::Named;
+        let proxy = self.proxy_for(name, port);
+        let exact = self.network.verdict(name, port) == HostVerdict::Named;
         let attempt = async {
             let found: Vec<SocketAddr> = match lookup_host((name.as_str(), port)).await {
                 // Behind a proxy, outside names often do not resolve at all.
                 Err(_) if proxy.is_some() => Vec::new(),
                 found => found
                     .inspect_err(|_| {
-                        self.refuse(name, Some(port), Some("it has no address outside"))
+                        self.refusals.add(name, Some(port), Some("it has no address outside"))
                     })?
                     .collect(),
             };
@@ -79,7 +82,7 @@ impl State {
             // A proxy picks the address, so then every one must do.
             if permitted.len() < found.len() && (permitted.is_empty() || proxy.is_some()) {
                 let forbidden = found.iter().any(|address| scope(address.ip()) == Scope::Forbidden);
-                self.refuse(
+                self.refusals.add(
                     name,
                     Some(port),
                     forbidden.then_some("its address is link-local or reserved"),

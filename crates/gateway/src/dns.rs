@@ -35,7 +35,7 @@ fn answer(bytes: &[u8], state: &State) -> Option<Vec<u8>> {
     let wants_address = question.qtype == QTYPE::TYPE(TYPE::A);
     match name.map(|name| (state.network.verdict_on_any_port(&name), name)) {
         Some((verdict, _)) if verdict.allows() && !wants_address => {}
-        Some((verdict, name)) if verdict.allows() => match state.stand_in(&name) {
+        Some((verdict, name)) if verdict.allows() => match state.stand_ins.address_of(&name) {
             Some(address) => reply.answers.push(ResourceRecord::new(
                 question.qname.clone(),
                 CLASS::IN,
@@ -46,7 +46,7 @@ fn answer(bytes: &[u8], state: &State) -> Option<Vec<u8>> {
         },
         refused => {
             if let Some((verdict, name)) = refused.filter(|_| wants_address) {
-                state.refuse(&name, None, verdict.denial());
+                state.refusals.add(&name, None, verdict.denial());
             }
             *reply.rcode_mut() = RCODE::NameError;
         }

@@ -11,7 +11,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use crate::serve::Busy;
+use crate::relay::Busy;
 use crate::state::State;
 use crate::{broker, relay};
 
@@ -29,27 +29,27 @@ pub(crate) async fn handle(mut client: TcpStream, state: Arc<State>, busy: Busy)
         let server = TcpStream::connect(&LOOPBACKS.map(|ip| SocketAddr::new(ip, port))[..]).await?;
         return relay::both_ways(client, server, busy).await;
     }
-    let Some(name) = state.name_at(*dialled.ip()) else { return Ok(()) };
+    let Some(name) = state.stand_ins.name_at(*dialled.ip()) else { return Ok(()) };
     let verdict = state.network.verdict(&name, port);
     if !verdict.allows() {
-        state.refuse(&name, Some(port), verdict.denial());
+        state.refusals.add(&name, Some(port), verdict.denial());
         return Ok(());
     }
 
     // Many sites share an address, and the server name would choose another of them.
-    let brokered = state.broker.as_ref().is_some_and(|broker| broker.serves(&name, port));
+    let broker = state.broker.as_ref().filter(|broker| broker.serves(&name, port));
     let mut hello = Vec::new();
-    if port == HTTPS || brokered {
+    if port == HTTPS || broker.is_some() {
         let named = timeout(HELLO_TIMEOUT, server_name(&mut client, &mut hello)).await??;
         if named.as_ref() != Some(&name) {
-            state.refuse(&name, Some(port), Some("the client did not ask for that name in TLS"));
+            state.refusals.add(&name, Some(port), Some("the client did not ask for that name in TLS"));
             return Ok(());
         }
     }
-    if brokered {
-        return broker::serve(client, hello, name, port, state).await;
+    if let Some(broker) = broker {
+        return broker::serve(client, hello, name, port, Arc::clone(broker)).await;
     }
-    let (mut server, greeting) = state.dial(&name, port).await?;
+    let (mut server, greeting) = state.dialer.dial(&name, port).await?;
     client.write_all(&greeting).await?;
     server.write_all(&hello).await?;
     relay::both_ways(client, server, busy).await

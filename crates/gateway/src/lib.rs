@@ -17,15 +17,14 @@ mod broker;
 mod dial;
 mod dns;
 mod egress;
+mod error;
+mod refusals;
 mod relay;
 mod serve;
+mod stand_ins;
 mod state;
 
 pub use authority::Authority;
+pub use error::Error;
+pub use refusals::Refusal;
 pub use serve::{Gateway, Running, Sockets};
-pub use state::Refusal;
-
-/// Why a gateway cannot start. The message names the cause and the fix.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Error(String);

@@ -6,11 +6,13 @@ use rustix::net::Shutdown;
 use rustix::pipe::{self, PipeFlags, SpliceFlags};
 use tokio::io::Interest;
 use tokio::net::TcpStream;
-
-use crate::serve::Busy;
+use tokio::sync::mpsc;
 
 const BUFFER: usize = 16 * 1024;
 const PIPE: usize = 1024 * 1024;
+
+/// While one of these is held, the gateway waits a little before it ends.
+pub(crate) type Busy = mpsc::Sender<()>;
 
 /// `busy` is held until all that the sandbox sent has been passed on.
 pub(crate) async fn both_ways(inside: TcpStream, outside: TcpStream, busy: Busy) -> io::Result<()> {

@@ -16,8 +16,13 @@ use tokio::time::{sleep, timeout};
 use crate::broker::Broker;
 use crate::dial::Dialer;
 use crate::egress::{self, LOOPBACKS};
+use crate::authority::Authority;
+use crate::dns;
+use crate::error::Error;
+use crate::refusals::{Refusal, Refusals};
+use crate::relay::{self, Busy};
+use crate::stand_ins::StandIns;
 use crate::state::State;
-use crate::{Authority, Error, Refusal, dns, relay};
 
 /// Past this, a new connection is closed at once.
 const MAX_CONNECTIONS: usize = 4096;
@@ -27,9 +32,6 @@ const MAX_LOOKUPS: usize = 32;
 
 /// How long data that the command sent just before its exit has to get out.
 const LINGER: Duration = Duration::from_secs(2);
-
-/// The gateway does not end while one of these is held, up to `LINGER`.
-pub(crate) type Busy = mpsc::Sender<()>;
 
 /// Makes an unconnected TCP socket inside, for an address of this family.
 type Opener = Box<dyn Fn(SocketAddr) -> io::Result<OwnedFd> + Send + Sync>;
@@ -79,13 +81,17 @@ impl Gateway {
                 Error(format!("cannot publish port {port}: {cause}; free it, or choose another"))
             })
         };
-        let broker = authority.map(|authority| Broker::new(secrets, authority, roots.into()));
-        let dialer = Dialer::from_environment(network.mode)?;
-        let state = Arc::new(State::new(network.clone(), dialer, broker));
+        let (network, refusals) = (Arc::new(network.clone()), Arc::new(Refusals::default()));
+        let dialer = Arc::new(Dialer::new(Arc::clone(&network), Arc::clone(&refusals))?);
+        let broker = authority.map(|authority| {
+            Arc::new(Broker::new(secrets, authority, roots.into(), Arc::clone(&dialer)))
+        });
+        let published = network.publish.iter().map(publish).collect::<Result<_, _>>()?;
+        let stand_ins = StandIns::new(&network);
+        let state = Arc::new(State { network, stand_ins, refusals, dialer, broker });
         Ok(Self {
             state,
-            published: network.publish.iter().map(publish).collect::<Result<_, _>>()?,
-        })
+published,        })
     }
 
     /// Call this only once the sandbox exists: it starts a thread.
@@ -203,6 +209,6 @@ impl Running {
     pub fn finish(self) -> Vec<Refusal> {
         drop(self.stop);
         self.thread.join().ok();
-        self.state.refusals()
+        self.state.refusals.all()
     }
 }

@@ -5,6 +5,7 @@
 
 mod class;
 mod config;
+mod deprecated;
 mod environment;
 mod error;
 mod flags;
@@ -21,14 +22,15 @@ mod source;
 
 pub use class::Class;
 pub use config::Config;
-pub use environment::{Brokered, Environment, Selection, Stored, Variable};
+pub use deprecated::*;
+pub use environment::{Brokered, Environment, Selection, Stored, Variable, VariableRule};
 pub use error::Error;
 pub use flags::Flags;
 pub use hosts::{HostName, HostRule};
-pub use network::{Network, Verdict};
+pub use network::{HostVerdict, Network};
 pub use policy::{Origin, PathRule, Policy};
 pub use profile::{Home, Inherit, NetMode, User, WorkspaceAccess};
 pub use protection::{Layer, Protection};
-pub use redact::Format;
+pub use redact::{Format, Redactor};
 pub use secret::Secret;
 pub use source::Source;

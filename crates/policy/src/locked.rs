@@ -1,23 +1,27 @@
-//! What a locked profile refuses.
+//! What a locked profile refuses without a look at the host: wider settings, and more secrets.
+//! What the command sees of the files is judged from the finished plan, in the `plan` crate.
 
-use crate::{Flags, Home, NetMode, Policy};
+use crate::{Class, Error, Flags, Home, NetMode, Origin, Policy, Selection};
 
-/// The first flag that would widen `policy`. `--env` is judged where variables are classed, and
-/// `--workspace` and `--exec` where the launch is planned.
-pub(crate) fn widening_flag(policy: &Policy, flags: &Flags) -> Option<&'static str> {
-    // No `..`: a new flag does not compile until it is judged here.
+/// Refuses the first flag that would widen a setting of `profile`.
+pub(crate) fn check_settings(profile: &Policy, flags: &Flags) -> Result<(), Error> {
+    // No `..`: a new flag does not compile until it is judged.
     let Flags {
+        // These choose the profile, or can only narrow it.
         profile: _,
         config: _,
-        workspace: _,
         hide: _,
-        env: _,
-        unset: _,
         mask: _,
         require: _,
-        read,
-        write,
-        socket,
+        deny_host: _,
+        // These are judged by what comes of them: in `check_variables`, and in the plan.
+        env: _,
+        unset: _,
+        workspace: _,
+        read: _,
+        write: _,
+        socket: _,
+        // The rest is judged here.
         ssh_agent,
         gpu,
         home,
@@ -26,7 +30,6 @@ pub(crate) fn widening_flag(policy: &Policy, flags: &Flags) -> Option<&'static s
         secret,
         net,
         allow_host,
-        deny_host: _,
         host_port,
         publish,
         keep_fd,
@@ -35,30 +38,49 @@ pub(crate) fn widening_flag(policy: &Policy, flags: &Flags) -> Option<&'static s
         landlock_abi,
     } = flags;
     let home = home.clone().map(Home::from);
-    [
-        ("--read", !read.is_empty()),
-        ("--write", !write.is_empty()),
-        ("--socket", !socket.is_empty()),
-        ("--ssh-agent", *ssh_agent && !policy.ssh_agent),
-        ("--gpu", *gpu && !policy.gpu),
-        ("--home", home.is_some_and(|home| home != Home::Temporary && home != policy.home)),
-        ("--user", user.is_some() && policy.user.is_some() && *user != policy.user),
-        ("--inherit", inherit.is_some_and(|inherit| inherit > policy.env.inherit)),
-        ("--secret", secret.iter().any(|name| !policy.env.selects(name))),
-        (
-            "--net",
-            net.is_some_and(|net| {
-                net != NetMode::None && net != policy.net.mode && policy.net.mode != NetMode::Host
-            }),
-        ),
+    let is_wider_net = |net: NetMode| {
+        net != NetMode::None && net != profile.net.mode && profile.net.mode != NetMode::Host
+    };
+    let widening = [
+        ("--ssh-agent", *ssh_agent && !profile.ssh_agent),
+        ("--gpu", *gpu && !profile.gpu),
+        ("--home", home.is_some_and(|home| home != Home::Temporary && home != profile.home)),
+        ("--user", user.is_some() && profile.user.is_some() && *user != profile.user),
+        ("--inherit", inherit.is_some_and(|inherit| inherit > profile.env.inherit)),
+        ("--secret", secret.iter().any(|name| !profile.env.selects(name))),
+        ("--net", net.is_some_and(is_wider_net)),
         ("--allow-host", !allow_host.is_empty()),
         ("--host-port", !host_port.is_empty()),
         ("--publish", !publish.is_empty()),
         ("--keep-fd", !keep_fd.is_empty()),
-        ("--waive", waive.iter().any(|protection| !policy.waive.contains(protection))),
+        ("--waive", waive.iter().any(|protection| !profile.waive.contains(protection))),
         ("--without", !without.is_empty()),
         ("--landlock-abi", landlock_abi.is_some()),
-    ]
-    .into_iter()
-    .find_map(|(flag, widens)| widens.then_some(flag))
+    ];
+    let first = widening.into_iter().find(|(_, widens)| *widens);
+    first.map_or(Ok(()), |(flag, _)| Err(profile.refuse_locked(flag)))
+}
+
+/// Refuses a secret, a handle or a provider's host that the profile alone would not give.
+pub(crate) fn check_variables(policy: &Policy, selection: &Selection) -> Result<(), Error> {
+    let Some(profile_alone) = selection.without_flags() else { return Ok(()) };
+    let refuse = |name: &str| Err(policy.refuse_locked(&format!("--env {name}")));
+    let rules = selection.rules();
+    for name in rules.asked.iter().filter(|name| !rules.unset.has(name)) {
+        let is_allowed = match selection.verdict(name).class {
+            Class::Secret => rules.selects(name),
+            Class::Handle => {
+                rules.pass.exact.contains(name)
+                    || matches!(rules.set.get(name), Some((_, Origin::Profile)))
+            }
+            // A `never` variable is refused under every profile, with a message of its own.
+            Class::Ordinary | Class::Never => true,
+        };
+        if !is_allowed {
+            return refuse(&name.to_string_lossy());
+        }
+    }
+    let mut urls = selection.base_urls();
+    let added = urls.find(|url| !profile_alone.base_urls().any(|own| own == *url));
+    added.map_or(Ok(()), |url| refuse(url.variable))
 }

@@ -31,7 +31,7 @@ pub struct Network {
 
 /// What the rules say of a host and port.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Verdict {
+pub enum HostVerdict {
     /// No rule allows it.
     Unlisted,
     /// A deny rule matches.
@@ -42,7 +42,7 @@ pub enum Verdict {
     Named,
 }
 
-impl Verdict {
+impl HostVerdict {
     /// Whether the gateway connects.
     pub fn allows(self) -> bool {
         self >= Self::Matched
@@ -60,27 +60,27 @@ impl Network {
         (Ipv4Addr::new(198, 18, 0, 1), Ipv4Addr::new(255, 254, 0, 0));
 
     /// Deny wins, and an empty list allows nothing.
-    pub fn verdict(&self, name: &HostName, port: u16) -> Verdict {
+    pub fn verdict(&self, name: &HostName, port: u16) -> HostVerdict {
         if self
             .deny
             .iter()
             .any(|rule| rule.matches(name) && rule.port.is_none_or(|own| own == port))
         {
-            return Verdict::Denied;
+            return HostVerdict::Denied;
         }
         let rules =
             self.allowed().filter(|rule| rule.matches(name) && rule.ports().contains(&port));
         let verdicts = rules.map(|rule| {
-            if matches!(rule.hosts, Hosts::Exactly(_)) { Verdict::Named } else { Verdict::Matched }
+            if matches!(rule.hosts, Hosts::Exactly(_)) { HostVerdict::Named } else { HostVerdict::Matched }
         });
-        verdicts.max().unwrap_or(Verdict::Unlisted)
+        verdicts.max().unwrap_or(HostVerdict::Unlisted)
     }
 
     /// The most generous verdict that any port gets.
-    pub fn verdict_on_any_port(&self, name: &HostName) -> Verdict {
+    pub fn verdict_on_any_port(&self, name: &HostName) -> HostVerdict {
         let ports = self.allowed().filter(|rule| rule.matches(name)).flat_map(HostRule::ports);
         let ports: BTreeSet<u16> = ports.chain(&WEB_PORTS).copied().collect();
-        ports.into_iter().map(|port| self.verdict(name, port)).max().unwrap_or(Verdict::Unlisted)
+        ports.into_iter().map(|port| self.verdict(name, port)).max().unwrap_or(HostVerdict::Unlisted)
     }
 
     /// Whether the parent must run a gateway.
@@ -194,16 +194,16 @@ mod tests {
             ..Network::default()
         };
         for (name, port, expected) in [
-            ("a.b.ok.test", 443, Verdict::Matched),
-            ("API.ok.test.", 80, Verdict::Named),
-            ("git.test", 22, Verdict::Named),
-            ("git.test", 443, Verdict::Unlisted),
-            ("api.ok.test", 22, Verdict::Unlisted),
-            ("ok.test", 443, Verdict::Unlisted),
-            ("notok.test", 443, Verdict::Unlisted),
-            ("NO.ok.test.", 8080, Verdict::Denied),
-            ("a.ok.test", 80, Verdict::Denied),
-            ("a.ok.test", 443, Verdict::Matched),
+            ("a.b.ok.test", 443, HostVerdict::Matched),
+            ("API.ok.test.", 80, HostVerdict::Named),
+            ("git.test", 22, HostVerdict::Named),
+            ("git.test", 443, HostVerdict::Unlisted),
+            ("api.ok.test", 22, HostVerdict::Unlisted),
+            ("ok.test", 443, HostVerdict::Unlisted),
+            ("notok.test", 443, HostVerdict::Unlisted),
+            ("NO.ok.test.", 8080, HostVerdict::Denied),
+            ("a.ok.test", 80, HostVerdict::Denied),
+            ("a.ok.test", 443, HostVerdict::Matched),
         ] {
             assert_eq!(network.verdict(&name.parse().unwrap(), port), expected, "{name}:{port}");
         }

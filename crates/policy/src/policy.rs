@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use crate::environment::Rules;
 use crate::profile::Profile;
 use crate::{
-    Config, Error, Flags, Home, Layer, Network, Protection, Source, User, WorkspaceAccess, locked,
+    Config, Error, Flags, Home, Layer, Network, Protection, Selection, Source, User, WorkspaceAccess, locked,
 };
 
 const DEFAULT_SCAN_LIMIT: usize = 50_000;
@@ -68,6 +68,8 @@ pub struct Policy {
     pub without: Vec<Layer>,
     pub landlock_abi: Option<u8>,
     pub(crate) env: Rules,
+    /// Those of a locked profile alone, if flags have changed them.
+    pub(crate) locked_env: Option<Rules>,
 }
 
 impl Policy {
@@ -89,16 +91,24 @@ impl Policy {
         if !is_its_command {
             policy.args.clear();
         }
-        if policy.locked
-            && let Some(flag) = locked::widening_flag(&policy, flags)
-        {
-            return Err(policy.refuse_locked(flag));
+        if policy.locked {
+            locked::check_settings(&policy, flags)?;
+            let lists = [&flags.env, &flags.unset, &flags.secret];
+            let changes_env = flags.inherit.is_some() || lists.iter().any(|list| !list.is_empty());
+            policy.locked_env = changes_env.then(|| policy.env.clone());
         }
         policy.add_flags(flags.clone())?;
         match policy.require.intersection(&policy.waive).next() {
             Some(both) => Err(Error::RequiredAndWaived(*both)),
             None => Ok(policy),
         }
+    }
+
+    /// The network that the command gets: `net`, and the hosts that its base URLs name.
+    pub fn network(&self, selection: &Selection) -> Network {
+        let mut network = self.net.clone();
+        network.allow.extend(selection.base_urls().filter_map(|url| url.host));
+        network
     }
 
     /// The file of every declared secret, selected or not.

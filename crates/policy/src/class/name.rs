@@ -22,8 +22,9 @@ pub(crate) fn by_name(name: &[u8]) -> Class {
         return Class::Secret;
     }
     match by_words(words(name, |_, _| false)) {
-        // Humps come second and can only withhold, so no spelling lets a secret name through.
-        Class::Ordinary if is_camel_case(name) && !is_known(name) => by_words(words(name, is_hump)),
+        // The split at camelCase comes second and can only withhold, so no spelling lets a secret
+        // name through.
+        Class::Ordinary if is_camel_case(name) && !is_known(name) => by_words(words(name, starts_camel_word)),
         class => class,
     }
 }
@@ -70,11 +71,11 @@ fn words(name: &[u8], cut: impl Fn(u8, u8) -> bool + Copy) -> impl Iterator<Item
         .flat_map(move |run| run.chunk_by(move |&left, &right| !cut(left, right)))
 }
 
-fn is_hump(left: u8, right: u8) -> bool {
+fn starts_camel_word(left: u8, right: u8) -> bool {
     left.is_ascii_lowercase() && right.is_ascii_uppercase()
 }
 
 /// A name with an underscore inside it has marked its words already.
 fn is_camel_case(name: &[u8]) -> bool {
-    name.windows(2).any(|pair| is_hump(pair[0], pair[1])) && !name[1..].contains(&b'_')
+    name.windows(2).any(|pair| starts_camel_word(pair[0], pair[1])) && !name[1..].contains(&b'_')
 }

@@ -1,22 +1,11 @@
 //! Which secrets stay outside, and the hosts that the gateway shows them to.
 
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 
-use super::values::Values;
-use crate::{Error, HostName, HostRule, NetMode, Network, Policy, Secret, Selection};
-
-/// With a gateway these would only lead to a proxy that is out of reach.
-const PROXY_VARIABLES: &[&str] = &[
-    "HTTP_PROXY",
-    "HTTPS_PROXY",
-    "ALL_PROXY",
-    "FTP_PROXY",
-    "NO_PROXY",
-    "NPM_CONFIG_PROXY",
-    "NPM_CONFIG_HTTPS_PROXY",
-    "CARGO_HTTP_PROXY",
-    "PIP_PROXY",
-];
+use super::Selection;
+use crate::profile::Provider;
+use crate::{Error, HostName, HostRule, NetMode, Secret};
 
 /// A secret of which the command has only a placeholder.
 #[derive(Clone, Debug)]
@@ -30,11 +19,18 @@ pub struct Brokered {
 }
 
 impl Brokered {
-    pub(super) fn new(name: &OsStr, value: Secret, hosts: &[HostRule]) -> Self {
+    /// Its hosts are those that it is declared with, or else its provider's.
+    pub(super) fn new(selection: &Selection, name: &OsStr, value: Secret) -> Self {
+        let rules = selection.rules();
+        let providers = || {
+            let named = selection.base_urls().filter(|url| url.key == name);
+            let usual = rules.providers.get(name).into_iter().flat_map(|own| own.hosts.clone());
+            usual.chain(named.filter_map(BaseUrl::key_host)).collect()
+        };
         Self {
             placeholder: format!("stockade-{}-placeholder", name.display()),
             value,
-            hosts: hosts.into(),
+            hosts: rules.declared.get(name).and_then(|own| own.hosts.clone()).unwrap_or_else(providers),
         }
     }
 
@@ -42,26 +38,35 @@ impl Brokered {
     pub fn belongs_to(&self, name: &HostName, port: u16) -> bool {
         self.hosts.iter().any(|rule| rule.matches(name) && rule.port.unwrap_or(443) == port)
     }
-
-    /// Finds the real values under other names.
-    pub(super) fn values(all: &[Self]) -> Result<Values, Error> {
-        Values::new(all.iter().map(|secret| &secret.value))
-    }
 }
 
-pub(super) fn is_proxy_variable(name: &OsStr) -> bool {
-    PROXY_VARIABLES.iter().any(|own| name.eq_ignore_ascii_case(own))
+/// A variable with which the user sends a provider's client to another host.
+#[derive(PartialEq)]
+pub(crate) struct BaseUrl<'a> {
+    /// The name of the provider's key.
+    key: &'a OsStr,
+    pub(crate) variable: &'a str,
+    /// `None` if the URL has an address in place of a name.
+    pub(crate) host: Option<HostRule>,
+    is_https: bool,
+}
+
+impl BaseUrl<'_> {
+    /// The host, if the key may be sent there.
+    fn key_host(self) -> Option<HostRule> {
+        self.host.filter(|_| self.is_https)
+    }
 }
 
 impl Selection {
-    /// The policy's network, with the hosts that the caller's base URLs name.
-    pub fn network(&self) -> &Network {
-        &self.network
-    }
-
     /// The secrets that pass as placeholders.
     pub fn brokered(&self) -> impl Iterator<Item = &OsStr> {
-        self.brokered.keys().map(OsString::as_os_str)
+        let rules = self.rules();
+        let declared = rules.declared.iter().filter(|(_, own)| own.hosts.is_some());
+        let keys = self.providers().filter(|_| rules.broker).map(|(name, _)| name);
+        let names: BTreeSet<&OsString> = declared.map(|(name, _)| name).chain(keys).collect();
+        let names = names.into_iter().map(OsString::as_os_str);
+        names.filter(|name| self.offers(name) && self.verdict(name).passed)
     }
 
     /// For a child that will have no gateway.
@@ -73,44 +78,29 @@ impl Selection {
             .map_or(Ok(()), |name| Err(Error::Variable { name: name.into(), why }))
     }
 
-    pub(super) fn choose_brokered(&mut self, policy: &Policy) -> Result<(), Error> {
-        for (name, provider) in
-            self.rules.providers.clone().into_iter().filter(|_| policy.net.mode == NetMode::Allow)
-        {
-            let mut hosts = provider.hosts;
-            let variable = provider.base_url.unwrap_or_default();
-            if policy.locked && self.rules.asks_for(variable.as_ref()) {
-                return Err(policy.refuse_locked(&format!("--env {variable}")));
-            }
-            let url = self.plain(&variable).map(|url| url.to_string_lossy().into_owned());
-            if let Some(url) = url.filter(|url| !url.is_empty()) {
-                let rule = HostRule::of_url(&url);
-                self.network.allow.extend(rule.clone());
-                match rule.filter(|_| url.to_ascii_lowercase().starts_with("https:")) {
-                    Some(rule) => hosts.push(rule),
-                    None if self.rules.broker && self.offers(&name) => self.warnings.push(format!(
-                        "{variable} gets only a placeholder for {}: it is not https to a host name; `net.broker = false` delivers the key", name.display()
-                    )),
-                    None => {}
-                }
-            }
-            if self.rules.broker {
-                self.brokered.insert(name, hosts);
-            }
-        }
-        let declared = self
-            .rules
-            .declared
-            .iter()
-            .filter_map(|(name, own)| Some((name.clone(), own.hosts.clone()?)));
-        self.brokered.extend(declared);
-        self.brokered
-            .retain(|name, _| self.variables.get(name).is_some_and(|variable| variable.passed));
-        for name in self.brokered.keys() {
-            self.variables
-                .entry(name.clone())
-                .and_modify(|own| own.reason = "a placeholder; the broker has the value");
-        }
-        if policy.net.mode == NetMode::Host { self.refuse_brokered() } else { Ok(()) }
+    /// The base URLs that pass.
+    pub(crate) fn base_urls(&self) -> impl Iterator<Item = BaseUrl<'_>> {
+        self.providers().filter_map(|(key, provider)| {
+            let variable = provider.base_url.as_deref()?;
+            let url = self.plain(variable).filter(|url| !url.is_empty())?.to_string_lossy();
+            let is_https = url.to_ascii_lowercase().starts_with("https:");
+            Some(BaseUrl { key, variable, host: HostRule::of_url(&url), is_https })
+        })
+    }
+
+    /// A line for each base URL that the broker will not send its key to.
+    pub(super) fn unbrokered_notices(&self) -> impl Iterator<Item = String> {
+        let offered = self.base_urls().filter(|url| self.rules().broker && self.offers(url.key));
+        offered.filter_map(|url| {
+            let (variable, key) = (url.variable, url.key.display());
+            let why = "it is not https to a host name; `net.broker = false` delivers the key";
+            let line = format!("{variable} gets only a placeholder for {key}: {why}");
+            url.key_host().is_none().then_some(line)
+        })
+    }
+
+    /// The profile's `net.keys`, which count only in the mode `allow`.
+    fn providers(&self) -> impl Iterator<Item = (&OsString, &Provider)> {
+        self.rules().providers.iter().filter(|_| self.net_mode == NetMode::Allow)
     }
 }

@@ -2,10 +2,12 @@
 //! one function that builds it.
 
 mod broker;
+mod classifier;
 mod rules;
 mod secrets;
 mod selection;
 mod values;
+mod verdict;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -13,7 +15,9 @@ use std::os::unix::ffi::OsStrExt;
 
 pub use broker::Brokered;
 pub(crate) use rules::Rules;
-pub use selection::{Selection, Variable};
+pub(crate) use classifier::Classifier;
+pub use selection::Selection;
+pub use verdict::{Variable, VariableRule};
 pub(crate) use values::Values;
 
 use crate::{Class, Error, Secret};
@@ -36,7 +40,7 @@ impl Environment {
         stored: &Stored,
         own: &[(OsString, OsString)],
     ) -> Result<Self, Error> {
-        let rules = &selection.rules;
+        let rules = selection.rules();
         let passed = selection.variables().filter(|variable| variable.passed);
         let mut all: BTreeMap<OsString, Secret> = passed
             .filter_map(|variable| {
@@ -57,7 +61,7 @@ impl Environment {
         all.retain(|name, _| rules.class_by_name(name) != Class::Never);
         for (name, value) in &all {
             let refuse = |why: &'static str| Err(Error::Variable { name: name.clone(), why });
-            if selection.never_values.occur_in(value.expose()) {
+            if selection.classifier.never_values.occur_in(value.expose()) {
                 return refuse(
                     "it would hold the value of a variable on the `never` list; change one",
                 );
@@ -67,17 +71,18 @@ impl Environment {
             }
         }
         let mut brokered = Vec::new();
-        for (name, hosts) in &selection.brokered {
+        for name in selection.brokered() {
             if let Some(value) = all.remove(name) {
-                let secret = Brokered::new(name, value, hosts);
-                all.insert(name.clone(), secret.placeholder.clone().into_bytes().into());
+                let secret = Brokered::new(selection, name, value);
+                all.insert(name.into(), secret.placeholder.clone().into_bytes().into());
                 brokered.push(secret);
             }
         }
         // `secrets = "all"` would bring a brokered value in under its source's name.
-        let real = Brokered::values(&brokered)?;
+        let real = Values::new(brokered.iter().map(|secret| &secret.value))?;
         all.retain(|name, value| {
-            selection.brokered.contains_key(name) || !real.are_copied_in(value.expose())
+            !real.are_copied_in(value.expose())
+                || selection.verdict(name).rule == VariableRule::Brokered
         });
         Ok(Self { variables: all, brokered })
     }

@@ -12,12 +12,12 @@ use crate::{Class, Config, Error, Flags, Inherit, Origin, Secret, Source, class,
 pub(crate) struct Rules {
     pub(crate) inherit: Inherit,
     pub(super) never: Names,
-    pub(super) pass: Names,
-    pub(super) unset: Names,
-    pub(super) set: BTreeMap<OsString, (Secret, Origin)>,
+    pub(crate) pass: Names,
+    pub(crate) unset: Names,
+    pub(crate) set: BTreeMap<OsString, (Secret, Origin)>,
     pub(crate) declared: BTreeMap<OsString, Declared>,
     /// The variables that `env` sources read.
-    lenders: BTreeSet<OsString>,
+    source_variables: BTreeSet<OsString>,
     /// The profile's `net.keys`, and whether they are brokered.
     pub(crate) providers: BTreeMap<OsString, Provider>,
     pub(crate) broker: bool,
@@ -27,25 +27,25 @@ pub(crate) struct Rules {
     /// Named by `--secret`.
     pub(super) asked_secrets: BTreeSet<OsString>,
     /// Named by `--env`, with or without a value.
-    pub(super) asked: BTreeSet<OsString>,
+    pub(crate) asked: BTreeSet<OsString>,
 }
 
 /// Exact names and globs, kept apart so that long lists of names stay cheap.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Names {
-    pub(super) exact: BTreeSet<OsString>,
+pub(crate) struct Names {
+    pub(crate) exact: BTreeSet<OsString>,
     globs: Vec<OsString>,
 }
 
 impl Rules {
     pub(crate) fn new(config: &Config) -> Self {
         let declared = config.secrets();
-        let lenders = declared.values().filter_map(|own| match &own.source {
+        let source_variables = declared.values().filter_map(|own| match &own.source {
             Source::Env(name) => Some(name.into()),
             _ => None,
         });
         let mut rules =
-            Self { lenders: lenders.collect(), declared, broker: true, ..Self::default() };
+            Self { source_variables: source_variables.collect(), declared, broker: true, ..Self::default() };
         rules.never.add(config.never().iter().map(|name| name.to_ascii_uppercase()));
         rules
     }
@@ -111,14 +111,14 @@ impl Rules {
         lists.into_iter().flatten().chain(self.set.keys())
     }
 
-    pub(super) fn class_by_name(&self, name: &OsStr) -> Class {
+    pub(crate) fn class_by_name(&self, name: &OsStr) -> Class {
         if self.never.has(&name.to_ascii_uppercase()) {
             return Class::Never;
         }
         match class::by_name(name.as_bytes()) {
             Class::Never => Class::Never,
             _ if self.declared.contains_key(name) => Class::Secret,
-            _ if [&self.secrets, &self.asked_secrets, &self.lenders]
+            _ if [&self.secrets, &self.asked_secrets, &self.source_variables]
                 .iter()
                 .any(|list| list.contains(name)) =>
             {
@@ -140,7 +140,7 @@ impl Names {
         }
     }
 
-    pub(super) fn has(&self, name: &OsStr) -> bool {
+    pub(crate) fn has(&self, name: &OsStr) -> bool {
         self.exact.contains(name)
             || self.globs.iter().any(|glob| pattern::matches(glob.as_bytes(), name.as_bytes()))
     }

@@ -9,14 +9,14 @@ use crate::{Class, Error, Selection, Source, Stored};
 impl Selection {
     /// The sources of the secrets that pass, and of no others.
     pub fn sources(&self) -> impl Iterator<Item = (&OsStr, &Source)> {
-        let passing = self.rules.declared.iter().filter(|(name, _)| self.verdict(name).passed);
+        let passing = self.rules().declared.iter().filter(|(name, _)| self.verdict(name).passed);
         passing.map(|(name, declared)| (name.as_os_str(), &declared.source))
     }
 
     /// The variables that pass because they were chosen, rather than inherited. A glob does not
     /// choose the host's `PATH` or `HOME`.
     pub fn chosen(&self) -> impl Iterator<Item = &OsStr> {
-        let rules = &self.rules;
+        let rules = self.rules();
         let chosen = self.variables().filter(|variable| {
             let name = &variable.name;
             let named = rules.asks_for(name)
@@ -30,7 +30,7 @@ impl Selection {
 
     /// Every secret value that is known, delivered or withheld, and the password within it.
     pub fn secret_values<'a>(&'a self, stored: &'a Stored) -> impl Iterator<Item = &'a [u8]> {
-        self.sensitive.iter().chain(stored.values()).flat_map(comparable)
+        self.classifier.sensitive.iter().chain(stored.values()).flat_map(comparable)
     }
 
     /// The first of `words` that holds one of those values.
@@ -39,7 +39,7 @@ impl Selection {
         stored: &Stored,
         words: &[OsString],
     ) -> Result<Option<usize>, Error> {
-        let values = Values::new(self.sensitive.iter().chain(stored.values()))?;
+        let values = Values::new(self.classifier.sensitive.iter().chain(stored.values()))?;
         Ok(words.iter().position(|word| values.are_in_argument(word.as_bytes())))
     }
 }

@@ -3,46 +3,30 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::sync::Arc;
 
-use super::broker::is_proxy_variable;
+use super::classifier::Classifier;
 use super::rules::Rules;
-use super::values::Values;
-use crate::{
-    Class, Error, HostRule, Inherit, NetMode, Network, Origin, Policy, Secret, Source, class,
-};
+use super::verdict::{Variable, VariableRule as Rule};
+use crate::{Class, Error, Inherit, NetMode, Network, Origin, Policy, Secret, Source, class};
 
-const NEVER_BUILT_IN: &str = "it is on the built-in `never` list";
-const NEVER_CONFIGURED: &str = "it is on the config's `never` list";
-const NEVER_BY_VALUE: &str = "it holds the value of a variable on the `never` list";
-const SECRET_BY_VALUE: &str = "its value holds a credential";
-
-/// The verdict on one variable. It holds no value.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Variable {
-    /// Its name.
-    pub name: OsString,
-    /// Its class, by name or by value.
-    pub class: Class,
-    /// Whether it reaches the child.
-    pub passed: bool,
-    /// The rule that decided.
-    pub reason: &'static str,
-}
+/// With a gateway these would only lead to a proxy that is out of reach.
+#[rustfmt::skip]
+const PROXY_VARIABLES: &[&str] = &[
+    "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "FTP_PROXY", "NO_PROXY", "NPM_CONFIG_PROXY",
+    "NPM_CONFIG_HTTPS_PROXY", "CARGO_HTTP_PROXY", "PIP_PROXY",
+];
 
 /// The verdict on every variable that the caller offers or the policy sets.
 pub struct Selection {
-    pub(super) rules: Rules,
+    pub(crate) classifier: Arc<Classifier>,
     pub(super) profile: String,
-    pub(super) variables: BTreeMap<OsString, Variable>,
+    pub(super) net_mode: NetMode,
+    variables: BTreeMap<OsString, Variable>,
     pub(super) values: BTreeMap<OsString, Secret>,
-    pub(super) never_values: Values,
-    secret_values: Values,
-    pub(super) network: Network,
-    pub(super) brokered: BTreeMap<OsString, Vec<HostRule>>,
-    pub(super) warnings: Vec<String>,
-    /// The value of every variable that is a secret or `never` in its own right.
-    pub(super) sensitive: Vec<Secret>,
+    without_flags: Option<Box<Self>>,
+    /// Only for the deprecated `network`.
+    pub(crate) released_network: Network,
 }
 
 impl Selection {
@@ -51,61 +35,57 @@ impl Selection {
         policy: &Policy,
         caller: impl IntoIterator<Item = (OsString, OsString)>,
     ) -> Result<Self, Error> {
-        let rules = policy.env.clone();
-        let mut offered: Vec<(OsString, Secret)> =
-            rules.set.iter().map(|(name, (value, _))| (name.clone(), value.clone())).collect();
         let caller = caller.into_iter().filter(|(name, _)| !name.as_bytes().contains(&b'='));
-        offered.extend(caller.map(|(name, value)| (name, value.into_vec().into())));
-
-        // A value that is overridden, or repeated under one name, still counts as a secret.
-        let classes: Vec<Class> =
-            offered.iter().map(|(name, value)| own_class(&rules, name, value)).collect();
-        let values_of = |wanted: Class| {
-            let of_class = offered.iter().zip(&classes).filter(|(_, class)| **class == wanted);
-            Values::new(of_class.map(|((_, value), _)| value))
+        let caller: Vec<_> = caller.map(|(name, value)| (name, value.into_vec().into())).collect();
+        let without_flags = match &policy.locked_env {
+            Some(rules) => Some(Box::new(Self::judge_all(policy, rules, caller.clone())?)),
+            None => None,
         };
+        let mut selection = Self { without_flags, ..Self::judge_all(policy, &policy.env, caller)? };
+        crate::locked::check_variables(policy, &selection)?;
+        selection.rules().named().try_for_each(|name| selection.check_request(name))?;
+        selection.check_sources()?;
+        for name in selection.brokered().map(OsString::from).collect::<Vec<_>>() {
+            selection.overrule(&name, true, Rule::Brokered);
+        }
+        if policy.net.mode == NetMode::Host {
+            selection.refuse_brokered()?;
+        }
+        selection.released_network = policy.network(&selection);
+        Ok(selection)
+    }
+
+    fn judge_all(
+        policy: &Policy,
+        rules: &Rules,
+        caller: Vec<(OsString, Secret)>,
+    ) -> Result<Self, Error> {
+        // A value that is overridden, or repeated under one name, still counts as a secret.
+        let set = rules.set.iter().map(|(name, (value, _))| (name.clone(), value.clone()));
+        let offered: Vec<(OsString, Secret)> = set.chain(caller).collect();
+        let (classifier, classes) = Classifier::new(rules.clone(), &offered)?;
         let mut selection = Self {
-            never_values: values_of(Class::Never)?,
-            secret_values: values_of(Class::Secret)?,
-            sensitive: offered
-                .iter()
-                .zip(&classes)
-                .filter(|(_, class)| matches!(class, Class::Never | Class::Secret))
-                .map(|((_, value), _)| value.clone())
-                .collect(),
-            network: policy.net.clone(),
-            brokered: BTreeMap::new(),
-            warnings: Vec::new(),
+            classifier: Arc::new(classifier),
             profile: policy.profile.clone(),
+            net_mode: policy.net.mode,
             variables: BTreeMap::new(),
             values: BTreeMap::new(),
-            rules,
+            without_flags: None,
+            released_network: Network::default(),
         };
         for ((name, value), class) in offered.into_iter().zip(classes) {
             if !selection.values.contains_key(&name) {
-                let class = selection.class_by_value(class, value.expose());
                 selection.variables.insert(name.clone(), selection.judge(&name, class));
                 selection.values.insert(name, value);
             }
         }
         // A source takes the place of whatever the caller offers under its name.
-        for name in selection.rules.declared.keys() {
-            let variable = selection.judge(name, selection.rules.class_by_name(name));
+        for name in rules.declared.keys() {
+            let variable = selection.judge(name, rules.class_by_name(name));
             selection.variables.insert(name.clone(), variable);
             selection.values.remove(name);
         }
-        selection.rules.named().try_for_each(|name| selection.check_request(policy, name))?;
-        for (name, source) in selection.sources() {
-            if matches!(source, Source::Env(lender) if selection.verdict(lender.as_ref()).class == Class::Never)
-            {
-                return Err(Error::Never {
-                    name: name.into(),
-                    why: "its source is a variable on the `never` list",
-                });
-            }
-        }
         selection.keep_git_config_together();
-        selection.choose_brokered(policy)?;
         Ok(selection)
     }
 
@@ -117,7 +97,7 @@ impl Selection {
     /// The verdict on `name`, or the one that it would get if it were set to something harmless.
     pub fn verdict(&self, name: &OsStr) -> Variable {
         let known = self.variables.get(name).cloned();
-        known.unwrap_or_else(|| self.judge(name, self.rules.class_by_name(name)))
+        known.unwrap_or_else(|| self.judge(name, self.rules().class_by_name(name)))
     }
 
     /// Whether the caller or the policy gives `name` a value.
@@ -133,16 +113,22 @@ impl Selection {
             .then(|| OsStr::from_bytes(value.expose()))
     }
 
-    /// A line for each variable that would have passed, or was named, but is a secret.
+    /// The verdicts of a locked profile alone, if flags have a say in these.
+    pub fn without_flags(&self) -> Option<&Self> {
+        self.without_flags.as_deref()
+    }
+
+    /// A line for each variable that would have passed, or was named, but does not arrive.
     pub fn notices(&self) -> Vec<String> {
+        let rules = self.rules();
         let surprising = self.variables().filter(|variable| {
             let name = &variable.name;
-            let known = self.rules.inherit != Inherit::None && class::is_known(name.as_bytes());
-            let by_value = variable.reason == SECRET_BY_VALUE || variable.reason == NEVER_BY_VALUE;
-            let ordinary_name = || self.rules.class_by_name(name) == Class::Ordinary;
+            let known = rules.inherit != Inherit::None && class::is_known(name.as_bytes());
+            let by_value = matches!(variable.rule, Rule::SecretByValue | Rule::NeverByValue);
+            let ordinary_name = || rules.class_by_name(name) == Class::Ordinary;
             !variable.passed
-                && !self.rules.unset.has(name)
-                && (self.rules.pass.exact.contains(name) || known && by_value && ordinary_name())
+                && !rules.unset.has(name)
+                && (rules.pass.exact.contains(name) || known && by_value && ordinary_name())
         });
         let line = |variable: &Variable| {
             let name = variable.name.display();
@@ -153,85 +139,77 @@ impl Selection {
                 _ => format!("dropped {name}: {}", variable.reason),
             }
         };
-        surprising.map(line).chain(self.warnings.iter().cloned()).collect()
+        surprising.map(line).chain(self.unbrokered_notices()).collect()
     }
 
-    pub(crate) fn class_of_name(&self, name: &OsStr) -> Class {
-        self.rules.class_by_name(name)
-    }
-
-    /// Whether `text` holds the value of one of the caller's secrets.
-    pub(crate) fn holds_known_secret(&self, text: &[u8]) -> bool {
-        self.class_by_value(Class::Ordinary, text) != Class::Ordinary
-    }
-
-    fn class_by_value(&self, own: Class, value: &[u8]) -> Class {
-        if own == Class::Never || self.never_values.occur_in(value) {
-            Class::Never
-        } else if self.secret_values.are_copied_in(value) {
-            Class::Secret
-        } else {
-            own
-        }
+    pub(crate) fn rules(&self) -> &Rules {
+        &self.classifier.rules
     }
 
     /// The whole rule, first match first.
     fn judge(&self, name: &OsStr, class: Class) -> Variable {
-        let rules = &self.rules;
-        let (passed, reason) = match class {
-            Class::Never if class::by_name(name.as_bytes()) == class => (false, NEVER_BUILT_IN),
-            Class::Never if rules.class_by_name(name) == class => (false, NEVER_CONFIGURED),
-            Class::Never => (false, NEVER_BY_VALUE),
-            _ if rules.unset.has(name) => (false, "`unset` names it"),
-            _ if rules.asks_for(name) => (true, "a flag names it"),
-            _ if self.network.mode == NetMode::Allow
-                && is_proxy_variable(name)
-                && !rules.set.contains_key(name) =>
-            {
-                (false, "the gateway uses the proxy, outside")
+        let rules = self.rules();
+        let is_proxy = || PROXY_VARIABLES.iter().any(|own| name.eq_ignore_ascii_case(own));
+        let (passed, rule) = match class {
+            Class::Never if class::by_name(name.as_bytes()) == class => (false, Rule::NeverBuiltIn),
+            Class::Never if rules.class_by_name(name) == class => (false, Rule::NeverConfigured),
+            Class::Never => (false, Rule::NeverByValue),
+            _ if rules.unset.has(name) => (false, Rule::Unset),
+            _ if rules.asks_for(name) => (true, Rule::NamedByFlag),
+            _ if self.net_mode == NetMode::Allow && is_proxy() && !rules.set.contains_key(name) => {
+                (false, Rule::Proxy)
             }
-            Class::Secret if rules.selects(name) => (true, "`secrets` selects it"),
-            Class::Secret if rules.class_by_name(name) == class => (false, "it is a secret"),
-            Class::Secret => (false, SECRET_BY_VALUE),
-            _ if rules.set.contains_key(name) => (true, "`env.set` sets it"),
-            _ if rules.pass.exact.contains(name) => (true, "`env.pass` names it"),
-            Class::Handle => (false, "it points at a host socket or credential file"),
-            Class::Ordinary if rules.pass.has(name) => (true, "a glob passes it"),
-            Class::Ordinary if name == "PATH" => (true, "PATH always passes"),
+            Class::Secret if rules.selects(name) => (true, Rule::SecretSelected),
+            Class::Secret if rules.class_by_name(name) == class => (false, Rule::SecretByName),
+            Class::Secret => (false, Rule::SecretByValue),
+            _ if rules.set.contains_key(name) => (true, Rule::SetByProfile),
+            _ if rules.pass.exact.contains(name) => (true, Rule::NamedByProfile),
+            Class::Handle => (false, Rule::Handle),
+            Class::Ordinary if rules.pass.has(name) => (true, Rule::Glob),
+            Class::Ordinary if name == "PATH" => (true, Rule::SearchPath),
             Class::Ordinary => match rules.inherit {
-                Inherit::All => (true, "`inherit` is all"),
-                Inherit::None => (false, "`inherit` is none"),
-                Inherit::Known if class::is_known(name.as_bytes()) => (true, "it is known"),
-                Inherit::Known => (false, "it is not on the known list"),
+                Inherit::All => (true, Rule::InheritAll),
+                Inherit::None => (false, Rule::InheritNone),
+                Inherit::Known if class::is_known(name.as_bytes()) => (true, Rule::Known),
+                Inherit::Known => (false, Rule::Unknown),
             },
         };
-        Variable { name: name.into(), class, passed, reason }
+        Variable::new(name, class, passed, rule)
+    }
+
+    fn overrule(&mut self, name: &OsStr, passed: bool, rule: Rule) {
+        if let Some(variable) = self.variables.get_mut(name) {
+            *variable = Variable::new(name, variable.class, passed, rule);
+        }
     }
 
     /// Refuses a request by name that cannot be met.
-    fn check_request(&self, policy: &Policy, name: &OsStr) -> Result<(), Error> {
-        let rules = &self.rules;
-        let variable = self.verdict(name);
+    fn check_request(&self, name: &OsStr) -> Result<(), Error> {
+        let (rules, variable) = (self.rules(), self.verdict(name));
         let refuse = |why: &'static str| Err(Error::Variable { name: name.into(), why });
         let set_by_profile = matches!(rules.set.get(name), Some((_, Origin::Profile)));
-        let in_profile = match variable.class {
-            Class::Never => return Err(Error::Never { name: name.into(), why: variable.reason }),
-            _ if rules.unset.has(name) => return Ok(()),
-            Class::Secret => rules.selects(name),
-            Class::Handle => rules.pass.exact.contains(name) || set_by_profile,
-            Class::Ordinary => true,
-        };
-        if policy.locked && !in_profile && rules.asks_for(name) {
-            return Err(policy.refuse_locked(&format!("--env {}", name.display())));
+        match variable.class {
+            Class::Never => Err(Error::Never { name: name.into(), why: variable.reason }),
+            _ if rules.unset.has(name) => Ok(()),
+            Class::Secret if !self.offers(name) && rules.asks_for(name) => {
+                refuse("it is not set; export it, or give it a source under [secrets]")
+            }
+            Class::Secret if set_by_profile && !variable.passed => {
+                refuse("`env.set` gives it, but it is a secret; add it to the profile's `secrets`")
+            }
+            _ => Ok(()),
         }
-        if variable.class != Class::Secret {
-            Ok(())
-        } else if !self.variables.contains_key(name) && rules.asks_for(name) {
-            refuse("it is not set; export it, or give it a source under [secrets]")
-        } else if set_by_profile && !variable.passed {
-            refuse("`env.set` gives it, but it is a secret; add it to the profile's `secrets`")
-        } else {
-            Ok(())
+    }
+
+    fn check_sources(&self) -> Result<(), Error> {
+        let is_never = |name: &String| self.verdict(name.as_ref()).class == Class::Never;
+        let mut sources = self.sources();
+        match sources.find(|(_, source)| matches!(source, Source::Env(from) if is_never(from))) {
+            Some((name, _)) => Err(Error::Never {
+                name: name.into(),
+                why: "its source is a variable on the `never` list",
+            }),
+            None => Ok(()),
         }
     }
 
@@ -245,25 +223,14 @@ impl Selection {
         let group: Vec<OsString> = pairs.chain([COUNT.into()]).map(OsString::from).collect();
         let members = || group.iter().map(|name| self.variables.get(name));
         let may_pass = |member: &Variable| {
-            member.passed || member.class == Class::Ordinary && !self.rules.unset.has(&member.name)
+            member.passed || member.class == Class::Ordinary && member.rule != Rule::Unset
         };
         let passed = members().flatten().any(|member| member.passed)
             && members().all(|member| member.is_some_and(may_pass));
         for name in &group {
-            if let Some(member) = self.variables.get_mut(name).filter(|own| own.passed != passed) {
-                member.passed = passed;
-                member.reason = "the GIT_CONFIG_* variables pass or go together";
+            if self.variables.get(name).is_some_and(|member| member.passed != passed) {
+                self.overrule(name, passed, Rule::GitConfigGroup);
             }
         }
-    }
-}
-
-/// A variable's class, leaving aside what other variables hold.
-fn own_class(rules: &Rules, name: &OsStr, value: &Secret) -> Class {
-    match rules.class_by_name(name) {
-        Class::Handle | Class::Ordinary if class::credential_in(value.expose()).is_some() => {
-            Class::Secret
-        }
-        class => class,
     }
 }

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use super::{WITHHELD, lines_of, unquote, without_bom};
 use crate::environment::Values;
-use crate::{Class, Secret, Selection, class};
+use crate::{Class, Secret, Redactor, class};
 
 /// A name that ends in one of these words is a setting, if its value reads like one.
 const SETTINGS: &str = "ADDR ADDRESS ALGORITHM BACKEND BRANCH BUCKET CHANNEL CHARSET CONNECTION DATABASE DB \
@@ -30,7 +30,7 @@ enum Line<'a> {
     Other,
 }
 
-pub(super) fn redact(selection: &Selection, text: &[u8]) -> Vec<u8> {
+pub(super) fn redact(redactor: &Redactor, text: &[u8]) -> Vec<u8> {
     let mut open = None;
     let lines: Vec<(Line<'_>, &[u8])> =
         lines_of(without_bom(text)).map(|(line, end)| (parse(line, &mut open), end)).collect();
@@ -39,7 +39,7 @@ pub(super) fn redact(selection: &Selection, text: &[u8]) -> Vec<u8> {
         .iter()
         .filter_map(|(line, _)| match line {
             Line::Entry(name, value, _) | Line::Doubtful(name, value) => {
-                selection.is_credential(name, value).then(|| value.to_vec().into())
+                redactor.is_credential(name, value).then(|| value.to_vec().into())
             }
             _ => None,
         })
@@ -50,10 +50,10 @@ pub(super) fn redact(selection: &Selection, text: &[u8]) -> Vec<u8> {
     for (line, end) in lines {
         match line {
             Line::Blank => {}
-            Line::Comment(text) if is_plain_comment(selection, text) => output.extend(text),
-            Line::Entry(name, ..) if selection.holds_known_secret(name) => output.push(b'#'),
+            Line::Comment(text) if is_plain_comment(redactor, text) => output.extend(text),
+            Line::Entry(name, ..) if redactor.holds_known_secret(name) => output.push(b'#'),
             Line::Entry(name, value, text)
-                if is_harmless(selection, name, value) && !repeats_secret(value) =>
+                if is_harmless(redactor, name, value) && !repeats_secret(value) =>
             {
                 output.extend(text)
             }
@@ -138,7 +138,7 @@ fn closing(text: &[u8], quote: u8) -> Option<usize> {
     })
 }
 
-fn is_harmless(selection: &Selection, name: &[u8], value: &[u8]) -> bool {
+fn is_harmless(redactor: &Redactor, name: &[u8], value: &[u8]) -> bool {
     let listed = |list: &str, word: &[u8]| {
         list.split(' ').any(|own| own.as_bytes().eq_ignore_ascii_case(word))
     };
@@ -147,14 +147,14 @@ fn is_harmless(selection: &Selection, name: &[u8], value: &[u8]) -> bool {
         && value.iter().all(|byte| byte.is_ascii_digit() || *byte == b'.');
     let is_setting = (listed(SETTINGS, last_word) || class::is_known(name))
         && reads_as_words(value, b" -_./:,${}*");
-    let ordinary = selection.class_of_name(OsStr::from_bytes(name)) == Class::Ordinary;
+    let ordinary = redactor.class_of_name(OsStr::from_bytes(name)) == Class::Ordinary;
     value.is_empty()
         || ordinary
-            && !selection.holds_credential(value)
+            && !redactor.holds_credential(value)
             && (is_number || listed(WORDS, value) || is_setting)
 }
 
-fn is_plain_comment(selection: &Selection, text: &[u8]) -> bool {
+fn is_plain_comment(redactor: &Redactor, text: &[u8]) -> bool {
     let mentions_secret = text
         .split(|byte| !byte.is_ascii_alphabetic())
         .any(|word| class::by_name(word) == Class::Secret);
@@ -165,14 +165,14 @@ fn is_plain_comment(selection: &Selection, text: &[u8]) -> bool {
         && !text.iter().any(u8::is_ascii_digit)
         && !has_compound
         && !mentions_secret
-        && !selection.holds_credential(text)
+        && !redactor.holds_credential(text)
 }
 
 /// Whether `text` is a few short words and numbers between `punctuation`: nothing random.
 fn reads_as_words(text: &[u8], punctuation: &[u8]) -> bool {
     let is_word = |run: &[u8]| {
         let digits = run.iter().filter(|byte| byte.is_ascii_digit()).count();
-        let humps = run
+        let camel_case_words = run
             .windows(2)
             .filter(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
             .count();
@@ -182,7 +182,7 @@ fn reads_as_words(text: &[u8], punctuation: &[u8]) -> bool {
             1 => 7, // sqlite3
             _ => 5,
         };
-        run.len() <= longest && humps <= 1 && run.iter().all(u8::is_ascii_alphanumeric)
+        run.len() <= longest && camel_case_words <= 1 && run.iter().all(u8::is_ascii_alphanumeric)
     };
     text.len() <= 120 && text.split(|byte| punctuation.contains(byte)).all(is_word)
 }

@@ -4,9 +4,9 @@
 use memchr::memmem;
 
 use super::{Format, WITHHELD, lines_of, without_bom};
-use crate::Selection;
+use crate::Redactor;
 
-pub(super) fn redact(selection: &Selection, format: Format, text: &[u8]) -> Vec<u8> {
+pub(super) fn redact(redactor: &Redactor, format: Format, text: &[u8]) -> Vec<u8> {
     let mut output = text[..text.len() - without_bom(text).len()].to_vec();
     // What the rest of a withheld value looks like, if it goes on.
     let (mut in_key_block, mut continued, mut deeper_than) = (false, false, usize::MAX);
@@ -15,7 +15,7 @@ pub(super) fn redact(selection: &Selection, format: Format, text: &[u8]) -> Vec<
         let has = |word: &str| memmem::find(line, word.as_bytes()).is_some();
         in_key_block |= has("-----BEGIN") && has("PRIVATE KEY");
         let is_rest = in_key_block || continued || indent > deeper_than;
-        let kept = if is_rest { None } else { cleaned(selection, format, line) };
+        let kept = if is_rest { None } else { cleaned(redactor, format, line) };
         match &kept {
             Some(line) => output.extend(line),
             None if format == Format::Xml => {}
@@ -33,8 +33,8 @@ pub(super) fn redact(selection: &Selection, format: Format, text: &[u8]) -> Vec<
 }
 
 /// The line as it may be shown, if it may.
-fn cleaned(selection: &Selection, format: Format, line: &[u8]) -> Option<Vec<u8>> {
-    if !matches!(format, Format::Prose | Format::Xml) && sets_credential(selection, line) {
+fn cleaned(redactor: &Redactor, format: Format, line: &[u8]) -> Option<Vec<u8>> {
+    if !matches!(format, Format::Prose | Format::Xml) && sets_credential(redactor, line) {
         return None;
     }
     // conda puts a channel's token in its path.
@@ -42,7 +42,7 @@ fn cleaned(selection: &Selection, format: Format, line: &[u8]) -> Option<Vec<u8>
     if format == Format::Settings && memmem::find(url, b"/t/").is_some() {
         return None;
     }
-    if !selection.holds_credential(line) {
+    if !redactor.holds_credential(line) {
         return Some(line.into());
     }
     let bare = without_userinfo(line, "");
@@ -51,11 +51,11 @@ fn cleaned(selection: &Selection, format: Format, line: &[u8]) -> Option<Vec<u8>
         && memmem::find(line.split(|byte| *byte == b'=').next()?, b"url").is_some()
         && !line.contains(&b'[');
     let marked = || without_userinfo(line, &format!("{WITHHELD}@"));
-    (!selection.holds_credential(&bare)).then(|| if is_remote { marked() } else { bare.clone() })
+    (!redactor.holds_credential(&bare)).then(|| if is_remote { marked() } else { bare.clone() })
 }
 
 /// A credential in a comment is one all the same.
-fn sets_credential(selection: &Selection, line: &[u8]) -> bool {
+fn sets_credential(redactor: &Redactor, line: &[u8]) -> bool {
     let start = line.iter().position(|byte| !b" \t#;-".contains(byte)).unwrap_or(line.len());
     let (is_comment, text) =
         (line[..start].iter().any(|byte| b"#;".contains(byte)), &line[start..]);
@@ -70,7 +70,7 @@ fn sets_credential(selection: &Selection, line: &[u8]) -> bool {
     let key = key.rsplit(|byte| *byte == b':').next().unwrap_or(key);
     !is_sentence
         && !text.starts_with(b"[")
-        && selection.is_credential(key, value.strip_prefix(b"=").unwrap_or(value))
+        && redactor.is_credential(key, value.strip_prefix(b"=").unwrap_or(value))
 }
 
 /// Puts `instead` in place of the `user:password@` of every URL.
@@ -89,7 +89,7 @@ pub(super) fn without_userinfo(mut text: &[u8], instead: &str) -> Vec<u8> {
 }
 
 /// Empties the elements in which Maven keeps credentials.
-pub(super) fn empty_xml_secrets(selection: &Selection, mut text: &[u8]) -> Vec<u8> {
+pub(super) fn empty_xml_secrets(redactor: &Redactor, mut text: &[u8]) -> Vec<u8> {
     let mut output = Vec::new();
     while let Some(end) = memchr::memchr(b'>', text) {
         let (before, inner) = text.split_at(end + 1);
@@ -100,7 +100,7 @@ pub(super) fn empty_xml_secrets(selection: &Selection, mut text: &[u8]) -> Vec<u
         let is_password = [&b"password"[..], b"passphrase", b"value"].contains(&name);
         output.extend(before);
         text = inner;
-        if opens && (is_password || selection.is_credential(name, value)) {
+        if opens && (is_password || redactor.is_credential(name, value)) {
             let close = memmem::find(inner, &[b"</", name].concat());
             // A name in a comment is never closed.
             text = &inner[close.unwrap_or(value.len())..];

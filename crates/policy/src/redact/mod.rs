@@ -7,7 +7,9 @@ mod tree;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::Arc;
 
+use crate::environment::Classifier;
 use crate::{Class, Selection, class};
 
 const WITHHELD: &str = "<secret-hidden>";
@@ -57,7 +59,18 @@ impl Format {
     }
 }
 
-impl Selection {
+/// Takes credentials out of files: those that their key or their shape gives away, and the values
+/// of the caller's own secrets.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Redactor(Arc<Classifier>);
+
+impl Redactor {
+    /// One that knows the secrets that `selection` was made from.
+    pub fn new(selection: &Selection) -> Self {
+        Self(Arc::clone(&selection.classifier))
+    }
+
     /// `text` without its credentials, or `None` if it cannot be understood well enough for that.
     pub fn redact(&self, format: Format, text: &[u8]) -> Option<Vec<u8>> {
         // UTF-16 and binary files would slip past every rule.
@@ -72,6 +85,15 @@ impl Selection {
             Format::Xml => Some(lines::redact(self, format, &lines::empty_xml_secrets(self, text))),
             Format::Toml | Format::Json => tree::redact(self, format, text),
         }
+    }
+
+    fn class_of_name(&self, name: &OsStr) -> Class {
+        self.0.rules.class_by_name(name)
+    }
+
+    /// Whether `text` holds the value of one of the caller's secrets.
+    fn holds_known_secret(&self, text: &[u8]) -> bool {
+        self.0.by_value(Class::Ordinary, text) != Class::Ordinary
     }
 
     fn holds_credential(&self, text: &[u8]) -> bool {

@@ -5,9 +5,9 @@ use crate::Policy;
 #[track_caller]
 fn check(format: Format, text: &str, kept: &[&str]) {
     let caller = [("SOME_TOKEN".into(), "caller-s3cr-value".into())];
-    let selection = Selection::new(&Policy::default(), caller).unwrap();
+    let redactor = Redactor::new(&Selection::new(&Policy::default(), caller).unwrap());
     for text in [text.to_string(), format!("\u{feff}{}", text.replace('\n', "\r\n"))] {
-        let output = String::from_utf8(selection.redact(format, text.as_bytes()).unwrap()).unwrap();
+        let output = String::from_utf8(redactor.redact(format, text.as_bytes()).unwrap()).unwrap();
         assert!(!output.contains("s3cr"), "{output}");
         kept.iter().for_each(|line| assert!(output.contains(line), "no {line} in {output}"));
     }

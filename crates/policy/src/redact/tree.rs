@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::lines::without_userinfo;
 use super::{Format, without_bom};
-use crate::Selection;
+use crate::Redactor;
 
-pub(super) fn redact(selection: &Selection, format: Format, bytes: &[u8]) -> Option<Vec<u8>> {
+pub(super) fn redact(redactor: &Redactor, format: Format, bytes: &[u8]) -> Option<Vec<u8>> {
     let mut text = String::from_utf8(without_bom(bytes).into()).ok()?;
     let mut tree: Value = if format == Format::Toml {
         toml::from_str(&text).ok()?
@@ -15,16 +15,16 @@ pub(super) fn redact(selection: &Selection, format: Format, bytes: &[u8]) -> Opt
         serde_json::from_str(&text).ok()?
     };
     let before = tree.clone();
-    prune(selection, "", &mut tree);
+    prune(redactor, "", &mut tree);
     // A comment may hold one too, and goes when the file is written out.
     let in_comment = || {
         bytes.split(|byte| *byte == b'\n').any(|line| {
             is_comment(line)
-                && selection.redact(Format::Settings, uncommented(line)).as_deref()
+                && redactor.redact(Format::Settings, uncommented(line)).as_deref()
                     != Some(uncommented(line))
         })
     };
-    if tree == before && !selection.holds_credential(bytes) && !in_comment() {
+    if tree == before && !redactor.holds_credential(bytes) && !in_comment() {
         return Some(bytes.into());
     }
     let text =
@@ -41,30 +41,30 @@ fn uncommented(line: &[u8]) -> &[u8] {
 }
 
 /// Takes the credentials out of `value`, and returns whether what is left may stay.
-fn prune(selection: &Selection, key: &str, value: &mut Value) -> bool {
+fn prune(redactor: &Redactor, key: &str, value: &mut Value) -> bool {
     match value {
         Value::String(text) => {
-            if selection.holds_credential(text.as_bytes()) {
+            if redactor.holds_credential(text.as_bytes()) {
                 *text = String::from_utf8_lossy(&without_userinfo(text.as_bytes(), "")).into();
             }
-            !selection.is_credential(key.as_bytes(), text.as_bytes())
-                && !selection.holds_credential(text.as_bytes())
+            !redactor.is_credential(key.as_bytes(), text.as_bytes())
+                && !redactor.holds_credential(text.as_bytes())
         }
         Value::Array(items) => {
             // As in ["--token", "..."].
             let words: Vec<&str> = items.iter().filter_map(Value::as_str).collect();
             let is_pair = |pair: &[&str]| {
-                pair[0].starts_with('-') && selection.holds_credential(pair.join(" ").as_bytes())
+                pair[0].starts_with('-') && redactor.holds_credential(pair.join(" ").as_bytes())
             };
             let has_pair = words.windows(2).any(is_pair);
-            items.retain_mut(|item| prune(selection, key, item));
+            items.retain_mut(|item| prune(redactor, key, item));
             !has_pair
         }
         Value::Object(entries) => {
             let are_headers = key.to_ascii_lowercase().ends_with("headers") && !key.contains("env");
             entries.retain(|key, value| {
-                !selection.holds_credential(key.as_bytes())
-                    && prune(selection, if are_headers { "header" } else { key }, value)
+                !redactor.holds_credential(key.as_bytes())
+                    && prune(redactor, if are_headers { "header" } else { key }, value)
             });
             true
         }
