@@ -52,7 +52,12 @@ pub(crate) struct Broker {
 }
 
 impl Broker {
-    pub(crate) fn new(secrets: Vec<Brokered>, authority: Authority, roots: Vec<u8>, dialer: Arc<Dialer>) -> Self {
+    pub(crate) fn new(
+        secrets: Vec<Brokered>,
+        authority: Authority,
+        roots: Vec<u8>,
+        dialer: Arc<Dialer>,
+    ) -> Self {
         Self { secrets, authority, roots, client: OnceLock::new(), dialer }
     }
 

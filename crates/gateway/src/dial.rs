@@ -16,8 +16,8 @@ use tokio::net::{TcpStream, lookup_host};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use crate::error::Error;
 use crate::address::{Scope, scope};
+use crate::error::Error;
 use crate::refusals::Refusals;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);

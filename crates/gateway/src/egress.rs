@@ -42,7 +42,11 @@ pub(crate) async fn handle(mut client: TcpStream, state: Arc<State>, busy: Busy)
     if port == HTTPS || broker.is_some() {
         let named = timeout(HELLO_TIMEOUT, server_name(&mut client, &mut hello)).await??;
         if named.as_ref() != Some(&name) {
-            state.refusals.add(&name, Some(port), Some("the client did not ask for that name in TLS"));
+            state.refusals.add(
+                &name,
+                Some(port),
+                Some("the client did not ask for that name in TLS"),
+            );
             return Ok(());
         }
     }

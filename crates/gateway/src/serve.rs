@@ -13,11 +13,11 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream, UdpSocket};
 use tokio::sync::{Semaphore, mpsc, watch};
 use tokio::time::{sleep, timeout};
 
+use crate::authority::Authority;
 use crate::broker::Broker;
 use crate::dial::Dialer;
-use crate::egress::{self, LOOPBACKS};
-use crate::authority::Authority;
 use crate::dns;
+use crate::egress::{self, LOOPBACKS};
 use crate::error::Error;
 use crate::refusals::{Refusal, Refusals};
 use crate::relay::{self, Busy};
@@ -89,9 +89,7 @@ impl Gateway {
         let published = network.publish.iter().map(publish).collect::<Result<_, _>>()?;
         let stand_ins = StandIns::new(&network);
         let state = Arc::new(State { network, stand_ins, refusals, dialer, broker });
-        Ok(Self {
-            state,
-published,        })
+        Ok(Self { state, published })
     }
 
     /// Call this only once the sandbox exists: it starts a thread.

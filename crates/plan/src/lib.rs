@@ -1,48 +1,37 @@
 //! A policy and a host give a [`Plan`]: a plain value that says what the command will see, and
 //! holds no secret. This crate reads the host and never writes to it.
+//!
+//! Start at `pipeline.rs`. Each folder uses only those above it in this list:
+//!
+//! ```text
+//! model/     the values: plan, view, grant, request
+//! formats/   readers of other programs' files; bytes in, values out
+//! host/      one snapshot of the caller; the disk; what a sandbox could have written
+//! show/      stages that return grants
+//! guard/     stages that return restrictions, and gaps where they could not finish
+//! finish/    restricts, tidies and pins; checks `locked`; last, judges the protections
+//! ```
 
 #![forbid(unsafe_code)]
 
-mod account;
-mod certificates;
-mod disk;
-mod draft;
+mod deprecated;
 mod error;
-mod explicit;
-mod flatten;
+mod finish;
+mod formats;
 #[cfg(fuzzing)]
 pub mod fuzzing;
-mod git;
-mod glob;
-mod gpu;
-mod grant;
-mod home;
+mod guard;
 mod host;
-mod network;
-mod outside;
-mod plan;
-mod privileged;
-mod program;
-mod project;
-mod protections;
-mod request;
-mod settings;
-mod ssh;
-mod system;
-mod toolchains;
-mod untrusted;
-mod variables;
-mod view;
-mod workspace;
+mod model;
+mod pipeline;
+mod show;
+#[cfg(test)]
+mod testing;
 
-pub use account::Account;
+pub use deprecated::*;
 pub use error::Error;
-pub use grant::{Access, Grant, Reason};
-pub use home::{PrivateHome, Store};
-pub use host::{Caller, Host};
-pub use outside::Outside;
-pub use plan::Plan;
-pub use project::Changes;
-pub use protections::{Layers, State};
-pub use request::Request;
-pub use view::View;
+pub use host::Outside;
+pub use model::{
+    Access, Account, Caller, Changes, Gap, Grant, Kernel, Layers, Obstacle, Plan, PrivateHome,
+    Reason, Request, State, Store, View,
+};

@@ -71,7 +71,11 @@ impl Network {
         let rules =
             self.allowed().filter(|rule| rule.matches(name) && rule.ports().contains(&port));
         let verdicts = rules.map(|rule| {
-            if matches!(rule.hosts, Hosts::Exactly(_)) { HostVerdict::Named } else { HostVerdict::Matched }
+            if matches!(rule.hosts, Hosts::Exactly(_)) {
+                HostVerdict::Named
+            } else {
+                HostVerdict::Matched
+            }
         });
         verdicts.max().unwrap_or(HostVerdict::Unlisted)
     }
@@ -80,7 +84,11 @@ impl Network {
     pub fn verdict_on_any_port(&self, name: &HostName) -> HostVerdict {
         let ports = self.allowed().filter(|rule| rule.matches(name)).flat_map(HostRule::ports);
         let ports: BTreeSet<u16> = ports.chain(&WEB_PORTS).copied().collect();
-        ports.into_iter().map(|port| self.verdict(name, port)).max().unwrap_or(HostVerdict::Unlisted)
+        ports
+            .into_iter()
+            .map(|port| self.verdict(name, port))
+            .max()
+            .unwrap_or(HostVerdict::Unlisted)
     }
 
     /// Whether the parent must run a gateway.

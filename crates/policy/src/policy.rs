@@ -8,10 +8,11 @@ use std::path::{Path, PathBuf};
 use crate::environment::Rules;
 use crate::profile::Profile;
 use crate::{
-    Config, Error, Flags, Home, Layer, Network, Protection, Selection, Source, User, WorkspaceAccess, locked,
+    Config, Error, Flags, Home, Layer, Network, Protection, Selection, Source, User,
+    WorkspaceAccess, locked,
 };
 
-const DEFAULT_SCAN_LIMIT: usize = 50_000;
+const DEFAULT_SCAN_LIMIT: usize = 2_000_000;
 
 /// Where a setting was stated. A relative path starts at the current directory in a flag, and
 /// at the workspace in a profile.

@@ -34,11 +34,11 @@ impl Storage {
                 .push(open_home(plan, entry, about).step_at("keep the private home in", entry)?);
         }
         for marker in plan.markers.iter().filter(|marker| !marker.exists()) {
-            let folder = DirBuilder::new()
+            DirBuilder::new()
                 .recursive(true)
                 .mode(0o700)
-                .create(marker.parent().unwrap_or(marker));
-            folder.and_then(|()| fs::write(marker, "")).step_at("create", marker)?;
+                .create(marker)
+                .step_at("create", marker)?;
         }
         if let Some(folder) = &plan.temporary {
             sweep_beside(folder);

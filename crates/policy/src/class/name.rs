@@ -24,7 +24,9 @@ pub(crate) fn by_name(name: &[u8]) -> Class {
     match by_words(words(name, |_, _| false)) {
         // The split at camelCase comes second and can only withhold, so no spelling lets a secret
         // name through.
-        Class::Ordinary if is_camel_case(name) && !is_known(name) => by_words(words(name, starts_camel_word)),
+        Class::Ordinary if is_camel_case(name) && !is_known(name) => {
+            by_words(words(name, starts_camel_word))
+        }
         class => class,
     }
 }

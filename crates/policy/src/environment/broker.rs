@@ -30,7 +30,11 @@ impl Brokered {
         Self {
             placeholder: format!("stockade-{}-placeholder", name.display()),
             value,
-            hosts: rules.declared.get(name).and_then(|own| own.hosts.clone()).unwrap_or_else(providers),
+            hosts: rules
+                .declared
+                .get(name)
+                .and_then(|own| own.hosts.clone())
+                .unwrap_or_else(providers),
         }
     }
 

@@ -14,11 +14,11 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
 pub use broker::Brokered;
-pub(crate) use rules::Rules;
 pub(crate) use classifier::Classifier;
+pub(crate) use rules::Rules;
 pub use selection::Selection;
-pub use verdict::{Variable, VariableRule};
 pub(crate) use values::Values;
+pub use verdict::{Variable, VariableRule};
 
 use crate::{Class, Error, Secret};
 

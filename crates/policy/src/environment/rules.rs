@@ -44,8 +44,12 @@ impl Rules {
             Source::Env(name) => Some(name.into()),
             _ => None,
         });
-        let mut rules =
-            Self { source_variables: source_variables.collect(), declared, broker: true, ..Self::default() };
+        let mut rules = Self {
+            source_variables: source_variables.collect(),
+            declared,
+            broker: true,
+            ..Self::default()
+        };
         rules.never.add(config.never().iter().map(|name| name.to_ascii_uppercase()));
         rules
     }

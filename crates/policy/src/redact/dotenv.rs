@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use super::{WITHHELD, lines_of, unquote, without_bom};
 use crate::environment::Values;
-use crate::{Class, Secret, Redactor, class};
+use crate::{Class, Redactor, Secret, class};
 
 /// A name that ends in one of these words is a setting, if its value reads like one.
 const SETTINGS: &str = "ADDR ADDRESS ALGORITHM BACKEND BRANCH BUCKET CHANNEL CHARSET CONNECTION DATABASE DB \

@@ -1,0 +1,150 @@
+//! `locked`, for the files: the finished view may give nothing that the profile alone would not,
+//! whichever flag or variable made the grant.
+
+use std::path::{Path, PathBuf};
+
+use policy::{Home, Origin, PathRule, Policy};
+
+use crate::error::Error;
+use crate::guard::names;
+use crate::host::{Snapshot, disk, workspace};
+use crate::model::{Access, Grant, Reason, View};
+
+/// The policy without the flags that name paths to show.
+pub(crate) fn profile_alone(host: &Snapshot<'_>) -> Result<Policy, Error> {
+    let mut policy = host.policy.clone();
+    for rules in [&mut policy.read, &mut policy.write, &mut policy.sockets] {
+        rules.retain(|rule| rule.origin == Origin::Profile);
+        // They start at the workspace in use, whichever the comparison is made with.
+        for PathRule { path, origin, .. } in rules {
+            *path = host.absolute(path, *origin)?;
+        }
+    }
+    if let Home::Folder(path) = &mut policy.home {
+        *path = host.absolute(path, policy.home_origin)?;
+    }
+    if policy.workspace.is_some() {
+        policy.workspace = Some(project_around(host)?);
+    }
+    Ok(policy)
+}
+
+/// `--workspace` may narrow the default one. But it must not start below a guard, as `.git/hooks`
+/// would, so it is compared with the project that it is a part of.
+fn project_around(host: &Snapshot<'_>) -> Result<PathBuf, Error> {
+    let (named, refusal) = (&host.workspace.real, || host.policy.refuse_locked("--workspace"));
+    let mut folder = workspace::default(host.request, host.real_home()).map_err(|_| refusal())?;
+    for name in named.strip_prefix(&folder).map_err(|_| refusal())? {
+        if names::is_run_outside(name) || disk::exists(&folder.join(".git"))? {
+            break;
+        }
+        folder.push(name);
+    }
+    Ok(folder)
+}
+
+/// Refuses the first path at which `finished` gives more than `allowed`. `granted` is the view
+/// before it was restricted and tidied, which still tells where each grant came from.
+pub(crate) fn check(
+    policy: &Policy,
+    granted: &View,
+    finished: &View,
+    allowed: &View,
+) -> Result<(), Error> {
+    let mut paths = finished.grants().chain(allowed.grants()).map(|grant| &grant.path);
+    match paths.find(|path| is_wider(finished.covering(path), allowed, path)) {
+        Some(path) => Err(policy.refuse_locked(&cause(granted.covering(path), path)).into()),
+        None => Ok(()),
+    }
+}
+
+fn is_wider(grant: &Grant, allowed: &View, path: &Path) -> bool {
+    let limit = &allowed.covering(path).access;
+    match &grant.access {
+        access if access == limit => false,
+        Access::Read => !limit.is_host(),
+        Access::Write | Access::Socket | Access::Device | Access::List => true,
+        // A variable may move the copy of a settings file to another place.
+        Access::Copy(text) => {
+            !text.is_empty()
+                && !limit.is_host()
+                && allowed.grants().all(|own| own.access != grant.access)
+        }
+        Access::Empty
+        | Access::Scratch
+        | Access::Home
+        | Access::Processes
+        | Access::Terminals
+        | Access::Hidden
+        | Access::Link(_) => false,
+    }
+}
+
+fn cause(grant: &Grant, path: &Path) -> String {
+    match (grant.reason, &grant.access) {
+        (Reason::Flag, Access::Read) => "--read".into(),
+        (Reason::Flag, Access::Socket) => "--socket".into(),
+        (Reason::Flag, _) => "--write".into(),
+        (Reason::Workspace | Reason::Repository, _) => "--workspace".into(),
+        _ => format!("a flag or --env that would show {}", path.display()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use policy::Flags;
+
+    use crate::testing::Machine;
+
+    /// What is refused, if anything.
+    fn refusal(set: impl FnOnce(&Machine, &mut Flags)) -> Option<String> {
+        let mut machine = Machine::new();
+        machine.config = "[profiles.default]\nlocked = true".into();
+        for path in [".env", "sub/.env", ".git/hooks/a", ".git/config", "~/private/key"] {
+            machine.write(path, format!("KEY=hunter2\nSIZE={}\n", path.len()));
+        }
+        let mut flags = Flags::default();
+        set(&machine, &mut flags);
+        machine.flags = flags;
+        let message = machine.plan().err()?.to_string();
+        let cause =
+            message.strip_prefix("cannot use ").and_then(|rest| rest.split_once(": profile"));
+        Some(cause.expect(&message).0.replace(machine.path("~").to_str().unwrap(), "~"))
+    }
+
+    #[test]
+    fn a_path_may_narrow_and_never_widen() {
+        for (flag, path, is_refused) in [
+            ("--read", "sub", false),
+            ("--write", "sub", false),
+            ("--workspace", "sub", false),
+            ("--read", ".env", true),
+            ("--read", "~/private", true),
+            ("--write", ".git/hooks", true),
+            ("--workspace", ".git", true),
+            ("--workspace", "~/private", true),
+        ] {
+            let refusal = refusal(|_, flags| match flag {
+                "--read" => flags.read.push(path.into()),
+                "--write" => flags.write.push(path.into()),
+                _ => flags.workspace = Some(path.into()),
+            });
+            assert_eq!(refusal, is_refused.then(|| flag.into()), "{flag} {path}");
+        }
+    }
+
+    #[test]
+    fn a_variable_is_judged_by_the_grant_that_it_makes() {
+        let with = |name: &str, path: &str| {
+            refusal(|machine, flags| {
+                flags.env.push(format!("{name}={}", machine.path(path).display()).into())
+            })
+        };
+        assert_eq!(with("ANDROID_HOME", "sub"), None);
+        assert_eq!(with("APP_DATA", "~/private"), None);
+        assert!(with("ANDROID_HOME", "~/private").unwrap().ends_with("would show ~/private"));
+        for name in ["SSL_CERT_FILE", "PIP_CONFIG_FILE"] {
+            assert!(with(name, "~/private/key").unwrap().ends_with("~/private/key"), "{name}");
+        }
+    }
+}

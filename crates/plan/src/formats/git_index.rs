@@ -1,0 +1,66 @@
+//! git's index, versions 2 to 4.
+
+/// An entry's times, ids, mode and size come before its object's id.
+const STAT: usize = 40;
+const EXTENDED: u16 = 0x4000;
+
+/// Calls `visit` with each entry's path and object id, as far as the index makes sense. Returns
+/// what follows the entries, if they all do.
+pub(crate) fn entries(
+    bytes: &[u8],
+    id_size: usize,
+    mut visit: impl FnMut(&[u8], &[u8]),
+) -> Option<&[u8]> {
+    let (version, rest) = bytes.strip_prefix(b"DIRC")?.split_first_chunk()?;
+    let (count, mut rest) = rest.split_first_chunk()?;
+    let compressed = u32::from_be_bytes(*version) == 4;
+    let mut path = Vec::new();
+    for _ in 0..u32::from_be_bytes(*count) {
+        let before = rest.len();
+        let id = &rest.split_off(..STAT + id_size)?[STAT..];
+        if u16::from_be_bytes(*rest.split_off(..2)?.first_chunk()?) & EXTENDED != 0 {
+            rest.split_off(..2)?;
+        }
+        // Version 4 says how much to drop from the path before, and pads nothing.
+        let dropped = if compressed { varint(&mut rest)? } else { path.len() };
+        path.truncate(path.len().checked_sub(dropped)?);
+        path.extend(rest.split_off(..rest.iter().position(|byte| *byte == 0)?)?);
+        rest.split_off(..if compressed { 1 } else { 8 - (before - rest.len()) % 8 })?;
+        (path.len() <= 4096).then(|| visit(&path, id))?;
+    }
+    Some(rest)
+}
+
+/// The id of the file that a split index keeps most of its entries in, from its `link` extension.
+pub(crate) fn shared_index(mut extensions: &[u8], id_size: usize) -> Option<&[u8]> {
+    loop {
+        let name = extensions.split_off(..4)?;
+        let size = u32::from_be_bytes(*extensions.split_off(..4)?.first_chunk()?);
+        let data = extensions.split_off(..usize::try_from(size).ok()?)?;
+        if name == b"link" {
+            return data.get(..id_size);
+        }
+    }
+}
+
+fn varint(rest: &mut &[u8]) -> Option<usize> {
+    let mut value = 0_usize;
+    loop {
+        let byte = *rest.split_off_first()?;
+        value |= usize::from(byte & 0x7f);
+        if byte & 0x80 == 0 {
+            return Some(value);
+        }
+        value = value.checked_add(1)?.checked_mul(128)?;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_shared_index_is_the_one_that_the_link_extension_names() {
+        let extensions = [&b"TREE\0\0\0\x02ab"[..], b"link\0\0\0\x06idBITS", b"sum"].concat();
+        assert_eq!(super::shared_index(&extensions, 2), Some(&b"id"[..]));
+        assert_eq!(super::shared_index(&extensions[..20], 2), None);
+    }
+}

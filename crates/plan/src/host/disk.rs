@@ -1,0 +1,185 @@
+//! Reading the host's files. A path that is missing or closed to the caller is `None`; any other
+//! failure is an error, so that a failing disk never reads as "nothing to protect".
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File, Metadata};
+use std::io::{self, Read};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use rustix::fs::{Access, AtFlags, FileType, Mode, OFlags, RawDir, SeekFrom, statat};
+use rustix::io::Errno;
+
+use crate::error::Error;
+
+/// The largest settings file that is read.
+pub(crate) const MAX_SETTINGS: u64 = 1 << 20;
+
+pub(crate) fn is_program(meta: &Metadata) -> bool {
+    meta.is_file() && meta.mode() & 0o111 != 0
+}
+
+pub(crate) fn optional<T>(path: &Path, result: io::Result<T>) -> Result<Option<T>, Error> {
+    use Errno as E;
+    match result {
+        Ok(value) => Ok(Some(value)),
+        Err(cause) => match Errno::from_io_error(&cause) {
+            Some(E::NOENT | E::NOTDIR | E::ACCESS | E::LOOP | E::NAMETOOLONG | E::NXIO) => Ok(None),
+            _ => Err(Error::Disk { path: path.into(), cause }),
+        },
+    }
+}
+
+/// The entry itself, even if it is a link.
+pub(crate) fn entry(path: &Path) -> Result<Option<Metadata>, Error> {
+    optional(path, fs::symlink_metadata(path))
+}
+
+pub(crate) fn exists(path: &Path) -> Result<bool, Error> {
+    Ok(entry(path)?.is_some())
+}
+
+/// Whether the caller can make files in `folder`.
+pub(crate) fn is_writable(folder: &Path) -> Result<bool, Error> {
+    match rustix::fs::access(folder, Access::WRITE_OK | Access::EXEC_OK) {
+        Err(Errno::ROFS | Errno::PERM) => Ok(false),
+        answer => Ok(optional(folder, answer.map_err(Into::into))?.is_some()),
+    }
+}
+
+pub(crate) fn list(folder: &Path) -> Result<Option<Vec<(OsString, FileType)>>, Error> {
+    let mut entries = Vec::new();
+    let listed = each_entry(folder, |entry| {
+        entries.push((entry.name.into(), entry.kind));
+        Ok(true)
+    });
+    Ok(optional(folder, listed)?.map(|_| entries))
+}
+
+/// One name in a folder.
+pub(crate) struct Listed<'a> {
+    pub(crate) folder: BorrowedFd<'a>,
+    pub(crate) name: &'a OsStr,
+    pub(crate) kind: FileType,
+    pub(crate) inode: u64,
+}
+
+/// Calls `visit` with each name in `folder`, for as long as that returns true. Returns whether it
+/// always did.
+pub(crate) fn each_entry(
+    folder: &Path,
+    mut visit: impl FnMut(Listed<'_>) -> io::Result<bool>,
+) -> io::Result<bool> {
+    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    let open = rustix::fs::open(folder, flags, Mode::empty())?;
+    let mut buffer = Box::new_uninit_slice(16 * 1024);
+    let mut entries = RawDir::new(&open, &mut buffer);
+    while let Some(entry) = entries.next().transpose()? {
+        let name = OsStr::from_bytes(entry.file_name().to_bytes());
+        let kind = match entry.file_type() {
+            _ if name == "." || name == ".." => continue,
+            FileType::Unknown => match statat(&open, name, AtFlags::SYMLINK_NOFOLLOW) {
+                // An entry may go between being listed and being typed.
+                Err(Errno::NOENT) => continue,
+                // One closed entry must not make the whole folder read as closed.
+                Err(Errno::ACCESS) => FileType::Unknown,
+                stat => FileType::from_raw_mode(stat?.st_mode),
+            },
+            kind => kind,
+        };
+        if !visit(Listed { folder: open.as_fd(), name, kind, inode: entry.ino() })? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// What an attempt to read a whole file gave.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Contents {
+    Whole(Vec<u8>),
+    /// It is missing, closed to the caller, or no regular file.
+    Unreadable,
+    /// It is over the limit. So is a sparse file, which costs its writer nothing however large.
+    TooLarge,
+}
+
+impl Contents {
+    pub(crate) fn whole(self) -> Option<Vec<u8>> {
+        if let Self::Whole(bytes) = self { Some(bytes) } else { None }
+    }
+}
+
+/// The whole of a settings file, unless it is over 1 MiB.
+pub(crate) fn read_settings(path: &Path) -> Result<Option<Vec<u8>>, Error> {
+    read_whole(path, MAX_SETTINGS).map(Contents::whole)
+}
+
+pub(crate) fn read_whole(path: &Path, limit: u64) -> Result<Contents, Error> {
+    /// A file this small is read sooner than it is searched for holes.
+    const SMALL: u64 = 64 * 1024;
+    let Some((file, size)) = open_regular(path)? else { return Ok(Contents::Unreadable) };
+    let has_hole = || {
+        let hole = rustix::fs::seek(&file, SeekFrom::Hole(0));
+        hole.is_ok_and(|at| at < size || rustix::fs::seek(&file, SeekFrom::Start(0)).is_err())
+    };
+    if size > limit || size > SMALL && has_hole() {
+        return Ok(Contents::TooLarge);
+    }
+    Ok(read_open(path, file, size, limit)?.map_or(Contents::Unreadable, Contents::Whole))
+}
+
+/// Up to `limit` bytes from the start of a regular file.
+pub(crate) fn read(path: &Path, limit: u64) -> Result<Option<Vec<u8>>, Error> {
+    open_regular(path)?.map_or(Ok(None), |(file, size)| read_open(path, file, size, limit))
+}
+
+/// A regular file and its size. It never waits on a FIFO, and follows no final link.
+fn open_regular(path: &Path) -> Result<Option<(File, u64)>, Error> {
+    let open = || {
+        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOFOLLOW | OFlags::NOCTTY;
+        let file = File::from(rustix::fs::open(path, flags | OFlags::CLOEXEC, Mode::empty())?);
+        let meta = file.metadata()?;
+        Ok(meta.is_file().then_some((file, meta.len())))
+    };
+    Ok(optional(path, open())?.flatten())
+}
+
+fn read_open(path: &Path, file: File, size: u64, limit: u64) -> Result<Option<Vec<u8>>, Error> {
+    // Files in /proc and the like have no size.
+    let limit = if size > 0 { size.min(limit) } else { limit };
+    let mut bytes = Vec::with_capacity(size.min(limit) as usize);
+    optional(path, file.take(limit).read_to_end(&mut bytes).map(|_| bytes))
+}
+
+/// Whether the caller can both list and enter a folder.
+pub(crate) fn is_searchable(folder: &Path) -> Result<bool, Error> {
+    Ok(optional(folder, File::open(folder.join(".")))?.is_some())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::Machine;
+
+    #[test]
+    fn a_file_is_read_whole_or_not_at_all() {
+        let machine = Machine::new();
+        let (path, text) = (machine.path("file"), "x".repeat(100_000));
+        assert_eq!(read_whole(&path, MAX_SETTINGS).unwrap(), Contents::Unreadable);
+        machine.write("file", &text);
+        assert_eq!(read_whole(&path, 100_000).unwrap(), Contents::Whole(text.into()));
+        assert_eq!(read_whole(&path, 99_999).unwrap(), Contents::TooLarge);
+        File::options().write(true).open(&path).unwrap().set_len(1 << 30).unwrap();
+        assert_eq!(read_whole(&path, u64::MAX).unwrap(), Contents::TooLarge);
+    }
+
+    #[test]
+    fn a_failing_disk_is_not_a_missing_file() {
+        let answer = |errno: Errno| optional::<()>(Path::new("/a"), Err(errno.into()));
+        assert!(matches!(answer(Errno::NOENT), Ok(None)));
+        assert!([Errno::IO, Errno::MFILE, Errno::AGAIN].map(answer).iter().all(Result::is_err));
+    }
+}

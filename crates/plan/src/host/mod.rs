@@ -1,0 +1,17 @@
+//! All that planning learns of the host. Only `caller.rs` reads the process's environment.
+
+pub(crate) mod account;
+mod caller;
+pub(crate) mod disk;
+mod outside;
+pub(crate) mod repository;
+pub(crate) mod resolve;
+pub(crate) mod search_path;
+mod snapshot;
+pub(crate) mod ssh_includes;
+mod untrusted;
+pub(crate) mod workspace;
+
+pub use outside::Outside;
+pub(crate) use resolve::Found;
+pub(crate) use snapshot::Snapshot;

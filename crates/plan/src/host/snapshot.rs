@@ -1,0 +1,132 @@
+//! What every stage needs to know of the caller and the host, looked up once and then only read.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Component, Path, PathBuf};
+
+use policy::{Origin, Policy, Redactor, Selection};
+
+use super::repository::Repository;
+use super::resolve::{self, Found};
+use super::untrusted::Untrusted;
+use super::{account, disk, workspace};
+use crate::error::Error;
+use crate::model::{Account, Caller, Layers, Request};
+
+pub(crate) struct Snapshot<'a> {
+    pub(crate) request: &'a Request<'a>,
+    pub(crate) policy: &'a Policy,
+    pub(crate) selection: &'a Selection,
+    pub(crate) caller: &'a Caller,
+    pub(crate) redactor: Redactor,
+    pub(crate) layers: Layers,
+    pub(crate) account: Account,
+    /// The caller's home.
+    pub(crate) home: Option<Place>,
+    pub(crate) workspace: Found,
+    pub(crate) repository: Option<Repository>,
+    pub(crate) untrusted: Untrusted,
+    /// stockade's own folder.
+    pub(crate) state: Option<Place>,
+    can_keep_state: bool,
+}
+
+/// A folder that may not exist yet.
+pub(crate) struct Place {
+    /// The path that it has, or would have.
+    pub(crate) real: PathBuf,
+    /// The folder itself, or as much of its path as exists.
+    pub(crate) nearest: Found,
+}
+
+impl Place {
+    fn of(path: Option<&Path>) -> Result<Option<Self>, Error> {
+        let located = path.map(resolve::locate).transpose()?;
+        Ok(located.and_then(|(real, nearest)| Some(Self { real, nearest: nearest? })))
+    }
+
+    pub(crate) fn exists(&self) -> bool {
+        self.real == self.nearest.real
+    }
+}
+
+impl<'a> Snapshot<'a> {
+    pub(crate) fn take(request: &'a Request<'a>, layers: Layers) -> Result<Self, Error> {
+        let Request { policy, selection, caller, .. } = *request;
+        let home = Place::of(caller.home.as_deref())?;
+        let workspace = workspace::find(request, home.as_ref().map(|home| &*home.real))?;
+        let untrusted = Untrusted::new(request, Some(&workspace.real))?;
+        let repository = Repository::of(&workspace.real, &untrusted)?;
+        let own = repository.as_ref().filter(|repository| repository.points_back);
+        let untrusted = untrusted.with(own.map(Repository::common));
+
+        let state = Place::of(caller.state.as_deref())?;
+        let can_keep_state = match &state {
+            // Root would leave folders that their owner cannot use in somebody else's home.
+            Some(Place { nearest, .. }) if caller.uid != 0 || nearest.meta.uid() == 0 => {
+                disk::is_writable(&nearest.real)? && untrusted.planted_link(nearest).is_none()
+            }
+            _ => false,
+        };
+        Ok(Self {
+            request,
+            policy,
+            selection,
+            caller,
+            redactor: Redactor::new(selection),
+            layers,
+            account: account::choose(policy, caller)?,
+            home,
+            workspace,
+            repository,
+            untrusted,
+            state,
+            can_keep_state,
+        })
+    }
+
+    /// The same, but its copies withhold what those of `selection` do.
+    pub(crate) fn redacting_like(self, selection: &Selection) -> Self {
+        Self { redactor: Redactor::new(selection), ..self }
+    }
+
+    /// The real path of the caller's home.
+    pub(crate) fn real_home(&self) -> Option<&Path> {
+        self.home.as_ref().map(|home| &*home.real)
+    }
+
+    /// stockade's own folder, if something can be kept there.
+    pub(crate) fn usable_state(&self) -> Option<&Path> {
+        self.state.as_ref().filter(|_| self.can_keep_state).map(|state| &*state.real)
+    }
+
+    /// Where a path from a flag or a profile starts, and the rest of it.
+    pub(crate) fn split<'p>(
+        &self,
+        path: &'p Path,
+        origin: Origin,
+    ) -> Result<(&Path, &'p Path), Error> {
+        self.request.split_from(Some(&self.workspace.real), path, origin)
+    }
+
+    pub(crate) fn absolute(&self, path: &Path, origin: Origin) -> Result<PathBuf, Error> {
+        self.split(path, origin).map(|(start, rest)| start.join(rest))
+    }
+
+    /// Whether `path` is the root, the caller's home or one of its parents.
+    pub(crate) fn holds_home(&self, path: &Path) -> bool {
+        self.real_home().unwrap_or(Path::new("/")).starts_with(path)
+    }
+
+    /// The rest of `path`, if it is in the caller's home by either of its names.
+    pub(crate) fn within_home<'p>(&self, path: &'p Path) -> Option<&'p Path> {
+        let homes = [self.caller.home.as_deref(), self.real_home()].into_iter().flatten();
+        let rest = homes
+            .filter(|home| home.parent().is_some())
+            .find_map(|home| path.strip_prefix(home).ok());
+        rest.filter(|rest| rest.components().all(|part| matches!(part, Component::Normal(_))))
+    }
+
+    pub(crate) fn runtime_folder(&self) -> PathBuf {
+        format!("/run/user/{}", self.account.uid).into()
+    }
+}

@@ -1,0 +1,152 @@
+//! One path of the sandbox, and what stands there.
+
+use std::path::PathBuf;
+
+/// What the command finds at a path, and below it until a longer path says otherwise.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Grant {
+    /// The real path, the same inside and outside.
+    pub path: PathBuf,
+    /// What stands there.
+    pub access: Access,
+    /// The rule that put it there.
+    pub reason: Reason,
+}
+
+impl Grant {
+    pub(crate) fn new(path: impl Into<PathBuf>, access: Access, reason: Reason) -> Self {
+        Self { path: path.into(), access, reason }
+    }
+}
+
+/// What stands at a granted path.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// The host's file or folder, read-only.
+    Read,
+    /// The host's file or folder, writable.
+    Write,
+    /// The host's socket.
+    Socket,
+    /// The host's device.
+    Device,
+    /// The names in the host's folder, and no contents.
+    List,
+    /// An empty, read-only folder that only leads to longer paths.
+    Empty,
+    /// An empty, writable folder that is gone at exit.
+    Scratch,
+    /// The private home.
+    Home,
+    /// A `/proc` that shows only the sandbox.
+    Processes,
+    /// A `/dev/pts` of the sandbox's own.
+    Terminals,
+    /// Something that cannot be opened.
+    Hidden,
+    /// A file with these contents, in place of the host's.
+    Copy(Vec<u8>),
+    /// A link with this text.
+    Link(PathBuf),
+}
+
+impl Access {
+    /// Whether the host's own files show here.
+    pub fn is_host(&self) -> bool {
+        matches!(self, Self::Read | Self::Write | Self::Socket | Self::Device)
+    }
+
+    /// The word for it in `explain`.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::Write => "write",
+            Self::Socket => "socket",
+            Self::Device => "device",
+            Self::List => "list",
+            Self::Empty => "empty",
+            Self::Scratch | Self::Home | Self::Processes | Self::Terminals => "private",
+            Self::Hidden => "hidden",
+            Self::Copy(_) => "copy",
+            Self::Link(_) => "link",
+        }
+    }
+}
+
+/// The rule behind a grant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "`describe` says what each one is")]
+pub enum Reason {
+    System,
+    Temporary,
+    Home,
+    Workspace,
+    Flag,
+    Profile,
+    Program,
+    Link,
+    Daemon,
+    RootOnly,
+    Config,
+    State,
+    Secret,
+    Gateway,
+    Credential,
+    Settings,
+    Repository,
+    WorkspaceSecret,
+    WorkspaceHook,
+    Unsearchable,
+}
+
+impl Reason {
+    /// A few words for people.
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::WorkspaceHook => "git or your editor runs it outside the sandbox",
+            _ => self.describe(),
+        }
+    }
+
+    /// A few words for `explain --json`. Programs compare these, so they never change.
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::System => "system",
+            Self::Temporary => "temporary files",
+            Self::Home => "the private home",
+            Self::Workspace => "the workspace",
+            Self::Flag => "a flag",
+            Self::Profile => "the profile",
+            Self::Program => "a program's installation",
+            Self::Link => "on the way to a grant",
+            Self::Daemon => "a host daemon's sockets",
+            Self::RootOnly => "only root may use it",
+            Self::Config => "stockade's configuration",
+            Self::Secret => "a secret's file",
+            Self::Credential => "a credential beside a toolchain",
+            Self::Settings => "your settings, less their credentials",
+            Self::Repository => "the workspace's repository",
+            Self::WorkspaceSecret => "its secrets are withheld",
+            Self::WorkspaceHook => "the host runs it",
+            Self::Unsearchable => "it could not be searched for secrets",
+            Self::Gateway => "for the gateway",
+            Self::State => "other sandboxes' homes",
+        }
+    }
+
+    /// Whether the user asked for the grant, so that it must be met or refused.
+    pub(crate) fn is_explicit(self) -> bool {
+        matches!(self, Self::Workspace | Self::Flag | Self::Profile)
+    }
+}
+
+impl From<policy::Origin> for Reason {
+    fn from(origin: policy::Origin) -> Self {
+        match origin {
+            policy::Origin::Flag => Self::Flag,
+            policy::Origin::Profile => Self::Profile,
+        }
+    }
+}

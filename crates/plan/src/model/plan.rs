@@ -1,0 +1,77 @@
+//! The plan.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::os::fd::RawFd;
+use std::path::PathBuf;
+
+use policy::{Network, Protection};
+
+use super::baseline::Baseline;
+use super::caller::Account;
+use super::home::PrivateHome;
+use super::layers::Layers;
+use super::view::View;
+
+/// Everything that a launch will do. `run` applies it and `explain` prints it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Plan {
+    /// The profile's name.
+    pub profile: String,
+    /// What the profile says of itself.
+    pub about: Option<String>,
+    /// The program and its arguments.
+    pub command: Vec<OsString>,
+    /// Where it starts.
+    pub cwd: PathBuf,
+    /// Who it runs as.
+    pub account: Account,
+    /// The project's folder.
+    pub workspace: PathBuf,
+    /// The private home.
+    pub home: PrivateHome,
+    /// Without namespaces, a folder that the launcher makes for the temporary grants.
+    pub temporary: Option<PathBuf>,
+    /// The filesystem.
+    pub view: View,
+    /// The files that the host runs, as they are at launch.
+    pub(crate) baseline: Baseline,
+    /// Empty folders that the launcher creates, by which later launches know what was withheld.
+    pub markers: Vec<PathBuf>,
+    /// The sandbox's own variables. A later one wins.
+    pub variables: Vec<(OsString, OsString)>,
+    /// The descriptors above 2 that stay open.
+    pub keep_fds: BTreeSet<RawFd>,
+    /// The network.
+    pub net: Network,
+    /// The certificates that the broker trusts, as PEM.
+    pub trusted_roots: Vec<u8>,
+    /// The layers in use.
+    pub layers: Layers,
+    /// How each protection stands.
+    pub protections: Vec<(Protection, State)>,
+    /// Whether the command takes over this process.
+    pub exec: bool,
+    /// What the user should be told, a line each.
+    pub notices: Vec<String>,
+}
+
+/// How a protection stands in a launch.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum State {
+    /// It is held.
+    Held,
+    /// The policy does not ask for it.
+    Shared,
+    /// It cannot be held, for this reason.
+    Lost(String),
+}
+
+impl Plan {
+    /// The protections that were wanted and cannot be held.
+    pub fn missing(&self) -> Vec<Protection> {
+        let lost = self.protections.iter().filter(|(_, state)| matches!(state, State::Lost(_)));
+        lost.map(|(protection, _)| *protection).collect()
+    }
+}

@@ -1,0 +1,79 @@
+//! What a plan is asked for, and where the paths in that start.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use policy::{Origin, Policy, Selection};
+
+use super::caller::Caller;
+use crate::error::Error;
+
+/// What a plan is made from, besides the host.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Request<'a> {
+    /// What was asked for.
+    pub policy: &'a Policy,
+    /// The verdict on each variable.
+    pub selection: &'a Selection,
+    /// Who asks.
+    pub caller: &'a Caller,
+    /// The program and its arguments; empty for a plan that is only looked at.
+    pub command: &'a [OsString],
+    /// The config files that were read.
+    pub config_files: &'a [PathBuf],
+    /// Where the command starts, if not in the current directory.
+    pub chdir: Option<&'a Path>,
+    /// Whether the command takes over this process.
+    pub exec: bool,
+    /// The broker's certificate, as PEM.
+    pub authority: Option<&'a str>,
+}
+
+impl<'a> Request<'a> {
+    /// A request with no command.
+    pub fn new(policy: &'a Policy, selection: &'a Selection, caller: &'a Caller) -> Self {
+        Self {
+            policy,
+            selection,
+            caller,
+            command: &[],
+            config_files: &[],
+            chdir: None,
+            exec: false,
+            authority: None,
+        }
+    }
+
+    /// Where a path from the command line starts, and the rest of it.
+    pub(crate) fn split<'p>(&self, path: &'p Path) -> Result<(&'a Path, &'p Path), Error> {
+        let (start, rest, why) = match path.strip_prefix("~") {
+            _ if path.as_os_str().is_empty() => (&None, path, "it is empty; name a path"),
+            _ if path.as_os_str().as_encoded_bytes().contains(&0) => {
+                (&None, path, "it holds a NUL byte")
+            }
+            _ if path.is_absolute() => return Ok((Path::new("/"), path)),
+            Ok(rest) => (&self.caller.home, rest, "HOME is not set; write the path in full"),
+            Err(_) => (&self.caller.cwd, path, "the current directory is gone; change to another"),
+        };
+        Ok((start.as_deref().ok_or_else(|| Error::path("use the path", path, why))?, rest))
+    }
+
+    /// As `split`, for a path that may come from a profile.
+    pub(crate) fn split_from<'s, 'p>(
+        &'s self,
+        workspace: Option<&'s Path>,
+        path: &'p Path,
+        origin: Origin,
+    ) -> Result<(&'s Path, &'p Path), Error> {
+        let is_plain = path.is_relative() && !path.starts_with("~") && !path.as_os_str().is_empty();
+        match workspace {
+            Some(workspace) if origin == Origin::Profile && is_plain => Ok((workspace, path)),
+            _ => self.split(path),
+        }
+    }
+
+    pub(crate) fn absolute(&self, path: &Path) -> Result<PathBuf, Error> {
+        self.split(path).map(|(start, rest)| start.join(rest))
+    }
+}

@@ -1,0 +1,166 @@
+//! The stages that make a plan, in order.
+
+use std::path::{Path, PathBuf};
+
+use policy::Protection;
+
+use crate::error::Error;
+use crate::finish::{landlock_only, locked, pins, protections, restrict, tidy, variables};
+use crate::guard::{self, Guarded, exit_check, workspace::Findings};
+use crate::host::{Snapshot, resolve};
+use crate::model::{Access, Changes, Kernel, Layers, Plan, PrivateHome, Request, State, View};
+use crate::show::{self, Shown};
+
+impl Plan {
+    /// Plans `request` for a host with this `kernel`, or refuses it.
+    pub fn for_kernel(request: &Request<'_>, kernel: &Kernel) -> Result<Self, Error> {
+        let (policy, selection) = (request.policy, request.selection);
+        let kernel = &kernel.clone().limited_by(policy);
+        let host = &Snapshot::take(request, Layers::new(kernel, policy, request.exec)?)?;
+
+        let granted = grant(host)?;
+        let (guarded, findings) = guard(host, &granted)?;
+        let view = restricted_view(&granted, &guarded)?;
+        if policy.locked {
+            check_locked(host, &granted, &view)?;
+        }
+        let Granted { shown, mut home, cwd, trusted_roots, .. } = granted;
+        let (mut variables, mut notices) = (shown.variables, shown.notices);
+        notices.extend(guarded.notices);
+        let (view, temporary) = match &kernel.namespaces {
+            Ok(()) => (view, None),
+            Err(why) => {
+                let flat = landlock_only::flatten(host, &view, &home, why)?;
+                variables.extend(flat.home.iter().map(|path| ("HOME".into(), path.into())));
+                notices.extend(flat.notices);
+                home.path = flat.home.unwrap_or(home.path);
+                (flat.view, Some(flat.temporary))
+            }
+        };
+        variables.extend(variables::own(host, &view, &home.path, &cwd, temporary.as_deref())?);
+        let baseline = exit_check::baseline(findings, &view)?;
+
+        let mut gaps = [guarded.gaps, baseline.gaps.clone()].concat();
+        gaps.extend(exit_check::gaps_of_exec(host, &view));
+        let judged = protections::judge(kernel, policy, host.layers, request.exec, &gaps)?;
+        let (program, arguments) = request.command.split_at(request.command.len().min(1));
+        let arguments = policy.args.iter().map(Into::into).chain(arguments.iter().cloned());
+        Ok(Self {
+            profile: policy.profile.clone(),
+            about: policy.about.clone(),
+            command: program.iter().cloned().chain(arguments).collect(),
+            cwd,
+            account: host.account,
+            workspace: host.workspace.real.clone(),
+            home,
+            temporary,
+            view,
+            baseline,
+            markers: guarded.markers,
+            variables,
+            keep_fds: policy.keep_fds.clone(),
+            net: policy.network(selection),
+            trusted_roots,
+            layers: host.layers,
+            protections: judged.states,
+            exec: request.exec,
+            notices: [judged.notices, selection.notices(), notices].concat(),
+        })
+    }
+
+    /// After the launch: what it did to the files that git or an editor runs outside the sandbox.
+    pub fn exit_check(&self) -> Changes {
+        exit_check::changes(&self.baseline, &self.view)
+    }
+}
+
+impl Kernel {
+    /// The most that a host with this kernel can hold.
+    pub fn protections(&self) -> Vec<(Protection, State)> {
+        protections::at_most(self)
+    }
+}
+
+/// All that the stages of `show` returned.
+struct Granted {
+    view: View,
+    /// All but their grants, which are in `view`.
+    shown: Shown,
+    home: PrivateHome,
+    cwd: PathBuf,
+    trusted_roots: Vec<u8>,
+}
+
+fn grant(host: &Snapshot<'_>) -> Result<Granted, Error> {
+    let (mut view, mut shown) = (View::new(), Shown::default());
+    let mut add = |stage: Shown, view: &mut View| shown.absorb(stage, view);
+
+    add(show::system::grants(host, &view)?, &mut view);
+    let (stage, home) = show::home::grants(host, &view)?;
+    add(stage, &mut view);
+    add(show::explicit::grants(host, &view)?, &mut view);
+    add(show::repository::grants(host, &view)?, &mut view);
+    add(show::ssh::grants(host, &view)?, &mut view);
+    add(show::gpu::grants(host, &view)?, &mut view);
+    let cwd = working_directory(host, &view)?;
+    add(show::toolchains::grants(host, &view)?, &mut view);
+    add(show::settings::grants(host, &view, &home.path)?, &mut view);
+    add(show::certificates::grants(host, &view)?, &mut view);
+    add(show::program::grants(host, &view, &cwd)?, &mut view);
+    let (stage, trusted_roots) = match host.request.authority {
+        Some(authority) => show::certificates::for_broker(host, &view, authority)?,
+        None => Default::default(),
+    };
+    add(stage, &mut view);
+    Ok(Granted { view, shown, home, cwd, trusted_roots })
+}
+
+/// Where two guards cover one path, the earlier one wins.
+fn guard(host: &Snapshot<'_>, granted: &Granted) -> Result<(Guarded, Findings), Error> {
+    let Granted { view, shown, home, .. } = granted;
+    let (workspace, findings) = guard::workspace::guard(host, view, &shown.hooks_paths)?;
+    let uses_state = !workspace.markers.is_empty() || home.store.is_managed();
+    let stages = [
+        guard::daemons::guard(host, view)?,
+        guard::root_only::guard(host)?,
+        guard::own_files::guard(host, view, uses_state)?,
+        workspace,
+        shown.restrictions.clone().into(),
+        guard::substitutes::guard(host, &home.path)?,
+        guard::hide::guard(host, view)?,
+    ];
+    Ok((stages.into_iter().collect(), findings))
+}
+
+fn restricted_view(granted: &Granted, guarded: &Guarded) -> Result<View, Error> {
+    let (view, guarded_paths) = restrict::apply(granted.view.clone(), &guarded.restrictions);
+    pins::add(tidy::tidy(&view)?, &guarded_paths)
+}
+
+/// Plans once more for the profile alone, and refuses whatever `view` gives beyond that.
+fn check_locked(host: &Snapshot<'_>, granted: &Granted, view: &View) -> Result<(), Error> {
+    let policy = &locked::profile_alone(host)?;
+    let selection = host.selection.without_flags().unwrap_or(host.selection);
+    let request = Request { policy, selection, chdir: None, ..*host.request };
+    let alone = Snapshot::take(&request, host.layers)?.redacting_like(host.selection);
+    let allowed = grant(&alone)?;
+    if allowed.view == granted.view && allowed.shown.restrictions == granted.shown.restrictions {
+        return Ok(());
+    }
+    let allowed = restricted_view(&allowed, &guard(&alone, &allowed)?.0)?;
+    locked::check(host.policy, &granted.view, view, &allowed)
+}
+
+/// `--chdir`, else the current directory if it is in view, else the workspace.
+fn working_directory(host: &Snapshot<'_>, view: &View) -> Result<PathBuf, Error> {
+    let Some(named) = host.request.chdir else {
+        let cwd = host.caller.cwd.as_ref().filter(|cwd| view.shows(cwd));
+        return Ok(cwd.unwrap_or(&host.workspace.real).clone());
+    };
+    let (real, _) = resolve::locate(&host.request.absolute(named)?)?;
+    if view.covering(&real).access == Access::Empty && real != Path::new("/") {
+        let why = "it is outside the grants; add --read or --write for it";
+        return Err(Error::path("start in", named, why));
+    }
+    Ok(real)
+}

@@ -1,0 +1,103 @@
+//! The private home: where it appears, and where it is kept.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use policy::Home;
+use sha1_smol::Sha1;
+
+use super::overlay::{Overlay, Shown};
+use crate::error::Error;
+use crate::host::{Snapshot, resolve};
+use crate::model::{Access, PrivateHome, Reason, Store, View};
+
+/// Where the private home appears when the caller has no home that it could stand in for.
+const FALLBACK: &str = "/tmp/home";
+
+/// Service accounts have these as their home.
+const NO_HOME: &[&str] = &["/", "/usr/bin", "/usr/sbin", "/var"];
+
+pub(crate) fn grants(host: &Snapshot<'_>, view: &View) -> Result<(Shown, PrivateHome), Error> {
+    let mut out = Overlay::new(host, view);
+    let own = host.home.as_ref().filter(|home| home.exists()).map(|home| &home.nearest);
+    let usable = own.filter(|home| {
+        home.meta.is_dir()
+            && view.get(&home.real).is_none()
+            && !NO_HOME.iter().any(|path| home.real == Path::new(path))
+    });
+    let path = usable.map_or(FALLBACK.into(), |home| home.real.clone());
+    out.set(&path, Access::Home, Reason::Home);
+    out.set_variable(
+        "HOME",
+        host.caller.home.as_ref().filter(|_| usable.is_some()).unwrap_or(&path),
+    );
+    usable.inspect(|home| out.add_links(home));
+    Ok((out.finish(), PrivateHome { path, store: store(host)? }))
+}
+
+fn store(host: &Snapshot<'_>) -> Result<Store, Error> {
+    // Without namespaces, another user cannot get through the caller's folders to it.
+    let state = host.usable_state().filter(|_| host.layers.namespaces || !host.account.switched);
+    Ok(match (&host.policy.home, state) {
+        (Home::Folder(path), _) => Store::Folder(named_store(host, path)?),
+        (Home::Workspace, Some(state)) => managed(host, state, Some(&host.workspace.real)),
+        (Home::Profile, Some(state)) => managed(host, state, None),
+        _ => Store::Temporary,
+    })
+}
+
+fn named_store(host: &Snapshot<'_>, path: &Path) -> Result<PathBuf, Error> {
+    let path = host.absolute(path, host.policy.home_origin)?;
+    let refuse = |why: &str| Error::path("keep the private home in", &path, why);
+    let found = resolve::find(&path)?.filter(|found| found.meta.is_dir());
+    let found = found.ok_or_else(|| {
+        refuse("no such folder; create it, or use workspace, profile or temporary")
+    })?;
+    host.untrusted.refuse_planted_link(&found)?;
+    if host.holds_home(&found.real) {
+        return Err(refuse("your own home is in it; to share that, use --write"));
+    }
+    Ok(found.real)
+}
+
+/// The entry's name is a stored format: homes are found again by it.
+fn managed(host: &Snapshot<'_>, state: &Path, workspace: Option<&Path>) -> Store {
+    let profile = &host.policy.profile;
+    let user = if host.account.switched { host.account.uid.to_string() } else { String::new() };
+    let place = workspace.map(Path::as_os_str).unwrap_or_default();
+    let key = [profile.as_bytes(), place.as_bytes(), user.as_bytes()].join(&0);
+    let digest = Sha1::from(key).digest().to_string();
+    let words = [Some(OsStr::new(profile)), workspace.and_then(Path::file_name)];
+    let name: String = words.into_iter().flatten().map(|word| readable(word) + "-").collect();
+    let about = match workspace {
+        Some(workspace) => format!("profile {profile} in {}", workspace.display()),
+        None => format!("profile {profile}"),
+    };
+    Store::Managed { entry: state.join("homes").join(name + &digest[..16]), about }
+}
+
+fn readable(word: &OsStr) -> String {
+    let safe = |byte: &u8| if byte.is_ascii_alphanumeric() { char::from(*byte) } else { '_' };
+    word.as_bytes().iter().take(32).map(safe).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::Machine;
+
+    #[test]
+    fn it_stands_in_for_the_callers_home_and_is_stored_by_its_released_name() {
+        let mut machine = Machine::new();
+        machine.flags.home = Some("profile".into());
+        let (_, home) = machine.stage(|host, _| grants(host, &View::new())).unwrap();
+        assert_eq!(home.path, machine.path("~"));
+        let stored = machine.path("~/.local/state/stockade/homes/default-b74ac9854180c735/home");
+        assert_eq!(home.store.path(), Some(stored));
+
+        machine.set("HOME", machine.path("~/absent"));
+        let (_, home) = machine.stage(|host, _| grants(host, &View::new())).unwrap();
+        assert_eq!(home.path, Path::new(FALLBACK));
+    }
+}

@@ -1,0 +1,93 @@
+//! Carries one file or folder in, one way: a file as a copy without its credentials, a folder
+//! read-only.
+
+use std::path::{Component, Path, PathBuf};
+
+use policy::Format;
+
+use super::overlay::Overlay;
+use crate::error::Error;
+use crate::formats::git_config;
+use crate::host::{Snapshot, disk, resolve};
+use crate::model::{Access, Reason};
+
+/// A file that was carried in, and that no sandbox could have written, so it may name others.
+pub(super) struct Imported {
+    pub(super) format: Format,
+    /// Without its credentials.
+    pub(super) text: Vec<u8>,
+}
+
+/// Makes `path` work inside. Without a `format`, its name decides.
+pub(super) fn import(
+    out: &mut Overlay<'_>,
+    path: &Path,
+    format: Option<Format>,
+) -> Result<Option<Imported>, Error> {
+    let (Some(folder), Some(name), true) = (path.parent(), path.file_name(), path.is_absolute())
+    else {
+        return Ok(None);
+    };
+    let host = out.host;
+    let inside = match (host.within_home(path), host.real_home()) {
+        (Some(rest), Some(home)) => home.join(rest),
+        (None, Some(home)) if !host.layers.namespaces && !out.shows(path) => {
+            home.join(place_in_home(host, path))
+        }
+        _ => resolve::locate(folder)?.0.join(name),
+    };
+    import_at(out, path, &inside, format)
+}
+
+/// The same, at the path `inside`.
+pub(super) fn import_at(
+    out: &mut Overlay<'_>,
+    path: &Path,
+    inside: &Path,
+    format: Option<Format>,
+) -> Result<Option<Imported>, Error> {
+    let host = out.host;
+    let found = resolve::find(path)?.filter(|found| host.untrusted.planted_link(found).is_none());
+    let Some(found) = found.filter(|_| out.get(inside).is_none()) else { return Ok(None) };
+    if found.meta.is_dir() {
+        if out.show(&found.real, Reason::Settings)? && found.real != inside && !out.shows(inside) {
+            out.set(inside, Access::Link(found.real), Reason::Link);
+        }
+        return Ok(None);
+    }
+    let format = format.unwrap_or(Format::of(path));
+    let original = disk::read_settings(&found.real)?;
+    let Some(mut text) = original.as_ref().and_then(|text| host.redactor.redact(format, text))
+    else {
+        let why = "it is not valid, not readable, or over 1 MiB; --read shows it as it is";
+        let notice = found.meta.is_file().then(|| format!("left out {}: {why}", path.display()));
+        out.shown.notices.extend(notice);
+        return Ok(None);
+    };
+    if format == Format::Git && !host.policy.ssh_agent {
+        text = git_config::without_signing(text);
+    }
+    if !out.shows(inside) {
+        out.set(inside, Access::Copy(for_private_home(host, format, &text)), Reason::Settings);
+    } else if original.as_ref() != Some(&text) {
+        out.cover(&found, Access::Copy(text.clone()), Reason::Settings);
+    }
+    Ok((!host.untrusted.controls(&found)).then_some(Imported { format, text }))
+}
+
+/// Where in the private home the copy of `path` goes, on a host without namespaces.
+pub(crate) fn place_in_home(host: &Snapshot<'_>, path: &Path) -> PathBuf {
+    let names = path.components().filter(|part| matches!(part, Component::Normal(_)));
+    let outside = || Path::new(".stockade/imported").join(names.collect::<PathBuf>());
+    host.within_home(path).map_or_else(outside, Into::into)
+}
+
+/// Without namespaces `~` is elsewhere, and git's `includeIf` would match nothing.
+fn for_private_home(host: &Snapshot<'_>, format: Format, text: &[u8]) -> Vec<u8> {
+    match (str::from_utf8(text), host.real_home().and_then(Path::to_str)) {
+        (Ok(text), Some(home)) if format == Format::Git && !host.layers.namespaces => {
+            text.replace("gitdir:~/", &format!("gitdir:{home}/")).into()
+        }
+        _ => text.into(),
+    }
+}
