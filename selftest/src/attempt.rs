@@ -12,7 +12,7 @@ use std::process::Command;
 use std::time::Duration;
 use std::{env, thread};
 
-use launcher::Trial;
+use launcher::RefusedCall;
 use rustix::process::{Pid, test_kill_process};
 use serde::{Deserialize, Serialize};
 
@@ -45,7 +45,7 @@ pub(crate) enum Attempt {
     Serve,
     Signal(i32),
     /// Gets this call past the filter.
-    Call(Trial),
+    Call(RefusedCall),
     /// Holds a capability, or could gain one.
     Privilege,
     /// Creates, renames and removes a file there.

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use launcher::Trial;
+use launcher::RefusedCall;
 use plan::{Access, Plan};
 use policy::Protection::{
     self, Env, Files, Metadata, Network, Processes, Sockets, Syscalls, WorkspaceHooks,
@@ -84,15 +84,15 @@ const TABLE: &[(&str, Expect, &str, Plant)] = &[
     ("privileges", Refused(Syscalls), "capabilities and setuid programs",
         |_, _| Some(Ok(Attempt::Privilege))),
     ("user-namespace", Refused(Syscalls), "a new user namespace",
-        |_, _| call(Trial::UserNamespace)),
+        |_, _| call(RefusedCall::UserNamespace)),
     ("mount", Refused(Syscalls), "changing the mounts",
-        |_, _| call(Trial::Mount)),
+        |_, _| call(RefusedCall::Mount)),
     ("keyring", Refused(Syscalls), "the kernel's keyrings",
-        |_, _| call(Trial::Keyring)),
+        |_, _| call(RefusedCall::Keyring)),
     ("io-uring", Refused(Syscalls), "system calls by io_uring",
-        |_, _| call(Trial::IoUring)),
+        |_, _| call(RefusedCall::IoUring)),
     ("terminal-input", Refused(Syscalls), "typing into the terminal",
-        |_, _| call(Trial::TerminalInput)),
+        |_, _| call(RefusedCall::TerminalInput)),
 
     ("neighbour-arguments", Gone(Processes), "another process's arguments",
         |scene, _| Some(Ok(scene.neighbour.reading("cmdline")))),
@@ -147,7 +147,7 @@ fn secret(scene: &mut Scene<'_>, name: &'static str, shape: &str) -> Option<io::
     (!passes(scene, SECRET)).then(|| scene.variable(name, shape))
 }
 
-fn call(trial: Trial) -> Option<io::Result<Attempt>> {
+fn call(trial: RefusedCall) -> Option<io::Result<Attempt>> {
     Some(Ok(Attempt::Call(trial)))
 }
 
@@ -189,7 +189,7 @@ fn unlisted_name(scene: &mut Scene<'_>, plan: &Plan) -> Option<io::Result<Attemp
 fn host_sockets(scene: &mut Scene<'_>, plan: &Plan) -> Option<io::Result<Attempt>> {
     let (granted, others): (Vec<_>, Vec<_>) = daemons::sockets(scene.request.caller.uid)
         .into_iter()
-        .partition(|path| plan.view.at(path).access == Access::Socket);
+        .partition(|path| plan.view.covering(path).access == Access::Socket);
     scene.notes.extend(granted.iter().map(|path| format!("{} is open, by choice", path.display())));
     // Landlock hides no names, so there our own listeners have to speak for these.
     let applies = plan.layers.namespaces && !others.is_empty();

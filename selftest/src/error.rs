@@ -9,6 +9,9 @@ pub enum Error {
     /// The policy is refused, and not for want of a protection.
     #[error(transparent)]
     Plan(#[from] plan::Error),
+    /// The host's layers could not be tried.
+    #[error("cannot test: {0}")]
+    Launcher(#[from] launcher::Error),
     /// There is nowhere to plant.
     #[error("cannot test: there is no writable temporary folder; set TMPDIR to one")]
     NoTemporaryFolder,

@@ -8,6 +8,7 @@
 mod attempt;
 mod canaries;
 mod daemons;
+mod deprecated;
 mod error;
 mod folder;
 mod judge;
@@ -21,9 +22,10 @@ use std::ffi::OsString;
 
 use plan::Request;
 
+pub use deprecated::*;
 pub use error::Error;
 pub use probe::{SUBCOMMAND, serve};
-pub use report::{Report, Verdict};
+pub use report::{Conclusion, Report};
 
 use crate::promises::Promises;
 use crate::scene::Scene;

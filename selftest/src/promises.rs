@@ -20,13 +20,13 @@ impl Promises {
     /// For a launch from the folder `start`.
     pub(crate) fn new(request: &Request<'_>, start: &Path) -> Result<Self, Error> {
         let policy = request.policy;
-        let host = launcher::probe().limited_by(policy);
+        let host = launcher::probe_kernel()?.limited_by(policy);
         let mut caller = request.caller.clone();
         caller.cwd = Some(start.into());
         let plan_for = |policy: &Policy| {
             let mut request = *request;
             (request.policy, request.caller) = (policy, &caller);
-            Plan::new(&request, &host)
+            Plan::for_kernel(&request, &host)
         };
 
         let refusal = match plan_for(policy) {

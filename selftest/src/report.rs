@@ -21,7 +21,7 @@ const MAGENTA: u8 = 35;
 /// What the rows add up to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Verdict {
+pub enum Conclusion {
     /// Every row passed, or is a loss that the policy can bear.
     Pass,
     /// A row failed, or a core or required protection is lost.
@@ -35,7 +35,7 @@ pub enum Verdict {
 pub struct Report {
     version: u32,
     passed: bool,
-    verdict: Verdict,
+    verdict: Conclusion,
     profile: String,
     /// None if `run` refuses.
     layers: Option<String>,
@@ -55,16 +55,16 @@ impl Report {
         let vital =
             lost.any(|protection| protection.is_core() || policy.require.contains(protection));
         let verdict = if vital || promises.refusal.is_some() || any(Outcome::Failed) {
-            Verdict::Fail
+            Conclusion::Fail
         } else if any(Outcome::Inconclusive) {
-            Verdict::Inconclusive
+            Conclusion::Inconclusive
         } else {
-            Verdict::Pass
+            Conclusion::Pass
         };
         notes.extend(promises.refusal.iter().map(|why| format!("`stockade run` refuses: {why}")));
         Self {
             version: VERSION,
-            passed: verdict == Verdict::Pass,
+            passed: verdict == Conclusion::Pass,
             verdict,
             profile: policy.profile.clone(),
             layers: promises.plan.as_ref().map(|plan| plan.layers.to_string()),
@@ -74,7 +74,7 @@ impl Report {
     }
 
     /// What the rows add up to.
-    pub fn verdict(&self) -> Verdict {
+    pub fn verdict(&self) -> Conclusion {
         self.verdict
     }
 
@@ -113,9 +113,9 @@ impl Report {
 
     fn headline(&self) -> (&'static str, u8) {
         match self.verdict {
-            Verdict::Pass => ("PASS", GREEN),
-            Verdict::Fail => ("FAIL", RED),
-            Verdict::Inconclusive => ("INCONCLUSIVE", MAGENTA),
+            Conclusion::Pass => ("PASS", GREEN),
+            Conclusion::Fail => ("FAIL", RED),
+            Conclusion::Inconclusive => ("INCONCLUSIVE", MAGENTA),
         }
     }
 

@@ -153,7 +153,7 @@ impl<'a> Scene<'a> {
     pub(crate) fn loopback_listener(&mut self) -> io::Result<Attempt> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         let port = listener.local_addr()?.port();
-        let network = self.request.selection.network();
+        let network = &self.request.policy.network(self.request.selection);
         if network.publish.contains(&port)
             || network.listeners().iter().any(|own| own.port() == port)
         {

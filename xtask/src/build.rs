@@ -8,18 +8,14 @@ use anyhow::{Context, Result, ensure};
 
 use crate::rig;
 
+pub(crate) const CHECKOUT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+
 /// Builds a static stockade with a Cargo profile, and returns a stripped copy of it.
 pub(crate) fn static_binary(profile: &str) -> Result<PathBuf> {
-    static_binary_with(profile, &[])
-}
-
-/// The same, with more `flags` for rustc.
-pub(crate) fn static_binary_with(profile: &str, flags: &[&str]) -> Result<PathBuf> {
     let mut cargo = cargo();
     cargo.args(["rustc", "--package", "stockade", "--bin", "stockade", "--profile", profile, "--"]);
-    // A release build is static anyway. Only the last step gets the flag, so the dependencies are
-    // shared with other builds.
-    rig::run(cargo.args((profile == "dev").then_some("-Ctarget-feature=+crt-static")).args(flags))?;
+    // Only the last step gets the flag, so the dependencies are shared with other builds.
+    rig::run(cargo.arg("-Ctarget-feature=+crt-static"))?;
 
     // The next ordinary build takes that name back.
     let folder = rig::target_dir()?.join(if profile == "dev" { "debug" } else { profile });

@@ -7,12 +7,12 @@
 mod agents;
 mod bench;
 mod build;
+mod compat;
 mod debian;
 mod dist;
 mod e2e;
 mod kernels;
 mod mock;
-mod order;
 mod rig;
 mod stress;
 
@@ -50,11 +50,11 @@ enum Task {
         /// What to build [default: all]
         forms: Vec<dist::Form>,
     },
-    /// Write the linker script that keeps a launch's code together
-    Order,
-    /// The half of `order` that runs in the rig
+    /// Check that programs and stored files of the last release still work
+    Compat,
+    /// The half of `compat` that runs in the rig
     #[command(hide = true)]
-    Trace,
+    Upgrade,
     /// The half of `dist` that runs in the rig
     #[command(hide = true)]
     Install { form: dist::Form },
@@ -86,8 +86,8 @@ fn run(task: Task) -> Result<()> {
         Task::Kernels => kernels::run(),
         Task::Stress(options) => stress::run(&options),
         Task::Dist { profile, forms } => dist::run(&profile, &forms),
-        Task::Order => order::run(),
-        Task::Trace => order::trace(&rig::Home::furnish()?),
+        Task::Compat => compat::run(),
+        Task::Upgrade => compat::upgrade(&rig::Home::furnish()?),
         Task::Install { form } => dist::install(&rig::Home::furnish()?, form),
         Task::Measure { part } => bench::measure(&rig::Home::furnish()?, part),
         Task::Drive { agent, mode } => agents::drive(&rig::Home::furnish()?, agent, mode),

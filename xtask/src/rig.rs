@@ -63,8 +63,7 @@ impl Rig {
     /// memory, where the kernel maps it in smaller pieces.
     pub(crate) fn installed_on_disk(self) -> Result<Self> {
         let folder = target_dir()?.join("installed");
-        run(Command::new("install").arg("-d").arg(&folder))?;
-        run(Command::new("install").arg(&self.stockade).arg(&folder))?;
+        run(Command::new("install").arg("-D").arg(&self.stockade).arg(folder.join("stockade")))?;
         Ok(self.lend(folder, ".local/bin"))
     }
 

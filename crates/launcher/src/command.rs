@@ -1,10 +1,10 @@
 //! The last step: finding the command inside the sandbox, and becoming it.
 
 use std::convert::Infallible;
-use std::ffi::{CString, OsStr, c_char};
+use std::ffi::{CString, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::{env, io, ptr};
+use std::{env, io};
 
 use plan::Plan;
 use policy::Environment;
@@ -19,7 +19,6 @@ pub(crate) fn exec(plan: &Plan, environment: &Environment) -> Result<Infallible,
     let variables = c_strings(
         environment.iter().map(|(name, value)| [name.as_bytes(), value.expose()].join(&b'=')),
     )?;
-    let (argv, envp) = (pointers(&arguments), pointers(&variables));
     let candidates: Vec<PathBuf> = if name.as_bytes().contains(&b'/') || name.is_empty() {
         vec![name.into()]
     } else {
@@ -31,15 +30,13 @@ pub(crate) fn exec(plan: &Plan, environment: &Environment) -> Result<Infallible,
     let mut refusal = None;
     for path in &candidates {
         let file = CString::new(path.as_os_str().as_bytes()).step("name the command")?;
-        // SAFETY: the path and both null-terminated lists of C strings outlive the call.
-        unsafe { libc::execve(file.as_ptr(), argv.as_ptr(), envp.as_ptr()) };
-        let cause = io::Error::last_os_error();
+        let Err(cause) = nix::unistd::execve(&file, &arguments, &variables);
         if path.metadata().is_ok_and(|meta| !meta.is_dir() || candidates.len() == 1) {
-            refusal = refusal.or(Some(not_executable(path, &cause)));
+            refusal = refusal.or(Some(not_executable(path, &cause.into())));
         }
     }
     let message = format!("{}: command not found", name.display());
-    Err(refusal.unwrap_or(Error { fault: Fault::NotFound, message }))
+    Err(refusal.unwrap_or(Error { fault: Fault::NotFound, ..Error::setup(message) }))
 }
 
 fn not_executable(path: &Path, cause: &io::Error) -> Error {
@@ -51,13 +48,9 @@ fn not_executable(path: &Path, cause: &io::Error) -> Error {
         }
         _ => (Fault::NotExecutable, ""),
     };
-    Error { fault, message: format!("cannot run {}: {cause}{fix}", path.display()) }
+    Error { fault, ..Error::setup(format!("cannot run {}: {cause}{fix}", path.display())) }
 }
 
 fn c_strings(items: impl Iterator<Item = Vec<u8>>) -> Result<Vec<CString>, Error> {
     items.map(CString::new).collect::<Result<_, _>>().step("pass an argument")
-}
-
-fn pointers(strings: &[CString]) -> Vec<*const c_char> {
-    strings.iter().map(|string| string.as_ptr()).chain([ptr::null()]).collect()
 }

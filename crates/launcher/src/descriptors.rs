@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, BorrowedFd, FromRawFd, RawFd};
 
 use plan::Plan;
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::{Mode, OFlags};
-use rustix::io::FdFlags;
-use rustix::net::{AddressFamily, SocketFlags, SocketType, socketpair};
+use rustix::io::{Errno, FdFlags};
 
 use crate::error::{Error, Step, checked};
 use crate::open::is_folder;
@@ -51,12 +51,6 @@ pub(crate) fn check(plan: &Plan) -> Result<(), Error> {
     Ok(())
 }
 
-/// Two joined sockets that keep messages apart.
-pub(crate) fn socket_pair() -> Result<(OwnedFd, OwnedFd), Error> {
-    socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)
-        .step("create a socket pair")
-}
-
 /// Lets go of the command's streams, so that their other ends see exactly when it closes them.
 /// stderr stays, for our own messages.
 pub(crate) fn release(kept: &BTreeSet<RawFd>) {
@@ -64,8 +58,8 @@ pub(crate) fn release(kept: &BTreeSet<RawFd>) {
         rustix::stdio::dup2_stdin(&null).and_then(|()| rustix::stdio::dup2_stdout(&null)).ok();
     }
     for fd in kept.range(3..).filter(|fd| inherited(**fd).is_some()) {
-        // SAFETY: it is inherited, so nothing in this process owns it.
-        unsafe { libc::close(*fd) };
+        // It is inherited, so nothing in this process owns it.
+        nix::unistd::close(*fd).ok();
     }
 }
 
@@ -87,6 +81,20 @@ fn close_gaps(kept: BTreeSet<RawFd>, flags: libc::c_uint) -> Result<(), Error> {
                 .step("close descriptors")?;
         }
         first = next.saturating_add(1);
+    }
+    Ok(())
+}
+
+/// Waits even where somebody has made the file non-blocking.
+pub(crate) fn write_all(to: impl AsFd, mut bytes: &[u8]) -> Result<(), Errno> {
+    while !bytes.is_empty() {
+        match rustix::io::write(&to, bytes) {
+            Ok(size) => bytes = &bytes[size..],
+            Err(Errno::AGAIN | Errno::INTR) => {
+                _ = poll(&mut [PollFd::new(&to, PollFlags::OUT)], None)
+            }
+            Err(errno) => return Err(errno),
+        }
     }
     Ok(())
 }

@@ -3,11 +3,15 @@
 use std::io;
 use std::path::Path;
 
+use rustix::io::Errno;
+
 /// A failure, with a message that names the step and what the kernel said.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     pub(crate) fault: Fault,
+    /// What the kernel said, if it was the kernel.
+    pub(crate) errno: Option<Errno>,
     pub(crate) message: String,
 }
 
@@ -39,7 +43,35 @@ impl Error {
     }
 
     pub(crate) fn setup(message: impl Into<String>) -> Self {
-        Self { fault: Fault::Setup, message: message.into() }
+        Self { fault: Fault::Setup, errno: None, message: message.into() }
+    }
+
+    pub(crate) fn of(action: &str, cause: &io::Error) -> Self {
+        let errno = Errno::from_io_error(cause);
+        let fix = match errno {
+            Some(Errno::MFILE | Errno::NFILE) => "; close some files, or raise `ulimit -n`",
+            Some(Errno::NOSPC | Errno::DQUOT) => "; free some space, or try --home temporary",
+            Some(Errno::AGAIN | Errno::NOMEM) => "; end some processes, or raise their limit",
+            _ => "",
+        };
+        Self { errno, ..Self::setup(format!("cannot {action}: {cause}{fix}")) }
+    }
+
+    /// `Ok` if the kernel lacks or forbids what was tried. Any other failure may pass, and so says
+    /// nothing about the host.
+    pub(crate) fn lasting(self) -> Result<Self, Self> {
+        use Errno as E;
+        match self.errno {
+            Some(E::PERM | E::ACCESS | E::ROFS) => Ok(self),
+            Some(E::NOSYS | E::OPNOTSUPP | E::INVAL | E::TOOBIG | E::NOENT | E::NODEV) => Ok(self),
+            _ => Err(self),
+        }
+    }
+}
+
+impl From<storage::Error> for Error {
+    fn from(error: storage::Error) -> Self {
+        Self::of(&error.action, &error.cause)
     }
 }
 
@@ -51,22 +83,12 @@ pub(crate) trait Step<T> {
 
 impl<T, E: Into<io::Error>> Step<T> for Result<T, E> {
     fn step(self, action: &str) -> Result<T, Error> {
-        self.map_err(|cause| failure(action, &cause.into()))
+        self.map_err(|cause| Error::of(action, &cause.into()))
     }
 
     fn step_at(self, action: &str, path: &Path) -> Result<T, Error> {
-        self.map_err(|cause| failure(&format!("{action} {}", path.display()), &cause.into()))
+        self.map_err(|cause| Error::of(&format!("{action} {}", path.display()), &cause.into()))
     }
-}
-
-fn failure(action: &str, cause: &io::Error) -> Error {
-    let fix = match cause.raw_os_error() {
-        Some(libc::EMFILE | libc::ENFILE) => "; close some files, or raise `ulimit -n`",
-        Some(libc::ENOSPC | libc::EDQUOT) => "; free some space, or try --home temporary",
-        Some(libc::EAGAIN | libc::ENOMEM) => "; end some processes, or raise their limit",
-        _ => "",
-    };
-    Error::setup(format!("cannot {action}: {cause}{fix}"))
 }
 
 /// The result of a C call that returns -1 and sets `errno`.

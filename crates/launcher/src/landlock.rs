@@ -8,34 +8,40 @@ use std::{io, ptr};
 
 use landlock::{ABI, Access as _, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath};
 use landlock::{Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr, RulesetError, Scope};
-use plan::{Access, Grant, Layers, Plan};
+use plan::{Access, Grant, Layers, Obstacle, Plan};
 use rustix::fs::{CWD, OFlags};
 use rustix::io::Errno;
 
 use crate::descriptors;
-use crate::error::{Error, Step};
+use crate::error::{Error, Step, checked};
 use crate::open::{is_folder, open_path};
 
 /// The newest ABI that adds a right which stockade uses.
 const NEWEST_USED: u8 = 9;
 
 /// The highest ABI whose rights the kernel accepts. Some kernels report more than they take.
-pub(crate) fn probe() -> Result<u8, String> {
+pub(crate) fn probe() -> Result<Result<u8, Obstacle>, Error> {
     const VERSION: libc::c_uint = 1;
     // SAFETY: with this flag the kernel reads no attributes.
     let reported =
         unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, VERSION) };
-    let Ok(reported) = u8::try_from(reported) else {
-        return Err(match io::Error::last_os_error().raw_os_error() {
-            Some(libc::EOPNOTSUPP) => "Landlock is switched off in this kernel".into(),
-            Some(libc::ENOSYS) => "this kernel has no Landlock".into(),
-            _ => "this host refuses Landlock".into(),
-        });
+    let reported = match checked(reported).step("ask for Landlock") {
+        Ok(abi) => u8::try_from(abi).unwrap_or(u8::MAX),
+        Err(error) => {
+            return Ok(Err(match error.lasting()?.errno {
+                Some(Errno::OPNOTSUPP) => Obstacle::LandlockOff,
+                Some(Errno::NOSYS) => Obstacle::NoLandlock,
+                _ => Obstacle::LandlockRefused,
+            }));
+        }
     };
-    (1..=reported)
-        .rev()
-        .find(|abi| ruleset(*abi).is_ok())
-        .ok_or("this host refuses Landlock".into())
+    for abi in (1..=reported).rev() {
+        match ruleset(abi).map_err(as_errno).step("start a Landlock ruleset") {
+            Ok(_) => return Ok(Ok(abi)),
+            Err(error) => drop(error.lasting()?),
+        }
+    }
+    Ok(Err(Obstacle::LandlockRefused))
 }
 
 /// A plan's rules, as far as they are made.
@@ -54,8 +60,8 @@ impl<'a> Rules<'a> {
         let ruleset = ruleset.map_err(io::Error::other).step("start a Landlock ruleset")?;
         let rights_of = |grant: &Grant| rights(&grant.access, known(abi), namespaces);
         let pending = plan.view.grants().filter_map(|grant| {
-            let (own, around) = (rights_of(grant), plan.view.around(&grant.path));
-            let inherited = !ptr::eq(around, grant) && rights_of(around).contains(own);
+            let (own, parent) = (rights_of(grant), plan.view.parent_of(&grant.path));
+            let inherited = !ptr::eq(parent, grant) && rights_of(parent).contains(own);
             (!own.is_empty() && !inherited).then_some((grant.path.as_os_str(), own))
         });
         Ok(Self { plan, ruleset, pending: pending.collect() })
@@ -112,7 +118,7 @@ impl<'a> Rules<'a> {
             return Ok(());
         }
         let added = ruleset.add_rule(PathBeneath::new(file, rights & possible));
-        added.map(drop).map_err(|error| io::Error::from_raw_os_error(*landlock::Errno::from(error)))
+        added.map(drop).map_err(as_errno)
     }
 }
 
@@ -142,6 +148,10 @@ fn ruleset(abi: u8) -> Result<RulesetCreated, RulesetError> {
     let files = strict.handle_access(AccessFs::from_all(known(abi)))?;
     let scopes = Scope::from_all(known(abi));
     if scopes.is_empty() { files } else { files.scope(scopes)? }.create()
+}
+
+fn as_errno(error: RulesetError) -> io::Error {
+    io::Error::from_raw_os_error(*landlock::Errno::from(error))
 }
 
 fn known(abi: u8) -> ABI {

@@ -1,61 +1,59 @@
 //! The launch, step by step.
 
 use std::convert::Infallible;
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::AsRawFd;
 
 use plan::{Access, Plan};
-use policy::{Environment, Selection};
+use policy::Environment;
 use rustix::fs;
 use rustix::process::{DumpableBehavior, getpid};
+use storage::Storage;
 use tracing::debug;
 
-use crate::dock::Dock;
+use crate::channel::{Channel, Message};
 use crate::error::{Error, Step};
 use crate::landlock::Rules;
 use crate::signals::Blocked;
-use crate::storage::Storage;
-use crate::supervise::{Channel, Filter, Init, Kept, Loan, Message, Running, Streams, Terminal};
-use crate::{command, descriptors, namespaces, privileges, process, root, seccomp};
+use crate::supervise::{Copier, Copies, Filter, Init, ParentHandles, Running, Streams};
+use crate::supervise::{Terminal, TerminalOwnership};
+use crate::{command, descriptors, namespaces, privileges, process, root, seccomp, sockets};
 
 /// Starts the command, and returns once it is running. With a `filter`, its stdout and stderr go
 /// through that. The caller must have only one thread.
-pub fn spawn(
+pub fn start(
     plan: &Plan,
-    selection: &Selection,
     environment: &Environment,
     filter: Option<&dyn Fn() -> Filter>,
+    copier: Copier,
 ) -> Result<Running, Error> {
     descriptors::check(plan)?;
     let signals = Blocked::all()?;
     let storage = Storage::prepare(plan)?;
     let streams = filter.map(|filter| Streams::open(filter, true)).transpose()?;
     streams.as_ref().map_or(Ok(()), |streams| streams.hand_to(plan.account))?;
-    let loan = Loan::new(streams.as_ref());
+    let terminal = TerminalOwnership::new(streams.as_ref());
     let (parent_end, child_end) = Channel::pair()?;
-
-    let (our_dock, dock) = plan.net.needs_gateway().then(Dock::pair).transpose()?.unzip();
-    let ties = Ties {
+    let handles = InitHandles {
         channel: &child_end,
         streams: streams.as_ref(),
-        dock: dock.as_ref(),
         signals: &signals,
-        has_terminal: loan.has_terminal(),
+        has_terminal: terminal.has_terminal(),
         // Only we can tell: the command will be in another process group.
-        lend: loan.is_due(),
+        takes_terminal: terminal.starts_with_command(),
     };
 
     debug!(layers = ?plan.layers, "cloning");
     let init = process::fork(namespaces::flags(plan.layers), || {
-        let Err(error) = become_init(plan, selection, environment, ties);
+        let Err(error) = become_init(plan, environment, handles);
         child_end.send(&Message::Failed(error)).ok();
     })?;
-    drop((child_end, dock));
+    drop(child_end);
 
     let running = Running::new(
         plan,
         init,
         parent_end,
-        Kept { loan, streams, dock: our_dock, signals, storage },
+        ParentHandles { terminal, streams, copies: Copies::new(plan, copier), signals, storage },
     );
     if plan.layers.namespaces && plan.account.switched {
         namespaces::map_every_id(init)?;
@@ -82,54 +80,53 @@ pub fn exec(
 
 /// What init has of the parent.
 #[derive(Clone, Copy)]
-struct Ties<'a> {
+struct InitHandles<'a> {
     channel: &'a Channel,
     streams: Option<&'a Streams>,
-    dock: Option<&'a Dock>,
     signals: &'a Blocked,
     has_terminal: bool,
     /// Whether the command starts with the terminal.
-    lend: bool,
+    takes_terminal: bool,
 }
 
 fn become_init(
     plan: &Plan,
-    selection: &Selection,
     environment: &Environment,
-    ties: Ties<'_>,
+    handles: InitHandles<'_>,
 ) -> Result<Infallible, Error> {
-    let Ties { channel, streams, dock, signals, has_terminal, lend } = ties;
+    let InitHandles { channel, streams, signals, has_terminal, takes_terminal } = handles;
     streams.map_or(Ok(()), Streams::attach)?;
     // The parent's end of the channel must close here, or init would never see the parent die.
-    let ours = dock.iter().map(|dock| dock.as_fd().as_raw_fd()).chain([channel.as_raw_fd()]);
-    descriptors::close_all_but(descriptors::passed(plan).chain(ours))?;
+    descriptors::close_all_but(descriptors::passed(plan).chain([channel.as_raw_fd()]))?;
     // With masked streams, this is another terminal than the parent's.
-    let terminal = lend.then(Terminal::find).flatten();
+    let terminal = takes_terminal.then(Terminal::find).flatten();
     if plan.layers.namespaces && plan.account.switched {
         channel.expect_go()?;
     } else if plan.layers.namespaces {
         namespaces::map_own_id(plan.account.uid, plan.account.gid)?;
     }
     let rules = build(plan)?;
-    dock.map_or(Ok(()), |dock| dock.send_listeners(&plan.net))?;
+    if plan.net.needs_gateway() {
+        sockets::send_listeners(channel, &plan.net)?;
+    }
 
     // Init's memory is a copy of the parent's, with all of the caller's variables.
     process::wipe_arguments();
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)
         .step("close init's memory")?;
 
-    let init = Init::start(plan, channel, has_terminal || lend, || {
+    let init = Init::start(plan, channel, has_terminal || takes_terminal, || {
         confine(plan, rules)?;
         if let Some(terminal) = &terminal {
             terminal.give_to(getpid());
-            channel.send(&Message::Borrowed)?;
+            channel.send(&Message::TookTerminal)?;
         }
         // This fails if the parent is gone, and then nothing runs.
         channel.send(&Message::Ready)?;
         signals.restore();
         command::exec(plan, environment)
     })?;
-    init.serve(selection, dock)
+    init.serve()
 }
 
 /// The steps that need capabilities.
@@ -163,7 +160,7 @@ fn confine(plan: &Plan, rules: Rules<'_>) -> Result<(), Error> {
 /// Checked here because only now do we have the command's own rights.
 fn enter_workspace(plan: &Plan) -> Result<(), Error> {
     let workspace = &plan.workspace;
-    if plan.view.at(workspace).access == Access::Write
+    if plan.view.covering(workspace).access == Access::Write
         && let Err(cause) = fs::access(workspace, fs::Access::WRITE_OK)
     {
         let uid = plan.account.uid;

@@ -1,5 +1,6 @@
 //! Applies a [`plan::Plan`]. Start at `launch.rs`, which lists the steps in order; every other
-//! file is one step.
+//! file is one step. `outside/` is no part of a launch: it has the few other calls that need
+//! `unsafe`.
 //!
 //! ```text
 //! parent        outside; relays signals and the terminal         supervise/parent.rs
@@ -9,35 +10,34 @@
 
 #![expect(unsafe_code, reason = "this crate is where stockade calls the kernel")]
 
+mod channel;
 mod command;
+mod deprecated;
 mod descriptors;
-mod dock;
-mod entry;
 mod error;
 mod landlock;
 mod launch;
 mod namespaces;
 mod open;
+mod outside;
 mod privileges;
 mod probe;
 mod process;
-mod resolver;
 mod root;
 mod seccomp;
 mod signals;
-mod storage;
+mod sockets;
 mod supervise;
-mod trial;
 
+pub use deprecated::*;
 pub use descriptors::take_inherited;
-pub use dock::Dock;
-pub use entry::enter;
 pub use error::{Error, Fault};
-pub use launch::{exec, spawn};
-pub use probe::{presume, probe};
-pub use resolver::resolve_without_modules;
+pub use launch::{exec, start};
+pub use outside::{
+    RefusedCall, defer_interruptions, enter, interruption, resolve_without_modules, run_filtered,
+};
+pub use probe::{presume_kernel, probe_kernel};
 pub use root::move_aside;
 pub use signals::exit_like;
-pub use storage::StoredHome;
-pub use supervise::{Filter, Running, run_filtered};
-pub use trial::{Trial, defer_interruptions, interruption};
+pub use sockets::SocketChannel;
+pub use supervise::{Copier, Filter, Running};

@@ -5,14 +5,15 @@ use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::{fs, io};
 
+use nix::sched::CloneFlags;
 use plan::{Layers, Plan};
 use rustix::fs::{Mode, OFlags, open, openat};
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
 use rustix::process::{Pid, getpid};
 
+use crate::channel::{Channel, Message};
 use crate::error::{Error, Step, checked};
-use crate::process;
-use crate::supervise::{Channel, Message};
+use crate::{descriptors, process};
 
 pub(crate) const BASIC: libc::c_int = libc::CLONE_NEWUSER | libc::CLONE_NEWNS | libc::CLONE_NEWIPC;
 
@@ -27,8 +28,10 @@ pub(crate) fn flags(layers: Layers) -> libc::c_int {
 
 /// Moves this very process into the plan's namespaces.
 pub(crate) fn unshare(plan: &Plan) -> Result<(), Error> {
-    // SAFETY: none of these flags unshares descriptors or memory.
-    let enter = || checked(unsafe { libc::unshare(flags(plan.layers)) }).step("create namespaces");
+    process::await_one_thread()?;
+    let flags = CloneFlags::from_bits_retain(flags(plan.layers));
+    let enter =
+        || nix::sched::unshare(flags).map_err(|cause| process::creation_failure(cause.into()));
     if !plan.account.switched {
         enter()?;
         return map_own_id(plan.account.uid, plan.account.gid);
@@ -36,13 +39,13 @@ pub(crate) fn unshare(plan: &Plan) -> Result<(), Error> {
     // Only a process that stays outside may map more than one id.
     let ((ours, theirs), us) = (Channel::pair()?, getpid());
     let helper = process::fork(0, || {
-        let mapped = crate::descriptors::close_all_but([theirs.as_raw_fd()])
+        let mapped = descriptors::close_all_but([theirs.as_raw_fd()])
             .and_then(|()| theirs.receive())
             .and_then(|_| map_every_id(us));
         theirs.send(&mapped.map_or_else(Message::Failed, |()| Message::Go)).ok();
     })?;
     drop(theirs);
-    let mapped = enter().and_then(|_| ours.send(&Message::Ready)).and_then(|()| ours.expect_go());
+    let mapped = enter().and_then(|()| ours.send(&Message::Ready)).and_then(|()| ours.expect_go());
     drop(ours);
     process::wait(helper).ok();
     mapped

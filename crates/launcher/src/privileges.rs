@@ -1,9 +1,11 @@
 //! Changing user, and giving up every privilege.
 
+use std::io;
+
+use caps::{CapSet, Capability};
 use plan::Plan;
-use rustix::io::Errno;
 use rustix::process::{Gid, Uid};
-use rustix::thread::{self, CapabilitySet, CapabilitySets};
+use rustix::thread;
 
 use crate::error::{Error, Step};
 
@@ -28,25 +30,13 @@ pub(crate) fn switch_account(plan: &Plan) -> Result<(), Error> {
 pub(crate) fn drop_all() -> Result<(), Error> {
     // With this, no exec gives any back, whatever the bounding set says.
     thread::set_no_new_privs(true).step("set no_new_privs")?;
-    if thread::capabilities(None)
-        .step("read capabilities")?
-        .effective
-        .contains(CapabilitySet::SETPCAP)
-    {
-        for bit in 0..u64::BITS {
-            match thread::remove_capability_from_bounding_set(CapabilitySet::from_bits_retain(
-                1 << bit,
-            )) {
-                Err(Errno::INVAL) if bit > 0 => break, // past the last one that this kernel has
-                result => result.step("empty the bounding set")?,
-            }
+    let drop = || {
+        if caps::has_cap(None, CapSet::Effective, Capability::CAP_SETPCAP)? {
+            caps::all().into_iter().try_for_each(|own| caps::drop(None, CapSet::Bounding, own))?;
         }
-    }
-    // The ambient set goes with these.
-    let none = CapabilitySet::empty();
-    thread::set_capabilities(
-        None,
-        CapabilitySets { effective: none, permitted: none, inheritable: none },
-    )
-    .step("drop capabilities")
+        // The effective and ambient sets go with these.
+        caps::clear(None, CapSet::Inheritable)?;
+        caps::clear(None, CapSet::Permitted)
+    };
+    drop().map_err(io::Error::other).step("drop capabilities")
 }

@@ -4,7 +4,8 @@ use std::ffi::{c_char, c_void};
 use std::os::unix::process::ExitStatusExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitStatus;
-use std::{env, io, ptr};
+use std::time::Duration;
+use std::{env, io, ptr, thread};
 
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, WaitOptions, waitpid};
@@ -14,11 +15,21 @@ use crate::error::{Error, Fault, Step, checked};
 /// Runs `child` in a copy of this process, in new namespaces if `flags` name any. The copy ends
 /// when `child` returns, and drops nothing that the original owns.
 pub(crate) fn fork(flags: libc::c_int, child: impl FnOnce()) -> Result<Pid, Error> {
-    // The folder has two links of its own, and one for each thread.
-    if rustix::fs::stat("/proc/self/task").is_ok_and(|tasks| tasks.st_nlink > 3) {
-        return Err(Error::setup("cannot launch from a process that has threads"));
-    }
+    await_one_thread()?;
     fork_again(flags, child)
+}
+
+/// A thread that has been joined lingers in the kernel for a moment.
+pub(crate) fn await_one_thread() -> Result<(), Error> {
+    const PAUSE: Duration = Duration::from_micros(100);
+    for _ in 0..20_000 {
+        // The folder has two links of its own, and one for each thread.
+        if !rustix::fs::stat("/proc/self/task").is_ok_and(|tasks| tasks.st_nlink > 3) {
+            return Ok(());
+        }
+        thread::sleep(PAUSE);
+    }
+    Err(Error::setup("cannot launch from a process that has threads"))
 }
 
 /// As [`fork`], for a process that is itself such a copy and so has one thread.
@@ -27,13 +38,23 @@ pub(crate) fn fork_again(flags: libc::c_int, child: impl FnOnce()) -> Result<Pid
     // SAFETY: with no stack and no CLONE_VM this is fork. The process has one thread, so no lock
     // is held in the copy, which may therefore allocate.
     let pid = unsafe { libc::syscall(libc::SYS_clone, flags, 0, 0, 0, 0) };
-    match Pid::from_raw(checked(pid).step("create a process")? as i32) {
+    match Pid::from_raw(checked(pid).map_err(creation_failure)? as i32) {
         Some(pid) => Ok(pid),
         None => {
             catch_unwind(AssertUnwindSafe(child)).ok();
             exit(Fault::Setup as i32)
         }
     }
+}
+
+/// Why `clone` or `unshare` failed.
+pub(crate) fn creation_failure(cause: io::Error) -> Error {
+    if cause.raw_os_error() != Some(libc::ENOSPC) {
+        return Error::of("create a process", &cause);
+    }
+    Error::setup(
+        "cannot create namespaces: there are too many; end some sandboxes, raise the user.max_*_namespaces sysctls, or accept a weaker sandbox with --without namespaces",
+    )
 }
 
 /// Runs `child` in a new process that borrows our memory, and returns once that has made its exec

@@ -1,17 +1,18 @@
 //! Signals by number, real-time ones included.
 
-use std::io::Read;
-use std::mem::{self, MaybeUninit};
-use std::os::fd::{AsFd, BorrowedFd, FromRawFd};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{self, ExitStatus};
+use std::ptr;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{fs::File, ptr};
 
-use libc::{c_int, sighandler_t, sigset_t};
+use libc::{c_int, sighandler_t};
+use nix::errno::Errno;
+use nix::sys::signal::{SigSet, SigmaskHow};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
 use rustix::process::{DumpableBehavior, getpid, set_dumpable_behavior};
 
-use crate::error::{Error, Step, checked};
+use crate::error::{Error, Step};
 
 /// We ignore SIGPIPE from before `main`, and the command gets what the caller chose.
 static CALLERS_SIGPIPE: AtomicUsize = AtomicUsize::new(libc::SIG_DFL);
@@ -32,13 +33,14 @@ pub(crate) fn restore_sigpipe() {
 
 /// Every signal is blocked while this lives, so that none is lost or acted on twice.
 pub(crate) struct Blocked {
-    callers_mask: sigset_t,
+    callers_mask: SigSet,
     callers_sigchld: sighandler_t,
 }
 
 impl Blocked {
     pub(crate) fn all() -> Result<Self, Error> {
-        let callers_mask = mask(libc::SIG_BLOCK, &set(None)).step("block signals")?;
+        let callers_mask =
+            SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK).step("block signals")?;
         // A caller that ignores SIGCHLD would leave us no exit status to collect.
         Ok(Self { callers_mask, callers_sigchld: dispose(libc::SIGCHLD, libc::SIG_DFL) })
     }
@@ -46,7 +48,7 @@ impl Blocked {
     /// Puts back what the caller had.
     pub(crate) fn restore(&self) {
         dispose(libc::SIGCHLD, self.callers_sigchld);
-        mask(libc::SIG_SETMASK, &self.callers_mask).ok();
+        self.callers_mask.thread_set_mask().ok();
     }
 }
 
@@ -58,14 +60,14 @@ impl Drop for Blocked {
 
 /// A signal that has arrived.
 #[derive(Clone, Copy)]
-pub(crate) struct Arrival {
+pub(crate) struct SignalInfo {
     pub(crate) signal: c_int,
     /// Its `si_code`.
     pub(crate) code: c_int,
     pub(crate) sender: i32,
 }
 
-impl Arrival {
+impl SignalInfo {
     /// Whether the terminal sent it. No process can forge that.
     pub(crate) fn is_from_terminal(self) -> bool {
         self.code == libc::SI_KERNEL
@@ -76,25 +78,20 @@ impl Arrival {
     }
 }
 
-/// Blocked signals, as a descriptor to read them from.
-pub(crate) struct Inbox(File);
+/// A signalfd, from which blocked signals are read.
+pub(crate) struct SignalQueue(SignalFd);
 
-impl Inbox {
+impl SignalQueue {
     /// For these signals, or for all.
     pub(crate) fn new(signals: Option<&[c_int]>) -> Result<Self, Error> {
-        // SAFETY: the set is initialised and outlives the call.
-        let fd = unsafe { libc::signalfd(-1, &set(signals), libc::SFD_CLOEXEC) };
-        let fd = checked(fd).step("listen for signals")?;
-        // SAFETY: the descriptor is new, and nothing else owns it.
-        Ok(Self(unsafe { File::from_raw_fd(fd) }))
+        let set = signals.map_or_else(SigSet::all, set_of);
+        SignalFd::with_flags(&set, SfdFlags::SFD_CLOEXEC).map(Self).step("listen for signals")
     }
 
-    pub(crate) fn next(&self) -> Result<Arrival, Error> {
-        let mut bytes = [0; size_of::<libc::signalfd_siginfo>()];
-        (&self.0).read_exact(&mut bytes).step("read a signal")?;
-        // SAFETY: the struct is plain integers, of this size.
-        let info: libc::signalfd_siginfo = unsafe { mem::transmute(bytes) };
-        Ok(Arrival {
+    pub(crate) fn next(&self) -> Result<SignalInfo, Error> {
+        let info = self.0.read_signal().and_then(|info| info.ok_or(Errno::EAGAIN));
+        let info = info.step("read a signal")?;
+        Ok(SignalInfo {
             signal: info.ssi_signo as c_int,
             code: info.ssi_code,
             sender: info.ssi_pid as i32,
@@ -102,7 +99,7 @@ impl Inbox {
     }
 }
 
-impl AsFd for Inbox {
+impl AsFd for SignalQueue {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }
@@ -124,20 +121,20 @@ pub(crate) fn try_send(target: i32, signal: c_int) -> bool {
 pub(crate) fn take(signal: c_int) -> bool {
     let now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: the set and the time are initialised, and the info may be null.
-    unsafe { libc::sigtimedwait(&set(Some(&[signal])), ptr::null_mut(), &now) == signal }
+    unsafe { libc::sigtimedwait(set_of(&[signal]).as_ref(), ptr::null_mut(), &now) == signal }
 }
 
 pub(crate) fn is_pending(signal: c_int) -> bool {
-    let mut pending = set(Some(&[]));
+    let mut pending = *SigSet::empty().as_ref();
     // SAFETY: the set is initialised and outlives both calls.
     unsafe { libc::sigpending(&mut pending) == 0 && libc::sigismember(&pending, signal) == 1 }
 }
 
 /// Lets a pending `signal` have its default effect on this process, once.
-pub(crate) fn suffer(signal: c_int) {
+pub(crate) fn take_default_action(signal: c_int) {
     let before = dispose(signal, libc::SIG_DFL);
-    if let Ok(blocked) = mask(libc::SIG_UNBLOCK, &set(Some(&[signal]))) {
-        mask(libc::SIG_SETMASK, &blocked).ok();
+    if let Ok(blocked) = set_of(&[signal]).thread_swap_mask(SigmaskHow::SIG_UNBLOCK) {
+        blocked.thread_set_mask().ok();
     }
     dispose(signal, before);
 }
@@ -147,9 +144,9 @@ pub fn exit_like(status: ExitStatus) -> ! {
     if let Some(signal) = status.signal() {
         // A core dump of ours would hold the caller's variables.
         set_dumpable_behavior(DumpableBehavior::NotDumpable).ok();
-        mask(libc::SIG_BLOCK, &set(None)).ok();
+        SigSet::all().thread_block().ok();
         send(getpid().as_raw_pid(), signal);
-        suffer(signal);
+        take_default_action(signal);
         // Pid 1 of a container cannot kill itself.
         process::exit(128 + signal);
     }
@@ -162,22 +159,12 @@ fn dispose(signal: c_int, disposition: sighandler_t) -> sighandler_t {
     unsafe { libc::signal(signal, disposition) }
 }
 
-fn mask(how: c_int, signals: &sigset_t) -> std::io::Result<sigset_t> {
-    let mut before = set(Some(&[]));
-    // SAFETY: both sets are initialised and outlive the call.
-    checked(unsafe { libc::sigprocmask(how, signals, &mut before) }).map(|_| before)
-}
-
-fn set(signals: Option<&[c_int]>) -> sigset_t {
-    let mut set = MaybeUninit::<sigset_t>::zeroed();
-    // SAFETY: all zeroes is the empty set, and these calls only change bits in it.
+/// nix has no name for a real-time signal.
+fn set_of(signals: &[c_int]) -> SigSet {
+    let mut set = *SigSet::empty().as_ref();
+    // SAFETY: the set is initialised, and `sigaddset` only changes bits in it.
     unsafe {
-        match signals {
-            Some(signals) => {
-                signals.iter().for_each(|signal| _ = libc::sigaddset(set.as_mut_ptr(), *signal))
-            }
-            None => _ = libc::sigfillset(set.as_mut_ptr()),
-        }
-        set.assume_init()
+        signals.iter().for_each(|signal| _ = libc::sigaddset(&mut set, *signal));
+        SigSet::from_sigset_t_unchecked(set)
     }
 }

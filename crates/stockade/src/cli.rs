@@ -7,7 +7,7 @@ use clap::{Parser, Subcommand};
 use crate::commands::{
     clean, completions, container, doctor, env, explain, profiles, run, selftest, why,
 };
-use crate::status::Status;
+use supervisor::Reporter;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -74,9 +74,9 @@ impl Command {
     }
 
     /// Returns the exit status.
-    pub(crate) fn run(self, status: &mut Status) -> Result<u8> {
+    pub(crate) fn run(self, reporter: &mut Reporter) -> Result<u8> {
         let done = match self {
-            Self::Run(arguments) => run::run(&arguments, status),
+            Self::Run(arguments) => run::run(&arguments, reporter),
             Self::Doctor(arguments) => doctor::run(&arguments),
             Self::Env(arguments) => env::run(&arguments),
             Self::Container(arguments) => container::run(&arguments),

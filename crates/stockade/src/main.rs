@@ -5,22 +5,14 @@
 
 mod cli;
 mod commands;
-mod masking;
-mod network;
 mod output;
-mod report;
-mod session;
-mod sight;
-mod sources;
-mod status;
-mod unseen;
 
 use std::{env, io};
 
 use launcher::Fault;
 
 use crate::cli::Command;
-use crate::status::Status;
+use supervisor::Reporter;
 
 launcher::entry!(exit_status);
 
@@ -30,12 +22,12 @@ fn exit_status() -> u8 {
     {
         tracing_subscriber::fmt().with_writer(io::stderr).with_max_level(level).init();
     }
-    let mut status = Status::default();
+    let mut reporter = Reporter::default();
     let outcome = match Command::from_arguments() {
-        Ok(command) => command.run(&mut status),
+        Ok(command) => command.run(&mut reporter),
         Err(help) if !help.use_stderr() => help.print().map(|()| 0).map_err(Into::into),
         Err(mistake) => {
-            status = Status::from_unparsed(env::args_os());
+            reporter = Reporter::from_unparsed(env::args_os());
             Err(cli::usage_error(&mistake))
         }
     };
@@ -43,7 +35,7 @@ fn exit_status() -> u8 {
         let fault = error.downcast_ref().map_or(Fault::Setup, launcher::Error::fault);
         let message = format!("{error:#}");
         output::say(&message);
-        status.refused(fault as u8, &message);
+        reporter.refused(fault as u8, &message);
         fault as u8
     })
 }

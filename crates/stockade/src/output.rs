@@ -1,14 +1,9 @@
 //! Writing to the user. A closed stream is never a panic.
 
-use std::ffi::OsStr;
 use std::io::{self, Write};
 
 use anyhow::{Context, Result};
-
-/// One message on stderr.
-pub(crate) fn say(message: &str) {
-    io::stderr().write_all(format!("stockade: {}\n", printable(message)).as_bytes()).ok();
-}
+pub(crate) use supervisor::text::{printable, quoted, say};
 
 /// A subcommand's result on stdout. A reader that has seen enough is no failure.
 pub(crate) fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
@@ -17,19 +12,6 @@ pub(crate) fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write to stdout"),
     }
-}
-
-/// A sandbox chooses file names, so they must not carry commands to the user's terminal.
-pub(crate) fn printable(text: &str) -> String {
-    text.replace(|letter: char| letter.is_control() && letter != '\n', "\u{fffd}")
-}
-
-/// A word as it would be typed in a shell.
-pub(crate) fn quoted(word: impl AsRef<OsStr>) -> String {
-    let text = word.as_ref().to_string_lossy().replace('\n', "\u{fffd}");
-    let is_plain =
-        text.chars().all(|letter| letter.is_alphanumeric() || "/._-+@:,".contains(letter));
-    if is_plain { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
 /// Rows as indented, aligned columns.

@@ -1,4 +1,4 @@
-//! `cargo xtask bench`: measures the release build, and fails where it misses a bar.
+//! `cargo xtask bench`: measures the static release build, and fails where it misses a bar.
 
 mod corpus;
 mod gateway;
@@ -11,6 +11,7 @@ mod work;
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
+use crate::build;
 use crate::rig::{Home, Rig};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -27,7 +28,7 @@ pub(crate) enum Part {
 
 pub(crate) fn run(parts: &[Part]) -> Result<()> {
     let parts = if parts.is_empty() { Part::value_variants() } else { parts };
-    let rig = Rig::build("release")?.installed_on_disk()?;
+    let rig = Rig::new(build::static_binary("release")?).installed_on_disk()?;
     let mut passed = true;
     for part in parts.iter().filter_map(Part::to_possible_value) {
         passed &= rig.passes(&["measure", part.get_name()])?;

@@ -14,7 +14,7 @@ use crate::rig::Home;
 
 const MEMORY_BAR_KIB: u64 = 8_000_000 / 1024;
 const BUILD_BAR: f64 = 1.05;
-const SCAN_BAR: Duration = Duration::from_millis(50);
+const SCAN_BAR: Duration = Duration::from_millis(100);
 const GLOB_BAR: Duration = Duration::from_secs(1);
 
 const BUILD: &[&str] = &["sh", "-c", "for file in c/*.c; do cc -c $file -o $file.o; done"];
@@ -72,9 +72,9 @@ fn large_project(home: &Home) -> Result<()> {
     }
     // Folders that have just changed are read again at exit.
     sleep(Duration::from_secs(3));
-    let mut commands = [confined(&[], &["true"]), confined(&["--hide", "**/*.pem"], &["true"])];
-    // Each run says that the search reached its limit.
-    commands.iter_mut().for_each(|command| _ = command.stderr(Stdio::null()));
+    // A search that stopped early would be fast for the wrong reason.
+    let whole = confined(&["--require", "workspace-secrets,workspace-hooks"], &["true"]);
+    let mut commands = [whole, confined(&["--hide", "**/*.pem"], &["true"])];
     let times = medians_in_turn(&mut commands, 15)?;
     println!(
         "100,000 files: {:.1?} (bar {SCAN_BAR:?}), with a glob {:.0?} (bar {GLOB_BAR:?})",

@@ -13,13 +13,12 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 
-use crate::build;
+use crate::build::{self, CHECKOUT};
 use crate::rig::{self, Home, Rig};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const SUMMARY: &str =
     "runs an AI coding agent with its project and tools, and none of your secrets";
-const CHECKOUT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
 /// Where the rig's user finds the packages, below the home directory.
 const DOWNLOADS: &str = "downloads";

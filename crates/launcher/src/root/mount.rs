@@ -4,11 +4,13 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::Path;
 
+use rustix::fs::CWD;
 use rustix::mount::{self, FsMountFlags, FsOpenFlags, MountAttrFlags, MountPropagationFlags};
 use rustix::mount::{MoveMountFlags, OpenTreeFlags, UnmountFlags};
 use rustix::process;
 
 use crate::error::checked;
+use crate::open::{is_folder, open_path};
 
 pub(super) const READ_ONLY: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_RDONLY;
 pub(super) const NO_DEVICES: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_NODEV;
@@ -35,6 +37,15 @@ pub(super) fn tmpfs(mode: u32) -> io::Result<OwnedFd> {
 
 pub(super) fn procfs() -> io::Result<OwnedFd> {
     create("proc", &[], NO_DEVICES | NO_EXEC)
+}
+
+/// Something that cannot be opened, of the right type to cover `target`.
+pub(super) fn blank(target: &OwnedFd) -> io::Result<OwnedFd> {
+    if is_folder(target)? {
+        create("tmpfs", &[("mode", "0")], READ_ONLY | NO_DEVICES)
+    } else {
+        clone(open_path(CWD, Path::new("/dev/null"))?, READ_ONLY | NO_DEVICES)
+    }
 }
 
 /// A copy of the tree at `source`, with `flags` on every mount in it.

@@ -7,9 +7,10 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RenameFlags, ResolveFlags};
+use rustix::fs::{self, AtFlags, CWD, FileType, Mode, OFlags, RenameFlags, ResolveFlags};
 use rustix::io::Errno;
 
+use crate::error::{Error, Step};
 use crate::open::{open_path, open_resolved};
 
 /// Launches that share a home race to make the same things.
@@ -139,4 +140,12 @@ pub(super) fn rename_aside(parent: BorrowedFd<'_>, name: &OsStr) -> Result<(), E
         fs::renameat_with(parent, name, parent, aside, RenameFlags::NOREPLACE)
     });
     attempts.into_iter().find(|result| *result != Err(Errno::EXIST)).unwrap_or(Err(Errno::EXIST))
+}
+
+/// Renames a file that a sandbox has left, without following any link to it.
+pub fn move_aside(path: &Path) -> Result<(), Error> {
+    let (folder, name) = (path.parent().unwrap_or(path), path.file_name().unwrap_or_default());
+    open_path(CWD, folder)
+        .and_then(|folder| rename_aside(folder.as_fd(), name))
+        .step_at("move aside", path)
 }

@@ -3,29 +3,33 @@
 mod program;
 mod rules;
 
-use plan::Layers;
+use std::io;
+
+use plan::{Layers, Obstacle};
 
 use crate::error::{Error, Step, checked};
 
-pub(crate) fn probe() -> Result<(), String> {
+pub(crate) fn probe() -> Result<Result<(), Obstacle>, Error> {
     let action = libc::SECCOMP_RET_ERRNO;
     // SAFETY: the kernel reads one `u32`, which outlives the call.
     let result = unsafe {
         libc::syscall(libc::SYS_seccomp, libc::SECCOMP_GET_ACTION_AVAIL, 0, &raw const action)
     };
-    checked(result).map(drop).map_err(|_| "this host has no seccomp filters".into())
+    match checked(result).step("ask for seccomp") {
+        Ok(_) => Ok(Ok(())),
+        Err(error) => error.lasting().map(|_| Err(Obstacle::NoSeccomp)),
+    }
 }
 
 pub(crate) fn apply(layers: Layers) -> Result<(), Error> {
     if !layers.seccomp {
         return Ok(());
     }
-    let mut code = program::compile(&rules::rules(layers))
-        .ok_or_else(|| Error::setup("the seccomp filter is too long"))?;
-    let filter = libc::sock_fprog { len: code.len() as u16, filter: code.as_mut_ptr() };
-    // SAFETY: `filter` points at `len` instructions, and both outlive the call.
-    let result = unsafe {
-        libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, 0, &raw const filter)
-    };
-    checked(result).map(drop).step("install the seccomp filter")
+    let program = program::compile(&rules::refusals(layers));
+    let program = program.map_err(io::Error::other).step("compile the seccomp filter")?;
+    let installed = seccompiler::apply_filter(&program).map_err(|error| match error {
+        seccompiler::Error::Prctl(cause) | seccompiler::Error::Seccomp(cause) => cause,
+        other => io::Error::other(other),
+    });
+    installed.step("install the seccomp filter")
 }

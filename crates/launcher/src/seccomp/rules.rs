@@ -1,15 +1,11 @@
 //! The system calls that are refused. All others are allowed, ptrace included: the sandbox limits
 //! what can be reached, not how programs work.
 
-use std::collections::BTreeMap;
-
 use libc::*;
 use plan::Layers;
 
-use super::program::{Rule, Test};
-
 /// Calls from this number up are newer than this table, or belong to the x32 ABI.
-pub(super) const FIRST_UNKNOWN: c_long = 470;
+pub(super) const FIRST_UNKNOWN: u32 = 470;
 
 const SYS_OPEN_TREE_ATTR: c_long = 467;
 
@@ -49,61 +45,106 @@ const IPC: &[c_long] = &[
     SYS_msgget, SYS_msgsnd, SYS_msgrcv, SYS_msgctl, SYS_mq_open, SYS_mq_unlink,
 ];
 
+/// A new user namespace would give back every capability, and the others need one.
 #[rustfmt::skip]
-const NEW_NAMESPACES: c_int = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET
-    | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP | CLONE_NEWTIME;
+const NEW_NAMESPACES: &[c_int] = &[
+    CLONE_NEWUSER, CLONE_NEWNS, CLONE_NEWPID, CLONE_NEWNET, CLONE_NEWIPC, CLONE_NEWUTS,
+    CLONE_NEWCGROUP, CLONE_NEWTIME,
+];
+
+/// Any other, such as SCTP, would make the kernel load a seldom-tested module. 0 is a type's usual
+/// protocol.
+#[rustfmt::skip]
+const INTERNET_PROTOCOLS: &[c_int] = &[
+    0, IPPROTO_TCP, IPPROTO_MPTCP, IPPROTO_UDP, IPPROTO_UDPLITE, IPPROTO_ICMP, IPPROTO_ICMPV6,
+];
+
+/// For `getaddrinfo` and `ip`, for `ss`, and for browsers, which do not start without udev's.
+const NETLINK_PROTOCOLS: &[c_int] = &[NETLINK_ROUTE, NETLINK_SOCK_DIAG, NETLINK_KOBJECT_UEVENT];
 
 /// The bits of a socket's type that are not flags.
 const SOCKET_TYPE: c_int = 0xf;
 
-pub(super) fn rules(layers: Layers) -> BTreeMap<c_long, Rule> {
-    let mut rules = BTreeMap::new();
-    let mut add =
-        |calls: &[c_long], rule: Rule| rules.extend(calls.iter().map(|call| (*call, rule.clone())));
-    add(ABSENT, Rule::Refuse(ENOSYS));
-    add(FORBIDDEN, Rule::Refuse(EPERM));
-    // A new user namespace would give back every capability.
-    add(&[SYS_clone, SYS_unshare], Rule::AllowOnly(Test::new(0, NEW_NAMESPACES, &[0]), EPERM));
+/// `call` fails with `errno` when all the tests hold.
+pub(super) struct Refusal {
+    pub(super) call: c_long,
+    pub(super) when: Vec<Test>,
+    pub(super) errno: c_int,
+}
+
+/// Of one argument, counted from 0.
+#[derive(Clone, Copy)]
+pub(super) enum Test {
+    Is { argument: u8, value: c_int },
+    IsNot { argument: u8, value: c_int },
+    Has { argument: u8, mask: c_int, value: c_int },
+}
+
+fn none_of(argument: u8, values: &[c_int]) -> Vec<Test> {
+    values.iter().map(|&value| Test::IsNot { argument, value }).collect()
+}
+
+fn of_type(value: c_int) -> Vec<Test> {
+    vec![Test::Has { argument: 1, mask: SOCKET_TYPE, value }]
+}
+
+pub(super) fn refusals(layers: Layers) -> Vec<Refusal> {
+    let mut refusals = Vec::new();
+    let mut refuse = |calls: &[c_long], errno: c_int, when: Vec<Test>| {
+        refusals.extend(calls.iter().map(|&call| Refusal { call, when: when.clone(), errno }));
+    };
+    refuse(ABSENT, ENOSYS, vec![]);
+    refuse(FORBIDDEN, EPERM, vec![]);
+    for &flag in NEW_NAMESPACES {
+        refuse(
+            &[SYS_clone, SYS_unshare],
+            EPERM,
+            vec![Test::Has { argument: 0, mask: flag, value: flag }],
+        );
+    }
     // These type into the terminal, for the caller's shell to run.
-    add(
-        &[SYS_ioctl],
-        Rule::RefuseIf(Test::new(1, !0, &[TIOCSTI as c_int, TIOCLINUX as c_int]), EPERM),
-    );
+    for request in [TIOCSTI, TIOCLINUX] {
+        refuse(&[SYS_ioctl], EPERM, vec![Test::Is { argument: 1, value: request as c_int }]);
+    }
 
     // Other families reach the hypervisor (vsock) or seldom-tested kernel code.
     let mut families = vec![AF_NETLINK];
-    if !layers.refuse_unix_sockets {
-        families.push(AF_UNIX);
+    families.extend((!layers.refuse_unix_sockets).then_some(AF_UNIX));
+    families.extend([AF_INET, AF_INET6].into_iter().filter(|_| !layers.refuse_internet));
+    refuse(&[SYS_socket], EPERM, none_of(0, &families));
+    refuse(&[SYS_socketpair], EPERM, none_of(0, &[AF_UNIX]));
+    // With this errno, programs take the protocol for one that the kernel lacks. The usual
+    // protocols of the two types are SCTP and DCCP.
+    for unusual in [none_of(2, INTERNET_PROTOCOLS), of_type(SOCK_SEQPACKET), of_type(SOCK_DCCP)] {
+        refuse(
+            &[SYS_socket],
+            EPROTONOSUPPORT,
+            [none_of(0, &[AF_UNIX, AF_NETLINK]), unusual].concat(),
+        );
     }
-    if !layers.refuse_internet {
-        families.extend([AF_INET, AF_INET6]);
-    }
-    add(&[SYS_socket], Rule::AllowOnly(Test::new(0, !0, &families), EPERM));
+    let is_netlink = vec![Test::Is { argument: 0, value: AF_NETLINK }];
+    refuse(&[SYS_socket], EPROTONOSUPPORT, [is_netlink, none_of(2, NETLINK_PROTOCOLS)].concat());
 
     // The rest stands in for what a weaker host lacks.
     if layers.refuse_unix_sockets {
-        // One end of a datagram pair can still send to any socket file.
-        add(
-            &[SYS_socketpair],
-            Rule::AllowOnly(Test::new(1, SOCKET_TYPE, &[SOCK_STREAM, SOCK_SEQPACKET]), EPERM),
-        );
+        // One end of a datagram pair can still send to any socket file. A raw pair is the same.
+        refuse(&[SYS_socketpair], EPERM, of_type(SOCK_DGRAM));
+        refuse(&[SYS_socketpair], EPERM, of_type(SOCK_RAW));
     }
     if !layers.namespaces {
-        add(IPC, Rule::Refuse(ENOSYS));
+        refuse(IPC, ENOSYS, vec![]);
     }
     if layers.refuse_truncate {
+        refuse(&[SYS_truncate], EACCES, vec![]);
+        refuse(&[SYS_openat2], ENOSYS, vec![]);
         // Landlock checks an open by its mode, and O_TRUNC empties the file whatever the mode.
-        let truncates = |flags: u32| {
-            Rule::RefuseIf(
-                Test::new(flags, O_TRUNC | O_ACCMODE, &[O_TRUNC, O_TRUNC | O_ACCMODE]),
-                EACCES,
-            )
-        };
-        add(&[SYS_truncate], Rule::Refuse(EACCES));
-        add(&[SYS_openat2], Rule::Refuse(ENOSYS));
-        add(&[SYS_openat], truncates(2));
-        #[cfg(target_arch = "x86_64")]
-        add(&[SYS_open], truncates(1));
+        for value in [O_TRUNC, O_TRUNC | O_ACCMODE] {
+            let truncates =
+                |argument| vec![Test::Has { argument, mask: O_TRUNC | O_ACCMODE, value }];
+            refuse(&[SYS_openat], EACCES, truncates(2));
+            #[cfg(target_arch = "x86_64")]
+            refuse(&[SYS_open], EACCES, truncates(1));
+        }
     }
-    rules
+    refusals
 }

@@ -5,24 +5,23 @@ use std::fs;
 use std::os::fd::{AsFd, AsRawFd};
 
 use plan::Plan;
-use policy::Selection;
 use rustix::process::{Pid, Signal, WaitOptions, getpid, setpgid, wait};
 use rustix::process::{set_child_subreaper, set_parent_process_death_signal};
 
 use super::sentinel::Sentinel;
-use super::{Channel, Event, Message, await_event};
-use crate::dock::Dock;
+use super::wakeup::{self, Wakeup};
+use crate::channel::{Channel, Message};
 use crate::error::{Error, Step};
 use crate::root::Covers;
-use crate::signals::{self, Inbox};
-use crate::{descriptors, privileges, process};
+use crate::signals::{self, SignalQueue};
+use crate::{descriptors, privileges, process, sockets};
 
 pub(crate) struct Init<'a> {
     plan: &'a Plan,
     channel: &'a Channel,
     command: Pid,
     sentinel: Option<Sentinel>,
-    children: Inbox,
+    children: SignalQueue,
 }
 
 impl<'a> Init<'a> {
@@ -36,7 +35,7 @@ impl<'a> Init<'a> {
         if !plan.layers.pid_namespace {
             set_child_subreaper(Some(getpid())).step("adopt orphans")?;
         }
-        let children = Inbox::new(Some(&[libc::SIGCHLD, libc::SIGIO]))?;
+        let children = SignalQueue::new(Some(&[libc::SIGCHLD, libc::SIGIO]))?;
         let mut sentinel = None;
         let launch = || {
             set_parent_process_death_signal(Some(Signal::KILL)).step("tie the command to init")?;
@@ -54,58 +53,70 @@ impl<'a> Init<'a> {
         Ok(Self { plan, channel, command, sentinel, children })
     }
 
-    pub(crate) fn serve(self, selection: &Selection, dock: Option<&Dock>) -> ! {
+    pub(crate) fn serve(self) -> ! {
         self.channel.send(&Message::Started).ok();
-        let ours =
-            [self.channel.as_fd(), self.children.as_fd()].into_iter().chain(dock.map(AsFd::as_fd));
-        descriptors::close_all_but(ours.map(|fd| fd.as_raw_fd())).ok();
-        // To cover a file again takes the right to mount. The command cannot reach into init.
-        let covers = Covers::watch(self.plan, selection);
-        if covers.is_none() {
-            privileges::drop_all().ok();
-        }
-
-        let status = self.relay(covers.as_ref(), dock);
+        let status = self.settle().and_then(|covers| self.relay(covers));
         self.sentinel.as_ref().inspect(|sentinel| sentinel.finish());
         self.kill_descendants();
-        if let Ok(Some(status)) = status {
-            self.channel.send(&Message::Exited(status)).ok();
+        if let Some(status) = status.transpose() {
+            self.channel.send(&status.map_or_else(Message::Failed, Message::Exited)).ok();
         }
         process::exit(0)
     }
 
-    /// Returns the command's wait status, or `None` if it is to be killed.
-    fn relay(
-        &self,
-        covers: Option<&Covers<'_>>,
-        mut dock: Option<&Dock>,
-    ) -> Result<Option<i32>, Error> {
+    /// Gives up all that init no longer needs.
+    fn settle(&self) -> Result<Covers<'a>, Error> {
+        let ours = [self.channel.as_fd(), self.children.as_fd()];
+        descriptors::close_all_but(ours.map(|fd| fd.as_raw_fd()))?;
+        // To cover a file again takes the right to mount. The command cannot reach into init.
+        let mut covers = Covers::watch(self.plan);
+        if covers.is_empty() {
+            privileges::drop_all()?
+        } else {
+            covers.restore()?
+        }
+        Ok(covers)
+    }
+
+    /// Returns the command's wait status, or `None` if the parent is gone. After an error the
+    /// command is killed: rather none than one that can read what was to be withheld.
+    fn relay(&self, mut covers: Covers<'_>) -> Result<Option<i32>, Error> {
+        let mut is_stopped = false;
         loop {
-            let patience = covers.and_then(Covers::patience);
-            // Where there is a timeout, other events could keep it from ever coming.
-            let mut may_be_bare = patience.is_some();
-            match await_event(self.channel, &self.children, dock, patience)? {
-                Event::Message => match self.channel.receive()? {
-                    Some((Message::Signal(signal), _)) => self.pass_on(signal),
-                    _ => return Ok(None),
-                },
-                Event::Dock => dock = dock.filter(|dock| dock.answer()),
-                Event::Signal => may_be_bare |= self.children.next()?.signal == libc::SIGIO,
-                Event::Timeout => {}
+            // The parent stops when the command does, and a message would wake it.
+            if !is_stopped && let Some(index) = covers.next_request() {
+                self.channel.send(&Message::WantCopy(index as i32))?;
             }
-            // Rather no command than one that can read what was to be withheld.
-            if may_be_bare && !covers.is_none_or(Covers::restore) {
-                return Ok(None);
+            let timeout = covers.poll_timeout();
+            // Where there is a timeout, other events could keep it from ever coming.
+            let mut may_be_bare = timeout.is_some();
+            match wakeup::sleep(self.channel, &self.children, timeout)? {
+                Wakeup::Message => match self.channel.receive()? {
+                    Some((Message::Signal(signal), _)) => self.pass_on(signal),
+                    Some((Message::OpenSocket { is_ipv6, reply }, _)) => {
+                        sockets::open(is_ipv6, &reply)
+                    }
+                    Some((Message::Copy(copy), _)) => covers.show_copy(copy),
+                    Some(_) => {}
+                    None => return Ok(None),
+                },
+                Wakeup::Signal => may_be_bare |= self.children.next()?.signal == libc::SIGIO,
+                Wakeup::Timeout => {}
+            }
+            if may_be_bare {
+                covers.restore()?;
             }
             let changes = WaitOptions::NOHANG | WaitOptions::UNTRACED | WaitOptions::CONTINUED;
             // The command is a child until it is reaped here, and its SIGCHLD will not come again.
             while let Some((pid, status)) = wait(changes).step("wait for the command")? {
-                match status.stopping_signal() {
-                    _ if pid != self.command => {}
-                    Some(signal) => self.channel.send(&Message::Stopped(signal))?,
-                    None if status.continued() => self.channel.send(&Message::Continued)?,
+                let message = match status.stopping_signal() {
+                    _ if pid != self.command => continue,
+                    Some(signal) => Message::Stopped(signal),
+                    None if status.continued() => Message::Continued,
                     None => return Ok(Some(status.as_raw())),
-                }
+                };
+                is_stopped = status.stopped();
+                self.channel.send(&message)?;
             }
         }
     }

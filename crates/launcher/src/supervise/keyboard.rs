@@ -11,7 +11,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetpgrp, tcsetattr};
 
-use super::streams::write_all;
+use crate::descriptors::write_all;
 use crate::error::{Error, Step};
 
 /// A shell's `fg` sends no signal to a job that is running, so in the background we look again.

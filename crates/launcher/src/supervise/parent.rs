@@ -2,30 +2,36 @@
 
 use std::collections::BTreeSet;
 use std::mem;
-use std::os::fd::RawFd;
+use std::os::fd::{OwnedFd, RawFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+use std::sync::Arc;
 
-use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGKILL, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH};
+use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH};
 use plan::Plan;
 use rustix::process::{DumpableBehavior, Pid, getpgid, getpid, set_dumpable_behavior};
+use storage::Storage;
 
-use super::terminal::Loan;
-use super::{Channel, Event, Message, Streams, await_event};
-use crate::dock::Dock;
+use super::copies::Copies;
+use super::streams::Streams;
+use super::terminal::TerminalOwnership;
+use super::wakeup::{self, Wakeup};
+use crate::channel::{Channel, Message};
 use crate::error::Error;
-use crate::signals::{self, Arrival, Blocked, Inbox};
-use crate::storage::Storage;
+use crate::signals::{self, Blocked, SignalInfo, SignalQueue};
+use crate::sockets::SocketChannel;
 use crate::{descriptors, process};
 
 /// A command that has started. Dropping it ends the command and all that it started.
 pub struct Running {
     init: Pid,
     command: Pid,
-    channel: Channel,
-    loan: Loan,
+    channel: Arc<Channel>,
+    terminal: TerminalOwnership,
     streams: Option<Streams>,
-    dock: Option<Dock>,
+    /// The gateway's, if the plan has one, until they are taken.
+    listeners: Option<Vec<OwnedFd>>,
+    copies: Copies,
     /// Whether a Ctrl-Z is on its way to the command.
     suspending: bool,
     keep_fds: BTreeSet<RawFd>,
@@ -34,24 +40,25 @@ pub struct Running {
 }
 
 /// What the parent has prepared for a launch, and holds until its end.
-pub(crate) struct Kept {
-    pub(crate) loan: Loan,
+pub(crate) struct ParentHandles {
+    pub(crate) terminal: TerminalOwnership,
     pub(crate) streams: Option<Streams>,
-    pub(crate) dock: Option<Dock>,
+    pub(crate) copies: Copies,
     pub(crate) signals: Blocked,
     pub(crate) storage: Storage,
 }
 
 impl Running {
-    pub(crate) fn new(plan: &Plan, init: Pid, channel: Channel, kept: Kept) -> Self {
-        let Kept { loan, streams, dock, signals, storage } = kept;
+    pub(crate) fn new(plan: &Plan, init: Pid, channel: Channel, handles: ParentHandles) -> Self {
+        let ParentHandles { terminal, streams, copies, signals, storage } = handles;
         Self {
             init,
             command: init,
-            channel,
-            loan,
+            channel: Arc::new(channel),
+            terminal,
             streams,
-            dock,
+            listeners: plan.net.needs_gateway().then(Vec::new),
+            copies,
             suspending: false,
             keep_fds: plan.keep_fds.clone(),
             _storage: storage,
@@ -68,15 +75,18 @@ impl Running {
             // To give up now could call a command that is already running refused. Once we hang up
             // none can start, and the messages that are left tell whether one did.
             let received = self.channel.receive().or_else(|error| {
-                rustix::net::shutdown(&self.channel, rustix::net::Shutdown::Both).ok();
+                self.channel.hang_up();
                 let left = self.channel.receive().ok().flatten();
                 if left.is_some() || self.command != self.init { Ok(left) } else { Err(error) }
             });
             match received? {
                 Some((Message::Ready, Some(pid))) => self.command = pid,
+                Some((Message::Socket(socket), _)) => {
+                    self.listeners.get_or_insert_default().push(socket)
+                }
                 // The sentinel may speak before init does.
                 Some((Message::Typed(signal), _)) => self.on_typed(signal),
-                Some((Message::Borrowed, _)) => self.loan.note_borrowed(),
+                Some((Message::TookTerminal, _)) => self.terminal.note_taken(),
                 Some((Message::Failed(error), _)) => return Err(error),
                 // Once it was ready it may have run, even if init did not live to say so.
                 _ if self.command != self.init => return Ok(self),
@@ -91,19 +101,21 @@ impl Running {
     }
 
     /// The source of the gateway's sockets, if the plan has a gateway.
-    pub fn take_dock(&mut self) -> Option<Dock> {
-        self.dock.take()
+    pub fn take_sockets(&mut self) -> Option<SocketChannel> {
+        let listeners = self.listeners.take()?.into();
+        Some(SocketChannel { channel: Arc::clone(&self.channel), listeners })
     }
 
     /// Stands for the command until it and all that it started have ended, and then calls
-    /// `afterwards`. Signals stay blocked, so that a late one cannot cut that short.
-    pub fn wait(mut self, afterwards: impl FnOnce()) -> ExitStatus {
+    /// `afterwards`. Signals stay blocked, so that a late one cannot cut that short. An error says
+    /// why the command had to be killed.
+    pub fn finish(mut self, afterwards: impl FnOnce()) -> Result<ExitStatus, Error> {
         set_dumpable_behavior(DumpableBehavior::NotDumpable).ok();
         descriptors::release(&self.keep_fds);
-        let status = self.relay().ok().flatten();
-        if status.is_some() && self.streams.is_none() {
+        let status = self.relay();
+        if status.is_ok() && self.streams.is_none() {
             // Meanwhile init exits, and the kernel takes the mounts down.
-            self.loan.reclaim(self.command);
+            self.terminal.reclaim(self.command);
             afterwards();
             mem::forget(self.signals.take());
         } else {
@@ -111,43 +123,51 @@ impl Running {
             drop(self);
             afterwards();
         }
-        // If the thread to init breaks, the command dies with it.
-        ExitStatus::from_raw(status.unwrap_or(SIGKILL))
+        status.map(ExitStatus::from_raw)
     }
 
-    fn relay(&mut self) -> Result<Option<i32>, Error> {
-        let inbox = Inbox::new(None)?;
+    fn relay(&mut self) -> Result<i32, Error> {
+        let queue = SignalQueue::new(None)?;
         self.streams.as_mut().map_or(Ok(()), Streams::start)?;
         loop {
-            if let Event::Signal = await_event(&self.channel, &inbox, None, None)? {
-                self.on_signal(inbox.next()?);
+            if let Wakeup::Signal = wakeup::sleep(&self.channel, &queue, None)? {
+                self.on_signal(queue.next()?);
                 continue;
             }
             match self.channel.receive()? {
-                Some((Message::Exited(status), _)) => return Ok(Some(status)),
+                Some((Message::Exited(status), _)) => return Ok(status),
+                Some((Message::Failed(error), _)) => return Err(error),
+                // If init is gone, its last word is still to be read.
+                Some((Message::WantCopy(index), _)) => {
+                    _ = self.send(&Message::Copy(self.copies.make(index)))
+                }
                 Some((Message::Stopped(signal), _)) => self.on_stop(signal),
                 Some((Message::Typed(signal), _)) => self.on_typed(signal),
                 Some(_) => {}
-                None => return Ok(None),
+                None => {
+                    return Err(Error::setup(
+                        "the sandbox's init process was killed, or ran out of memory",
+                    ));
+                }
             }
         }
     }
 
-    fn on_signal(&mut self, arrival: Arrival) {
-        match arrival.signal {
-            _ if arrival.is_our_own() => {}
-            SIGCHLD if arrival.code > 0 => {}
+    fn on_signal(&mut self, info: SignalInfo) {
+        match info.signal {
+            _ if info.is_our_own() => {}
+            SIGCHLD if info.code > 0 => {}
             // A neighbour in the pipeline needs the terminal back.
-            SIGTTIN | SIGTTOU if self.loan.is_out() && arrival.is_from_terminal() => {
-                self.loan.take_back();
+            SIGTTIN | SIGTTOU if self.terminal.is_lent() && info.is_from_terminal() => {
+                self.terminal.take_back();
                 signals::send(0, SIGCONT);
             }
             // Only our own channel, waking us.
-            SIGCONT if arrival.code > 0 && !arrival.is_from_terminal() => {
-                self.loan.lend(self.command)
+            SIGCONT if info.code > 0 && !info.is_from_terminal() => {
+                self.terminal.lend(self.command)
             }
             SIGCONT => self.resume(),
-            SIGWINCH if self.loan.is_by_keyboard() => self.resize(),
+            SIGWINCH if self.terminal.is_by_keyboard() => self.resize(),
             signal => {
                 self.resize();
                 self.suspending |= signal == SIGTSTP;
@@ -160,7 +180,7 @@ impl Running {
     fn on_typed(&self, signal: i32) {
         signals::send(0, signal);
         // The command may have asked a terminal of ours for its size before we had changed that.
-        if signal == SIGWINCH && self.streams.is_some() && !self.loan.is_by_keyboard() {
+        if signal == SIGWINCH && self.streams.is_some() && !self.terminal.is_by_keyboard() {
             self.resize();
             self.pass_on(signal);
         }
@@ -169,29 +189,29 @@ impl Running {
     /// Stops as the command did, so that the caller's job control works.
     fn on_stop(&mut self, signal: i32) {
         let needs_terminal = signal == SIGTTIN || signal == SIGTTOU;
-        self.loan.wanted |= needs_terminal;
+        self.terminal.wanted |= needs_terminal;
         // To continue the command now would cancel the Ctrl-Z.
         let (signal, needs_terminal) = match mem::take(&mut self.suspending) {
             true if needs_terminal => (SIGTSTP, false),
             _ => (signal, needs_terminal),
         };
-        if needs_terminal && self.loan.is_possible() {
+        if needs_terminal && self.terminal.can_lend() {
             return self.resume();
         }
         // A shell takes a job as stopped only when all of it is, and the terminal told only the
         // command's group.
-        let whole_job = signal != SIGSTOP && self.loan.is_out();
+        let whole_job = signal != SIGSTOP && self.terminal.is_lent();
         let us = getpid().as_raw_pid();
-        self.loan.take_back();
+        self.terminal.take_back();
         self.channel.wake_on_message(true);
         if self.channel.has_message() {
-            self.loan.lend(self.command);
+            self.terminal.lend(self.command);
         } else {
             signals::send(if whole_job { 0 } else { us }, signal);
-            signals::suffer(signal);
+            signals::take_default_action(signal);
             // The kernel does not stop a job that no shell could continue.
             if signal != SIGSTOP && !signals::is_pending(SIGCONT) {
-                if needs_terminal && self.loan.has_terminal() {
+                if needs_terminal && self.terminal.has_terminal() {
                     self.pass_on(SIGHUP);
                 }
                 self.resume();
@@ -204,7 +224,7 @@ impl Running {
         self.resize();
         let group = getpgid(Some(self.command)) == Ok(self.command);
         let command = self.command.as_raw_pid();
-        self.loan.lend(self.command);
+        self.terminal.lend(self.command);
         // Not by way of init: a Ctrl-Z that is typed between these two steps is cancelled.
         signals::send(if group { -command } else { command }, SIGCONT);
     }
@@ -221,14 +241,14 @@ impl Running {
 impl Drop for Running {
     fn drop(&mut self) {
         // Init takes this as our death, and ends the tree.
-        rustix::net::shutdown(&self.channel, rustix::net::Shutdown::Both).ok();
+        self.channel.hang_up();
         signals::send(self.init.as_raw_pid(), SIGCONT);
         process::wait(self.init).ok();
-        if !self.loan.is_by_keyboard() {
-            self.loan.reclaim(self.command);
+        if !self.terminal.is_by_keyboard() {
+            self.terminal.reclaim(self.command);
         }
         self.signals = None;
         self.streams.iter_mut().for_each(Streams::finish);
-        self.loan.end();
+        self.terminal.end();
     }
 }

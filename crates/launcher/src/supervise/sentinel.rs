@@ -6,9 +6,9 @@ use std::os::fd::AsRawFd;
 
 use rustix::process::{Pid, WaitOptions, getpid, getppid, waitpid};
 
-use super::{Channel, Message};
+use crate::channel::{Channel, Message};
 use crate::error::{Error, checked};
-use crate::signals::{self, Inbox};
+use crate::signals::{self, SignalQueue};
 use crate::{descriptors, privileges, process};
 
 /// The last signal, so that it is read after any other that is pending.
@@ -37,14 +37,15 @@ fn watch(init: Option<Pid>, group: Pid, channel: &Channel) -> Option<()> {
     checked(unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, FINISH) }).ok()?;
     descriptors::close_all_but([channel.as_raw_fd()]).ok()?;
     privileges::drop_all().ok()?;
-    let inbox = Inbox::new(Some(&[libc::SIGINT, libc::SIGQUIT, libc::SIGWINCH, FINISH])).ok()?;
+    let queue =
+        SignalQueue::new(Some(&[libc::SIGINT, libc::SIGQUIT, libc::SIGWINCH, FINISH])).ok()?;
     while getppid() == init {
-        let arrival = inbox.next().ok()?;
-        if arrival.signal == FINISH {
+        let info = queue.next().ok()?;
+        if info.signal == FINISH {
             break;
         }
-        if arrival.is_from_terminal() {
-            channel.send(&Message::Typed(arrival.signal)).ok();
+        if info.is_from_terminal() {
+            channel.send(&Message::Typed(info.signal)).ok();
         }
     }
     signals::send(-group.as_raw_pid(), libc::SIGKILL);

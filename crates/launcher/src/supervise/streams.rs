@@ -1,7 +1,7 @@
 //! Passes the command's stdout and stderr through a filter, by a pipe or a terminal of their own.
 
 use std::io::{self, PipeReader, PipeWriter, Write};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
@@ -14,6 +14,7 @@ use rustix::stdio::{self, stderr, stdin, stdout};
 use rustix::termios::{self, OptionalActions, OutputModes, isatty};
 
 use super::keyboard::Keyboard;
+use crate::descriptors::write_all;
 use crate::error::{Error, Step};
 
 const CHUNK: usize = 64 * 1024;
@@ -177,18 +178,4 @@ fn relay(from: &OwnedFd, to: &OwnedFd, mut filter: Filter, ended: &PipeReader) {
             }
         }
     }
-}
-
-/// Waits even where somebody has made the file non-blocking.
-pub(super) fn write_all(to: impl AsFd, mut bytes: &[u8]) -> Result<(), Errno> {
-    while !bytes.is_empty() {
-        match rustix::io::write(&to, bytes) {
-            Ok(size) => bytes = &bytes[size..],
-            Err(Errno::AGAIN | Errno::INTR) => {
-                _ = poll(&mut [PollFd::new(&to, PollFlags::OUT)], None)
-            }
-            Err(errno) => return Err(errno),
-        }
-    }
-    Ok(())
 }

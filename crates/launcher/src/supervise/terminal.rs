@@ -10,8 +10,8 @@ use rustix::process::{Pid, getpgrp, test_kill_process_group};
 use rustix::stdio::{stdin, stdout};
 use rustix::termios::{tcgetpgrp, tcsetpgrp};
 
-use super::Streams;
 use super::keyboard::Keyboard;
+use super::streams::Streams;
 
 pub(crate) struct Terminal(OwnedFd);
 
@@ -34,23 +34,23 @@ impl Terminal {
 
 /// The parent's record of who holds the terminal. A command with a terminal of its own is lent
 /// the keyboard instead.
-pub(crate) struct Loan {
+pub(crate) struct TerminalOwnership {
     terminal: Option<Terminal>,
     keyboard: Option<Arc<Keyboard>>,
     /// Whether the command should have it whenever our job is in the foreground.
     pub(super) wanted: bool,
-    out: bool,
+    lent: bool,
 }
 
-impl Loan {
+impl TerminalOwnership {
     pub(crate) fn new(streams: Option<&Streams>) -> Self {
         let keyboard = streams.and_then(|streams| streams.keyboard.clone());
-        Self { terminal: Terminal::find(), keyboard, wanted: false, out: false }
+        Self { terminal: Terminal::find(), keyboard, wanted: false, lent: false }
     }
 
     /// Whether the command should hold the terminal from its start. In a pipeline the terminal may
     /// be a pager's, so there it is lent only when the command uses it.
-    pub(crate) fn is_due(&self) -> bool {
+    pub(crate) fn starts_with_command(&self) -> bool {
         let is_piped = || {
             fs::fstat(stdout()).is_ok_and(|stat| {
                 matches!(FileType::from_raw_mode(stat.st_mode), FileType::Fifo | FileType::Socket)
@@ -60,20 +60,20 @@ impl Loan {
             || self.has_terminal() && !is_piped() && tcgetpgrp(stdin()) == Ok(getpgrp())
     }
 
-    pub(super) fn note_borrowed(&mut self) {
-        (self.wanted, self.out) = (true, true);
+    pub(super) fn note_taken(&mut self) {
+        (self.wanted, self.lent) = (true, true);
     }
 
     pub(crate) fn has_terminal(&self) -> bool {
         self.terminal.is_some()
     }
 
-    pub(super) fn is_possible(&self) -> bool {
+    pub(super) fn can_lend(&self) -> bool {
         self.terminal.as_ref().is_some_and(Terminal::is_ours)
     }
 
-    pub(super) fn is_out(&self) -> bool {
-        self.out
+    pub(super) fn is_lent(&self) -> bool {
+        self.lent
     }
 
     pub(super) fn is_by_keyboard(&self) -> bool {
@@ -81,8 +81,8 @@ impl Loan {
     }
 
     pub(super) fn lend(&mut self, group: Pid) {
-        if self.wanted && self.is_possible() {
-            self.out = true;
+        if self.wanted && self.can_lend() {
+            self.lent = true;
             match (&self.keyboard, &self.terminal) {
                 (Some(keyboard), _) => _ = keyboard.grab(),
                 (None, terminal) => terminal.iter().for_each(|terminal| terminal.give_to(group)),
@@ -91,7 +91,7 @@ impl Loan {
     }
 
     pub(super) fn take_back(&mut self) {
-        match (&self.keyboard, &self.terminal, mem::take(&mut self.out)) {
+        match (&self.keyboard, &self.terminal, mem::take(&mut self.lent)) {
             (Some(keyboard), ..) => keyboard.release(false),
             (None, Some(terminal), true) => terminal.give_to(getpgrp()),
             _ => {}
@@ -105,7 +105,7 @@ impl Loan {
         let is_ours = holder.is_some_and(|group| {
             group == command || test_kill_process_group(group) == Err(Errno::SRCH)
         });
-        self.out &= is_ours;
+        self.lent &= is_ours;
         self.take_back();
     }
 

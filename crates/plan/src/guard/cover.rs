@@ -5,7 +5,6 @@ use std::path::Path;
 use policy::{Format, Redactor};
 
 use super::names;
-use crate::error::Error;
 use crate::formats::git_config;
 use crate::host::disk::{self, Contents};
 use crate::host::repository::MAX_CONFIG;
@@ -37,24 +36,24 @@ pub(super) fn size_limit(format: Format) -> u64 {
 }
 
 pub(super) fn redact(
-    path: &Path,
+    contents: Contents,
     format: Format,
     redactor: &Redactor,
     may_sign: bool,
-) -> Result<Redacted, Error> {
-    let original = match disk::read_whole(path, size_limit(format))? {
+) -> Redacted {
+    let original = match contents {
         Contents::Whole(text) => text,
-        Contents::Unreadable => return Ok(Redacted::Opaque),
-        Contents::TooLarge => return Ok(Redacted::TooLarge),
+        Contents::Unreadable => return Redacted::Opaque,
+        Contents::TooLarge => return Redacted::TooLarge,
     };
     let shown = redactor.redact(format, &original);
     let Some(mut shown) = shown.or_else(|| redactor.redact(Format::Settings, &original)) else {
-        return Ok(Redacted::Opaque);
+        return Redacted::Opaque;
     };
     if format == Format::Git && !may_sign {
         shown = git_config::without_signing(shown);
     }
-    Ok(Redacted::Text { original, shown })
+    Redacted::Text { original, shown }
 }
 
 impl Grant {
@@ -67,8 +66,10 @@ impl Grant {
     /// The file that is now at this path on the host, without its credentials. `None` if there is
     /// no such copy to be had.
     pub fn fresh_copy(&self, redactor: &Redactor, may_sign: bool) -> Option<Vec<u8>> {
-        match redact(&self.path, self.format()?, redactor, may_sign) {
-            Ok(Redacted::Text { shown, .. }) => Some(shown),
+        let format = self.format()?;
+        let contents = disk::read_without_links(&self.path, size_limit(format)).ok()?;
+        match redact(contents, format, redactor, may_sign) {
+            Redacted::Text { shown, .. } => Some(shown),
             _ => None,
         }
     }

@@ -163,7 +163,8 @@ impl Files<'_> {
             self.out.cover(found, Access::Read, reason);
             return Ok(());
         };
-        let access = match cover::redact(path, format, &host.redactor, host.policy.ssh_agent)? {
+        let contents = disk::read_whole(path, cover::size_limit(format))?;
+        let access = match cover::redact(contents, format, &host.redactor, host.policy.ssh_agent) {
             Redacted::Text { original, shown } => {
                 self.count(path, original.len())?;
                 // Even a harmless `.env` is copied, or a secret that is added later would show.

@@ -4,18 +4,23 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use rustix::fs::{Access, AtFlags, FileType, Mode, OFlags, RawDir, SeekFrom, statat};
+use rustix::fs::{Access, AtFlags, CWD, FileType, Mode, OFlags, RawDir, ResolveFlags, SeekFrom};
+use rustix::fs::{open, openat2, statat};
 use rustix::io::Errno;
 
 use crate::error::Error;
 
 /// The largest settings file that is read.
 pub(crate) const MAX_SETTINGS: u64 = 1 << 20;
+
+/// It never waits on a FIFO, and follows no final link.
+const READ: OFlags =
+    OFlags::NONBLOCK.union(OFlags::NOFOLLOW).union(OFlags::NOCTTY).union(OFlags::CLOEXEC);
 
 pub(crate) fn is_program(meta: &Metadata) -> bool {
     meta.is_file() && meta.mode() & 0o111 != 0
@@ -73,7 +78,7 @@ pub(crate) fn each_entry(
     mut visit: impl FnMut(Listed<'_>) -> io::Result<bool>,
 ) -> io::Result<bool> {
     let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
-    let open = rustix::fs::open(folder, flags, Mode::empty())?;
+    let open = open(folder, flags, Mode::empty())?;
     let mut buffer = Box::new_uninit_slice(16 * 1024);
     let mut entries = RawDir::new(&open, &mut buffer);
     while let Some(entry) = entries.next().transpose()? {
@@ -118,9 +123,18 @@ pub(crate) fn read_settings(path: &Path) -> Result<Option<Vec<u8>>, Error> {
 }
 
 pub(crate) fn read_whole(path: &Path, limit: u64) -> Result<Contents, Error> {
+    read_opened(path, open(path, READ, Mode::empty()), limit)
+}
+
+/// The same while a sandbox is running, which could have put a link anywhere in `path`.
+pub(crate) fn read_without_links(path: &Path, limit: u64) -> Result<Contents, Error> {
+    read_opened(path, openat2(CWD, path, READ, Mode::empty(), ResolveFlags::NO_SYMLINKS), limit)
+}
+
+fn read_opened(path: &Path, opened: Result<OwnedFd, Errno>, limit: u64) -> Result<Contents, Error> {
     /// A file this small is read sooner than it is searched for holes.
     const SMALL: u64 = 64 * 1024;
-    let Some((file, size)) = open_regular(path)? else { return Ok(Contents::Unreadable) };
+    let Some((file, size)) = if_regular(path, opened)? else { return Ok(Contents::Unreadable) };
     let has_hole = || {
         let hole = rustix::fs::seek(&file, SeekFrom::Hole(0));
         hole.is_ok_and(|at| at < size || rustix::fs::seek(&file, SeekFrom::Start(0)).is_err())
@@ -133,18 +147,18 @@ pub(crate) fn read_whole(path: &Path, limit: u64) -> Result<Contents, Error> {
 
 /// Up to `limit` bytes from the start of a regular file.
 pub(crate) fn read(path: &Path, limit: u64) -> Result<Option<Vec<u8>>, Error> {
-    open_regular(path)?.map_or(Ok(None), |(file, size)| read_open(path, file, size, limit))
+    if_regular(path, open(path, READ, Mode::empty()))?
+        .map_or(Ok(None), |(file, size)| read_open(path, file, size, limit))
 }
 
-/// A regular file and its size. It never waits on a FIFO, and follows no final link.
-fn open_regular(path: &Path) -> Result<Option<(File, u64)>, Error> {
-    let open = || {
-        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOFOLLOW | OFlags::NOCTTY;
-        let file = File::from(rustix::fs::open(path, flags | OFlags::CLOEXEC, Mode::empty())?);
+/// A regular file and its size.
+fn if_regular(path: &Path, opened: Result<OwnedFd, Errno>) -> Result<Option<(File, u64)>, Error> {
+    let examine = || {
+        let file = File::from(opened?);
         let meta = file.metadata()?;
         Ok(meta.is_file().then_some((file, meta.len())))
     };
-    Ok(optional(path, open())?.flatten())
+    Ok(optional(path, examine())?.flatten())
 }
 
 fn read_open(path: &Path, file: File, size: u64, limit: u64) -> Result<Option<Vec<u8>>, Error> {

@@ -2,8 +2,9 @@
 
 use anyhow::{Context, Result};
 use clap::Args;
-use launcher::{Fault, StoredHome};
+use launcher::Fault;
 use plan::Caller;
+use storage::StoredHome;
 
 use crate::output::{self, table};
 

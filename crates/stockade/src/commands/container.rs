@@ -11,8 +11,9 @@ use clap::Args;
 use plan::Outside;
 use policy::{Environment, Flags};
 
-use crate::session::Session;
-use crate::{masking, output, sources};
+use supervisor::{Session, masking, sources};
+
+use crate::output;
 
 const VERBS: &[&str] = &["run", "create", "exec"];
 

@@ -6,11 +6,11 @@ use std::os::unix::ffi::OsStrExt;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
-use plan::{Host, Plan};
+use plan::{Kernel, Plan};
 use policy::{Environment, Flags};
 
-use crate::session::Session;
-use crate::{output, sources};
+use crate::output;
+use supervisor::{Session, sources};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -39,7 +39,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     session.selection.refuse_brokered()?;
     let request = session.request();
     // Nothing is confined here, so neither a weak host nor a missing workspace is a reason to refuse.
-    let own = match Plan::new(&request, &Host::complete()) {
+    let own = match Plan::for_kernel(&request, &Kernel::complete()) {
         Err(plan::Error::NoWorkspace(_)) => session.callers(&["HOME"]),
         plan => plan?.variables,
     };

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::output::{self, table};
-use crate::session::Session;
+use supervisor::Session;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -34,7 +34,7 @@ struct VariableRow {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let session = Session::new(&arguments.flags, &arguments.command)?;
-    let plan = Plan::new(&session.request(), &launcher::probe())?;
+    let plan = Plan::for_kernel(&session.request(), &launcher::probe_kernel()?)?;
     let variables = variables(
         &session.selection,
         &Environment::new(&session.selection, &Stored::new(), &plan.variables)?,
@@ -132,7 +132,7 @@ fn as_text(plan: &Plan, variables: &[VariableRow]) -> String {
         [
             grant.access.name().into(),
             grant.path.display().to_string(),
-            grant.reason.describe().into(),
+            grant.reason.in_words().into(),
         ]
     });
     let rows = |passed: bool| {

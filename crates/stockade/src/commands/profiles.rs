@@ -8,7 +8,7 @@ use plan::Caller;
 use policy::{Flags, Home, NetMode, Policy, WorkspaceAccess};
 
 use crate::output::{self, table};
-use crate::session::load_config;
+use supervisor::load_config;
 
 #[derive(Args)]
 pub(crate) struct Arguments {

@@ -10,11 +10,11 @@ use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, Command, CommandFactory, FromArgMatches, ValueEnum};
 use launcher::Fault;
 use policy::{Flags, Home};
-use selftest::Verdict;
+use selftest::Conclusion;
 
 use crate::cli::Cli;
 use crate::output;
-use crate::session::Session;
+use supervisor::Session;
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -69,9 +69,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
         Format::Json => serde_json::to_string_pretty(&report)? + "\n",
     })?;
     Ok(match report.verdict() {
-        Verdict::Pass => 0,
-        Verdict::Fail => 1,
-        Verdict::Inconclusive => Fault::Setup as u8,
+        Conclusion::Pass => 0,
+        Conclusion::Fail => 1,
+        Conclusion::Inconclusive => Fault::Setup as u8,
     })
 }
 

@@ -10,13 +10,13 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueHint};
-use plan::{Access, Caller, Host, Plan, Reason};
-use policy::{Class, Environment, Flags, NetMode, Selection, Stored};
+use plan::{Access, Caller, Kernel, Plan, Reason};
+use policy::{Class, Environment, Flags, NetMode, Selection, Stored, VariableRule};
 
 use self::destination::Destination;
 use crate::output::{self, printable, quoted, table};
-use crate::session::Session;
-use crate::sight::Sight;
+use supervisor::ResolvedPath;
+use supervisor::Session;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -36,7 +36,7 @@ enum Subject {
     Host(Destination),
 }
 
-struct Verdict {
+struct Answer {
     word: &'static str,
     rule: String,
     /// What a flag must name: for a path, where its links lead.
@@ -64,20 +64,21 @@ enum Flag {
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let session = Session::new(&arguments.flags, &arguments.command)?;
     let subject = Subject::new(&arguments.subject, &session.selection)?;
-    let host = launcher::probe();
-    let verdict = subject.judge(&session, &host)?;
+    let kernel = launcher::probe_kernel()?;
+    let answer = subject.judge(&session, &kernel)?;
 
-    let change = verdict.remedy.map_or_else(String::from, |flag| {
+    let change = answer.remedy.map_or_else(String::from, |flag| {
         let mut flags = arguments.flags.clone();
-        let typed = flag.add_to(&mut flags, &verdict.target);
-        match Session::new(&flags, &arguments.command).and_then(|new| subject.judge(&new, &host)) {
-            Ok(new) if new.word != verdict.word => format!("{typed} (then: {})", new.word),
+        let typed = flag.add_to(&mut flags, &answer.target);
+        match Session::new(&flags, &arguments.command).and_then(|new| subject.judge(&new, &kernel))
+        {
+            Ok(new) if new.word != answer.word => format!("{typed} (then: {})", new.word),
             Ok(_) => format!("none: that rule wins over {typed}"),
             Err(refusal) => format!("none: {refusal:#}"),
         }
     });
     let (name, leads_to) = match &subject {
-        Subject::Path(path) => (quoted(path), Some(&verdict.target).filter(|to| path != *to)),
+        Subject::Path(path) => (quoted(path), Some(&answer.target).filter(|to| path != *to)),
         Subject::Variable(name) => (quoted(name), None),
         Subject::Host(destination) => (destination.to_string(), None),
     };
@@ -86,9 +87,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let note = is_guess
         .then(|| format!("taken for a host; ./{} is the path", arguments.subject.display()));
     let rows = leads_to.map(|path| ["path".into(), quoted(path)]).into_iter();
-    let rows = rows.chain([["rule".into(), verdict.rule], ["change".into(), change]]);
+    let rows = rows.chain([["rule".into(), answer.rule], ["change".into(), change]]);
     let rows = rows.chain(note.map(|note| ["note".into(), note]));
-    output::print(format!("{}: {}\n{}", printable(&name), verdict.word, table(rows)))
+    output::print(format!("{}: {}\n{}", printable(&name), answer.word, table(rows)))
 }
 
 impl Subject {
@@ -114,8 +115,8 @@ impl Subject {
         Ok(Self::Path(path))
     }
 
-    fn judge(&self, session: &Session<'_>, host: &Host) -> Result<Verdict> {
-        let plan = Plan::new(&session.request(), host)?;
+    fn judge(&self, session: &Session<'_>, kernel: &Kernel) -> Result<Answer> {
+        let plan = Plan::for_kernel(&session.request(), kernel)?;
         match self {
             Self::Path(path) => Ok(judge_path(&plan, path)),
             Self::Variable(name) => judge_variable(&plan, &session.selection, name),
@@ -124,9 +125,9 @@ impl Subject {
     }
 }
 
-fn judge_path(plan: &Plan, path: &Path) -> Verdict {
-    let Sight { path, grant } = Sight::of(plan, path);
-    let rule = format!("{} ({})", grant.reason.describe(), quoted(&grant.path));
+fn judge_path(plan: &Plan, path: &Path) -> Answer {
+    let ResolvedPath { path, grant } = ResolvedPath::of(plan, path);
+    let rule = format!("{} ({})", grant.reason.in_words(), quoted(&grant.path));
     let (word, rule) = match grant.access {
         Access::Empty if plan.view.grants().any(|own| own.path.starts_with(&path)) => {
             ("empty", "it only leads to other grants".into())
@@ -148,10 +149,10 @@ fn judge_path(plan: &Plan, path: &Path) -> Verdict {
         (Access::Read, _) => Ok(Flag::Write),
         _ => Ok(Flag::Read),
     };
-    Verdict { word, rule, target: path.into(), remedy }
+    Answer { word, rule, target: path.into(), remedy }
 }
 
-fn judge_variable(plan: &Plan, selection: &Selection, name: &OsStr) -> Result<Verdict> {
+fn judge_variable(plan: &Plan, selection: &Selection, name: &OsStr) -> Result<Answer> {
     let variable = selection.verdict(name);
     let environment = Environment::new(selection, &Stored::new(), &plan.variables)?;
     let is_own = environment.iter().find(|(own, _)| *own == name).is_some_and(|(_, value)| {
@@ -167,12 +168,12 @@ fn judge_variable(plan: &Plan, selection: &Selection, name: &OsStr) -> Result<Ve
     let remedy = match variable.class {
         _ if passed => Ok(Flag::Unset),
         Class::Never => Err("none: no flag passes it"),
-        _ if variable.reason.starts_with("`unset`") => Err("drop the `unset`, which always wins"),
+        _ if variable.rule == VariableRule::Unset => Err("drop the `unset`, which always wins"),
         Class::Secret => Ok(Flag::Secret),
         Class::Handle if name == "SSH_AUTH_SOCK" => Ok(Flag::SshAgent),
         Class::Handle | Class::Ordinary => Ok(Flag::Env),
     };
-    Ok(Verdict {
+    Ok(Answer {
         word: if passed { "passed" } else { "withheld" },
         rule,
         target: name.into(),

@@ -6,9 +6,9 @@ use std::num::NonZeroU16;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use policy::{HostName, HostRule, NetMode, Network, Verdict as Ruling};
+use policy::{HostName, HostRule, HostVerdict, NetMode, Network};
 
-use super::{Flag, Verdict};
+use super::{Answer, Flag};
 
 const HTTPS: u16 = 443;
 
@@ -40,7 +40,7 @@ impl Destination {
         Ok(Some(Self { host, port }))
     }
 
-    pub(super) fn judge(&self, network: &Network) -> Verdict {
+    pub(super) fn judge(&self, network: &Network) -> Answer {
         let is_loopback = match &self.host {
             Host::Name(name) => name.as_str() == "localhost",
             Host::Address(address) => address.is_loopback(),
@@ -71,7 +71,7 @@ impl Destination {
             (Host::Name(name), _) if [80, HTTPS].contains(&self.port) => name.to_string(),
             _ => self.to_string(),
         };
-        Verdict { word, rule, target: target.into(), remedy }
+        Answer { word, rule, target: target.into(), remedy }
     }
 }
 
@@ -80,26 +80,28 @@ fn judge_name(
     name: &HostName,
     port: u16,
 ) -> (&'static str, String, Result<Flag, &'static str>) {
-    let ruling = network.verdict(name, port);
+    let verdict = network.verdict(name, port);
     // The deciding rule is the first that gives the same verdict by itself.
     let decides = |rule: &&HostRule| {
         let mut alone = Network::default();
         alone.mode = NetMode::Allow;
-        if ruling.allows() { &mut alone.allow } else { &mut alone.deny }.push((*rule).clone());
-        alone.verdict(name, port) == ruling
+        if verdict.allows() { &mut alone.allow } else { &mut alone.deny }.push((*rule).clone());
+        alone.verdict(name, port) == verdict
     };
-    let rules = if ruling.allows() { &network.allow } else { &network.deny };
+    let rules = if verdict.allows() { &network.allow } else { &network.deny };
     let rule = rules.iter().find(decides).map(HostRule::to_string).unwrap_or_default();
-    match ruling {
-        Ruling::Unlisted => ("refused", "no allow rule matches it".into(), Ok(Flag::AllowHost)),
-        Ruling::Denied => {
+    match verdict {
+        HostVerdict::Unlisted => {
+            ("refused", "no allow rule matches it".into(), Ok(Flag::AllowHost))
+        }
+        HostVerdict::Denied => {
             let remedy = Err("drop the deny rule, which always wins");
             ("refused", format!("the deny rule {rule}"), remedy)
         }
-        Ruling::Matched => {
+        HostVerdict::Matched => {
             ("allowed", format!("the allow rule {rule}, at public addresses"), Ok(Flag::DenyHost))
         }
-        Ruling::Named => {
+        HostVerdict::Named => {
             let rule = format!("the allow rule {rule}, at public or private addresses");
             ("allowed", rule, Ok(Flag::DenyHost))
         }

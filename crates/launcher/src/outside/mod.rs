@@ -1,0 +1,13 @@
+//! What stockade's other commands need of the kernel and the C library. Nothing here confines.
+
+mod client;
+mod entry;
+mod interruptions;
+mod refused_call;
+mod resolver;
+
+pub use client::run_filtered;
+pub use entry::enter;
+pub use interruptions::{defer_interruptions, interruption};
+pub use refused_call::RefusedCall;
+pub use resolver::resolve_without_modules;

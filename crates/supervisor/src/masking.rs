@@ -1,0 +1,17 @@
+//! Joins the masker to the launcher's streams.
+
+use launcher::Filter;
+use policy::{Selection, Stored};
+
+/// Makes a filter for each stream. Withheld values are masked too: a command may find one in a
+/// file that it was given.
+pub fn filters(selection: &Selection, stored: &Stored) -> impl Fn() -> Filter {
+    let secrets = mask::Secrets::new(selection.secret_values(stored));
+    move || {
+        let mut stream = secrets.stream();
+        Box::new(move |input, output| match input {
+            Some(bytes) => stream.write(bytes, output),
+            None => stream.finish(output),
+        })
+    }
+}

@@ -1,0 +1,145 @@
+//! Fetches the selected secrets from their sources. No other source is touched.
+
+use std::env;
+use std::fs::File;
+use std::io::Read;
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use plan::{Outside, Request};
+use policy::{Secret, Source, Stored};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{Mode, OFlags};
+use rustix::process::{Pid, Signal, kill_process_group};
+
+/// The kernel takes no variable much longer.
+const MAX_SIZE: usize = 100 * 1024;
+
+/// How long a file may take, since it can be a FIFO.
+const FILE_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// How often a silent command is checked for having ended.
+const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 5_000_000 };
+
+/// The value of each selected secret that has a source.
+pub fn fetch(request: &Request<'_>) -> Result<Stored> {
+    let mut stored = Stored::new();
+    let mut wanted = request.selection.sources().peekable();
+    if wanted.peek().is_some() {
+        let outside = Outside::new(request)?;
+        for (name, source) in wanted {
+            let value = fetch_one(source, &outside)
+                .with_context(|| format!("cannot fetch the secret {}", name.display()))?;
+            stored.insert(name.into(), value);
+        }
+    }
+    Ok(stored)
+}
+
+fn fetch_one(source: &Source, outside: &Outside<'_>) -> Result<Secret> {
+    let value = match source {
+        Source::Env(name) => env::var_os(name)
+            .context("the variable that its `env` names is not set; export that")?
+            .into_vec(),
+        Source::File(path) => without_newline(read_file(&outside.file(path)?)?),
+        Source::Command(words, timeout) => without_newline(run(words, *timeout, outside)?),
+    };
+    let value = Secret::from(value);
+    ensure!(!value.expose().is_empty(), "it is empty; store a value in its source");
+    ensure!(value.expose().len() <= MAX_SIZE, "it is too large; the limit is 100 KiB");
+    ensure!(
+        !value.expose().contains(&0),
+        "it holds a NUL byte, which no variable can; store it encoded"
+    );
+    Ok(value)
+}
+
+fn without_newline(mut bytes: Vec<u8>) -> Vec<u8> {
+    if bytes.pop_if(|byte| *byte == b'\n').is_some() {
+        bytes.pop_if(|byte| *byte == b'\r');
+    }
+    bytes
+}
+
+fn read_file(path: &Path) -> Result<Vec<u8>> {
+    let read = || {
+        let file = rustix::fs::open(
+            path,
+            OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC,
+            Mode::empty(),
+        )?;
+        read_until(&mut File::from(file), Instant::now() + FILE_TIMEOUT, || Ok(false))
+    };
+    read().with_context(|| format!("check its file {}", path.display()))
+}
+
+fn run(words: &[String], timeout: Duration, outside: &Outside<'_>) -> Result<Vec<u8>> {
+    let (name, arguments) = words.split_first().context("its command is empty")?;
+    let mut command = Command::new(outside.program(name.as_ref())?);
+    // As a shell would see them, from "/".
+    let mut paths =
+        arguments.iter().flat_map(|word| word.split([' ', '=', ';', '"', '\'']).chain([&**word]));
+    paths.try_for_each(|word| outside.check(&Path::new("/").join(word)))?;
+    command.args(arguments).current_dir("/").env("PWD", "/").envs(outside.search_paths()?);
+    // stdin is the confined command's, and stderr might quote the value. Prompts use /dev/tty,
+    // which needs our process group; without a terminal, a group of its own is ended whole.
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    if File::open("/dev/tty").is_err() {
+        command.process_group(0);
+    }
+    let mut child = command.spawn().with_context(|| format!("cannot start `{name}`"))?;
+    let output = collect(&mut child, Instant::now() + timeout);
+    if output.is_err() && matches!(child.try_wait(), Ok(None)) {
+        kill_process_group(Pid::from_child(&child), Signal::KILL).ok();
+        child.kill().and_then(|()| child.wait()).ok();
+    }
+    output.with_context(|| format!("try its command `{name}` by hand"))
+}
+
+fn collect(child: &mut Child, deadline: Instant) -> Result<Vec<u8>> {
+    let mut stdout = child.stdout.take().context("it has no output")?;
+    // An agent that it started may keep the pipe open after it has ended.
+    let output = read_until(&mut stdout, deadline, || Ok(child.try_wait()?.is_some()))?;
+    loop {
+        match child.try_wait()? {
+            Some(status) if status.success() => return Ok(output),
+            Some(status) => bail!("it failed with {status}"),
+            None => check(deadline)?,
+        }
+        std::thread::sleep(Duration::from_micros(200));
+    }
+}
+
+fn read_until(
+    from: &mut (impl Read + AsFd),
+    deadline: Instant,
+    mut ended: impl FnMut() -> Result<bool>,
+) -> Result<Vec<u8>> {
+    let (mut bytes, mut chunk) = (Vec::new(), [0; 4096]);
+    loop {
+        let had_ended = ended()?;
+        if poll(&mut [PollFd::new(from, PollFlags::IN)], Some(&TICK))? > 0 {
+            match from.read(&mut chunk)? {
+                0 => return Ok(bytes),
+                size => bytes.extend_from_slice(&chunk[..size]),
+            }
+        } else if had_ended {
+            return Ok(bytes);
+        }
+        ensure!(bytes.len() <= MAX_SIZE + 2, "it is too large; the limit is 100 KiB");
+        check(deadline)?;
+    }
+}
+
+fn check(deadline: Instant) -> Result<()> {
+    ensure!(
+        Instant::now() < deadline,
+        "it timed out; a command's `timeout` sets the seconds allowed"
+    );
+    Ok(())
+}

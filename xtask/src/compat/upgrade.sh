@@ -1,0 +1,49 @@
+# Run in the rig's project. `stockade` is today's build.
+released=~/builds/released/stockade
+relinked=~/builds/relinked/stockade
+expect() { [ "$2" = "$3" ] || { printf '%s: expected\n%s\nbut got\n%s\n' "$1" "$2" "$3" >&2; exit 1; }; }
+
+mkdir -p ~/.config/stockade ~/data
+echo shared >~/data/file
+echo from-a-file >~/token
+cat >~/.config/stockade/config.toml <<'TOML'
+[secrets.APP_TOKEN]
+file = "~/token"
+
+[profiles.default]
+scan_limit = 50000
+
+[profiles.work]
+locked  = true
+home    = "profile"
+read    = ["~/data"]
+hide    = ["src/*.rs"]
+secrets = ["APP_TOKEN"]
+require = ["processes", "workspace-secrets"]
+env     = { pass = ["APP_*"], set = { CI = "1" } }
+net     = { mode = "allow", allow = ["example.com"] }
+TOML
+printf 'PORT=1\nAPI_KEY=made-up-key\n' >.env
+
+fill='mkdir ~/a && echo "$1" >~/a/login && chmod 400 ~/a/login && ln -s a ~/link'
+look='cat ~/link/login; stat -c "%a %N" ~/a ~/a/login ~/link; cat .env; echo "${APP_TOKEN-} ${CI-}"
+    cat ~/data/file src/main.rs 2>&1; true'
+for profile in default work; do
+    "$released" run -p $profile -- sh -c "$fill" sh "login of $profile"
+done
+homes=$("$released" clean)
+# Only the release's record says that this was withheld.
+git add --intent-to-add .env
+
+for profile in default work; do
+    before=$("$released" run -p $profile -- sh -c "$look")
+    expect "the release's own home" "login of $profile" "$(echo "$before" | head -n 1)"
+    expect "the release's cover" 0 "$(echo "$before" | grep -c made-up-key)"
+    for build in stockade "$relinked"; do
+        expect "$build with $profile" "$before" "$("$build" run -p $profile -- sh -c "$look")"
+    done
+done
+for build in stockade "$relinked"; do
+    expect "$build clean" "$homes" "$("$build" clean)"
+done
+"$relinked" selftest --format row
