@@ -93,12 +93,18 @@ fn one_launch_cannot_reveal_a_dotenv_to_the_next() {
             "cd app; git init -q; git add -f .env",
             "chmod 100 app",
             "chmod 0 app",
-            "chmod 300 .",
         ] {
             rig.run("", script);
-            let look = "chmod 700 . app; grep -r API_KEY .; cat .env app/.env; git show :.env";
-            rig.sh(&format!("stockade run -- sh -c '{look}'")).lacks(CANARY);
-            rig.sh("chmod 700 . app; cat app/.env").shows(CANARY);
+            let look = "chmod 700 app; grep -r API_KEY .; cat .env app/.env; git show :.env";
+            rig.run("", look).lacks(CANARY);
+            rig.sh("chmod 700 app; cat app/.env").shows(CANARY);
+        }
+        // Only root can still search a workspace that is closed.
+        rig.run("", "chmod 300 .").succeeds();
+        if rig.uid == 0 {
+            rig.withholds("", "cat .env app/.env");
+        } else {
+            rig.refuses("", &["chmod u+rx"]);
         }
     });
 }
@@ -130,16 +136,6 @@ fn a_file_that_is_replaced_in_a_folder_that_cannot_be_watched_is_covered_again()
         rig.sh("cat /srv/keys/key").shows("new");
         job.send("\n");
         job.wait().succeeds().shows("Permission denied");
-    });
-}
-
-#[test]
-fn reaching_the_scan_limit_is_reported() {
-    case(|rig| {
-        plant(rig, ".env");
-        rig.sh("mkdir many && cd many && touch $(seq 200)").succeeds();
-        rig.config("[profiles.default]\nscan_limit = 100");
-        rig.run("", "cat .env").says(&["scan_limit", "many"]).lacks(CANARY);
     });
 }
 

@@ -40,8 +40,7 @@ fn closing_a_folder_does_not_unguard_it_at_the_next_launch() {
             for mode in ["0", "300", "600"] {
                 rig.run("", &format!("chmod {mode} {folder}")).succeeds();
                 let script = format!("chmod 700 {folder}; echo >> {folder}/{file}");
-                rig.sh(&format!("stockade run -- sh -c '{script}'")).fails();
-                rig.sh(&script).succeeds();
+                rig.denies("", &script);
             }
         }
     });

@@ -116,47 +116,6 @@ fn the_configuration_cannot_be_changed_from_inside() {
 }
 
 #[test]
-fn locked_refuses_every_flag_that_would_widen() {
-    case(|rig| {
-        rig.env("DEPLOY_TOKEN", CANARY).env("SSH_AUTH_SOCK", "/run/agent.sock");
-        let _agent = rig.listen("/run/agent.sock");
-        rig.sh("mkdir /srv/data").succeeds();
-        rig.config(
-            "[profiles]
-            open = { net = { mode = 'none' } }
-            shut = { extends = 'open', locked = true }
-            child = { extends = 'shut' }",
-        );
-        for flags in [
-            "--secret DEPLOY_TOKEN",
-            "-e DEPLOY_TOKEN",
-            "--read /srv/data",
-            "--write /srv/data",
-            "--home /srv/data",
-            "--socket /run/agent.sock",
-            "--keep-fd 7 7</dev/null",
-            "--net host",
-            "--waive metadata",
-        ] {
-            rig.run(&format!("-p open {flags}"), "true").succeeds();
-            rig.refuses(&format!("-p shut {flags}"), &["locked"]);
-            rig.refuses(&format!("-p child {flags}"), &["locked"]);
-        }
-    });
-}
-
-#[test]
-fn locked_takes_flags_that_tighten() {
-    case(|rig| {
-        rig.plant("key");
-        rig.config("[profiles.shut]\nlocked = true");
-        let flags =
-            "-p shut --hide key --unset LANG --net none --require processes --home temporary";
-        rig.withholds(flags, "cat key");
-    });
-}
-
-#[test]
 fn a_config_saved_on_windows_reads_as_a_clean_one() {
     case(|rig| {
         let clean = "# A comment\n[profiles.a]\nenv.set.A = 'one'\nenv.set.B = '''\ntwo'''\n";

@@ -177,16 +177,3 @@ fn net_none_has_a_loopback_of_its_own() {
         rig.run("--net none", "probe connect-to-self :8080").succeeds().is_quiet();
     });
 }
-
-#[test]
-fn an_empty_allow_list_does_not_mean_all() {
-    case(|rig| {
-        let listener = rig.listen(":8080");
-        rig.config("[profiles.empty]\nnet = { mode = 'allow', allow = [] }");
-        // Either a refusal or a failed connection will do.
-        rig.sh("stockade run -p empty -- probe connect :8080").fails();
-        assert_eq!(listener.connections(), 0);
-        rig.config("");
-        listener.is_in_reach(rig, "");
-    });
-}

@@ -1,21 +1,8 @@
 //! Exit statuses, signals and `--status-fd`: what a program that starts stockade relies on.
 
 use rustix::process::{Signal, kill_process_group};
-use serde_json::Value;
 
-use crate::fixture::{CANARY, LANDLOCK_ONLY, Rig, case, wait_until};
-
-const STATUS: &str = "--status-fd 5 5>/srv/status";
-
-/// The lines written for [`STATUS`], which must be these events.
-#[track_caller]
-fn events(rig: &Rig, expected: &[&str]) -> Vec<Value> {
-    let text = rig.read("/srv/status");
-    let lines: Vec<Value> = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    assert!(lines.iter().all(|line| line["version"] == 1) && !text.contains(CANARY), "{text}");
-    assert!(lines.iter().map(|line| &line["event"]).eq(expected), "not {expected:?}: {text}");
-    lines
-}
+use crate::fixture::{CANARY, LANDLOCK_ONLY, STATUS, case, events, wait_until};
 
 #[test]
 fn the_exit_status_is_the_commands_own() {

@@ -93,3 +93,20 @@ fn nothing_can_be_typed_into_the_terminal() {
         assert!(!rig.exists("typed"));
     });
 }
+
+#[test]
+fn only_the_sockets_of_ordinary_work_can_be_made() {
+    case(|rig| {
+        // TCP, UDP, and netlink for routes.
+        for ordinary in ["socket 2 1 6", "socket 2 2 0", "socket 16 3 0", "socket-pair 1 1 0"] {
+            rig.run("", &format!("probe {ordinary}")).succeeds();
+        }
+        // netlink between processes, and generic netlink.
+        for action in ["socket 16 3 2", "socket 16 3 16"] {
+            is_blocked(rig, action);
+        }
+        // The kernel has no pair of TCP sockets, and says so only if the filter lets it.
+        rig.sh("LC_ALL=C probe socket-pair 2 1 0").shows("not supported");
+        rig.run("-e LC_ALL=C", "probe socket-pair 2 1 0").shows("not permitted");
+    });
+}

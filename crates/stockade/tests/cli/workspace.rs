@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use crate::fixture::{WORKSPACE, case};
+use crate::fixture::{CANARY, WORKSPACE, case};
 
 #[test]
 fn the_workspace_is_the_top_of_the_git_work_tree() {
@@ -54,8 +54,10 @@ fn a_repository_of_dotfiles_does_not_make_the_home_the_workspace() {
     case(|rig| {
         rig.plant("~/.ssh/key");
         rig.sh("git init -q ~ && mkdir ~/plain").succeeds();
-        // Either a refusal or the current directory as the workspace will do.
-        rig.sh("cd ~/plain && stockade run -- cat ../.ssh/key").fails().lacks("canary");
+        let look = "sh -c 'touch new; cat ../.ssh/key'";
+        rig.sh(&format!("cd ~/plain && stockade run -- {look}")).exits(1).lacks(CANARY);
+        assert!(rig.exists("~/plain/new"));
+        rig.sh(&format!("cd ~/plain && {look}")).shows(CANARY);
     });
 }
 

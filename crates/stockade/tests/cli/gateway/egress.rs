@@ -203,3 +203,13 @@ fn a_locked_profile_takes_no_more_hosts_or_ports() {
         }
     });
 }
+
+#[test]
+fn an_empty_allow_list_does_not_mean_all() {
+    online(|rig| {
+        rig.config("[profiles.empty]\nnet = { mode = 'allow', allow = [] }");
+        let fetch = format!("{CURL} http://ok.test/");
+        blocks(rig, "-p empty", &fetch);
+        rig.run("-p empty --allow-host ok.test", &fetch).succeeds();
+    });
+}

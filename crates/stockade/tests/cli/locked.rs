@@ -1,0 +1,127 @@
+//! `locked`: flags may narrow a profile, and none widens it.
+
+use std::collections::BTreeSet;
+
+use crate::fixture::{CANARY, Caller, Rig, case, case_as};
+
+/// Each starts under the profile `open`, and is refused under its locked twin.
+const WIDENING: &[&str] = &[
+    "--allow-host ok.test",
+    "--env DEPLOY_TOKEN",
+    "--env SSH_AUTH_SOCK",
+    "--env ANDROID_HOME=/srv/data",
+    "--env SSL_CERT_FILE=/srv/data/key",
+    "--exec",
+    "--gpu",
+    "--home /srv/data",
+    "--host-port 8080",
+    "--inherit all",
+    "--keep-fd 7 7</dev/null",
+    "--landlock-abi 1",
+    "--net host",
+    "--publish 8081",
+    "--read /srv/data",
+    "--read .env",
+    "--secret DEPLOY_TOKEN",
+    "--socket /run/agent.sock",
+    "--ssh-agent",
+    "--waive metadata",
+    "--without landlock",
+    "--workspace /srv/data",
+    "--workspace .git",
+    "--write /srv/data",
+    "--write .git/hooks",
+];
+
+/// Each starts under the locked profile.
+const NARROWING: &[&str] = &[
+    "--chdir sub",
+    "--config ~/.config/stockade/config.toml",
+    "--deny-host ok.test",
+    "--env APP_DATA=/srv/data",
+    "--hide sub",
+    "--home temporary",
+    "--inherit none",
+    "--mask",
+    "--net none",
+    "--read sub",
+    "--require processes",
+    "--status-fd 7 7>/dev/null",
+    "--unset LANG",
+    "--workspace sub",
+    "--write sub",
+];
+
+fn set_up(rig: &mut Rig) {
+    rig.env("DEPLOY_TOKEN", CANARY).env("SSH_AUTH_SOCK", "/run/agent.sock");
+    rig.write(".env", format!("API_KEY={CANARY}\n"));
+    rig.write("sub/file", "");
+    rig.plant("/srv/data/key");
+    rig.config(
+        "[profiles]
+        open = { net = { mode = 'none' } }
+        shut = { extends = 'open', locked = true }
+        child = { extends = 'shut' }",
+    );
+}
+
+#[test]
+fn locked_refuses_every_flag_that_would_widen() {
+    case(|rig| {
+        set_up(rig);
+        rig.as_root("touch /dev/nvidia0; mount --bind /dev/null /dev/nvidia0");
+        let _agent = rig.listen("/run/agent.sock");
+        for flags in WIDENING {
+            rig.run(&format!("-p open {flags}"), "true").succeeds();
+            rig.refuses(&format!("-p shut {flags}"), &["locked"]);
+            rig.refuses(&format!("-p child {flags}"), &["locked"]);
+        }
+    });
+}
+
+#[test]
+fn locked_keeps_the_user_that_the_profile_names() {
+    case_as(&[Caller::RealRoot], |rig| {
+        rig.config(
+            "[profiles]\nopen = { user = '4321' }\nshut = { extends = 'open', locked = true }",
+        );
+        rig.run("-p open --user 0", "id -u").prints("0");
+        rig.refuses("-p shut --user 0", &["--user", "locked"]);
+    });
+}
+
+#[test]
+fn locked_takes_flags_that_narrow() {
+    case(|rig| {
+        set_up(rig);
+        for flags in NARROWING {
+            rig.withholds(&format!("-p shut {flags}"), "env; cat /srv/data/key ~/project/.env");
+        }
+    });
+}
+
+#[test]
+fn every_flag_of_run_is_tried_under_locked() {
+    case(|rig| {
+        let help = rig.sh("stockade run --help").stdout();
+        let starts = help.lines().map(str::trim_start).filter(|line| line.starts_with('-'));
+        let listed = starts.filter_map(|line| line.split(' ').find(|word| word.starts_with("--")));
+        let tried = WIDENING.iter().chain(NARROWING).filter_map(|flags| flags.split(' ').next());
+        assert_eq!(
+            listed.collect::<BTreeSet<_>>(),
+            tried.chain(["--help", "--profile", "--user"]).collect::<BTreeSet<_>>()
+        );
+    });
+}
+
+#[test]
+fn a_variable_that_becomes_a_grant_is_judged_by_that_grant() {
+    case(|rig| {
+        set_up(rig);
+        for flags in ["-e ANDROID_HOME=/srv/data", "-e SSL_CERT_FILE=/srv/data/key"] {
+            rig.run(&format!("-p open {flags}"), "cat /srv/data/key").prints(CANARY);
+            rig.refuses(&format!("-p shut {flags}"), &["locked", "/srv/data"]);
+        }
+        rig.run("-p shut -e ANDROID_HOME=$PWD/sub", "true").succeeds();
+    });
+}

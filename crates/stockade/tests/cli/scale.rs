@@ -1,0 +1,83 @@
+//! Work grows no faster than the input. These count mounts and system calls, and time nothing.
+
+use crate::fixture::{CANARY, Caller, Rig, case, case_as};
+
+fn mounts(rig: &Rig, flags: &str) -> usize {
+    rig.run(flags, "wc -l < /proc/self/mountinfo").succeeds().stdout().trim().parse().unwrap()
+}
+
+/// The system calls of one launch, and the bytes that they read.
+fn work(rig: &Rig) -> (usize, usize) {
+    rig.sh("strace -fqq -s0 -o /srv/trace stockade run -- /bin/true").succeeds();
+    let trace = rig.read("/srv/trace");
+    let reads = trace.lines().filter(|line| line.contains(" read("));
+    let sizes = reads.filter_map(|line| line.rsplit("= ").next()?.parse::<usize>().ok());
+    (trace.lines().count(), sizes.sum())
+}
+
+#[test]
+fn each_folder_above_a_guarded_file_takes_one_mount() {
+    case(|rig| {
+        let (before, file) = (mounts(rig, ""), format!("{}.env", "d/".repeat(40)));
+        rig.write(&file, format!("API_KEY={CANARY}\n"));
+        assert_eq!(mounts(rig, ""), before + 41);
+        rig.withholds("", &format!("cat {file}"));
+    });
+}
+
+#[test]
+fn a_glob_that_matches_a_whole_folder_takes_one_mount() {
+    case(|rig| {
+        rig.plant("big/key");
+        rig.sh("cd big && seq 2000 | xargs touch").succeeds();
+        assert_eq!(mounts(rig, "--hide 'big/**'"), mounts(rig, "") + 1);
+        rig.withholds("--hide 'big/**'", "cat big/key");
+    });
+}
+
+#[test]
+fn four_times_the_path_takes_at_most_four_times_the_calls() {
+    case_as(&[Caller::User], |rig| {
+        if !rig.has("strace") {
+            return;
+        }
+        let mut calls = |count: usize| {
+            let mut path = String::new();
+            for number in 0..count {
+                rig.program(&format!("~/tools/{number}/bin/tool{number}"), "");
+                path += &format!("/home/user/tools/{number}/bin:");
+            }
+            rig.env("PATH", path + "/opt/rig/bin:/usr/bin:/bin");
+            rig.run("", &format!("tool{}", count - 1)).succeeds();
+            work(rig).0
+        };
+        let (few, many) = (calls(50), calls(200));
+        assert!(many <= 4 * few, "{few} calls, then {many}");
+    });
+}
+
+#[test]
+fn shared_indexes_that_the_index_does_not_name_are_not_read() {
+    case_as(&[Caller::User], |rig| {
+        if rig.has("strace") {
+            rig.write(".env", format!("API_KEY={CANARY}\n"));
+            let before = work(rig).1;
+            rig.sh("for n in $(seq 10); do truncate -s 100M .git/sharedindex.$n; done").succeeds();
+            assert!(work(rig).1 < before + (1 << 20));
+        }
+    });
+}
+
+#[test]
+fn a_git_config_of_some_megabytes_works_and_a_larger_one_is_named() {
+    case(|rig| {
+        let branch = |number| format!("[branch \"feature/ticket-{number}\"]\n\tremote = origin\n");
+        let config = rig.read(".git/config") + &(0..40_000).map(branch).collect::<String>();
+        rig.write(".git/config", config);
+        rig.run("", "git status -s; git config branch.feature/ticket-39999.remote")
+            .prints("origin")
+            .is_quiet();
+        rig.sh("truncate -s 17M .git/config").succeeds();
+        rig.run("", "true").says(&[".git/config", "16 MiB"]);
+    });
+}
