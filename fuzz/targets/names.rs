@@ -37,7 +37,7 @@ libfuzzer_sys::fuzz_target!(|line: &[u8]| {
 
     let class = judge(&name.to_ascii_uppercase(), value);
     assert_eq!(judge(&name.to_ascii_lowercase(), value), class);
-    // The humps of camel case may withhold more, but never less.
+    // Splitting camelCase may withhold more, but never less.
     assert!(class == Class::Ordinary || judge(name, value) != Class::Ordinary);
     // Whatever comes before it, a password in a URL is found.
     assert_eq!(judge(b"CFLAGS", &[value, b" https://me:hunter2@host/"].concat()), Class::Secret);

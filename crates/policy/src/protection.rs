@@ -23,7 +23,7 @@ pub enum Protection {
     Metadata,
     /// The workspace's `.env` values are withheld
     WorkspaceSecrets,
-    /// Hooks and settings that the host runs are read-only
+    /// Hooks and settings that git or an editor runs outside are read-only
     WorkspaceHooks,
     /// The host's loopback services, abstract sockets and network are not reached
     Network,

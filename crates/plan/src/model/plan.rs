@@ -35,7 +35,7 @@ pub struct Plan {
     pub temporary: Option<PathBuf>,
     /// The filesystem.
     pub view: View,
-    /// The files that the host runs, as they are at launch.
+    /// The files that git or an editor runs, as they are at launch.
     pub(crate) baseline: Baseline,
     /// Empty folders that the launcher creates, by which later launches know what was withheld.
     pub markers: Vec<PathBuf>,
