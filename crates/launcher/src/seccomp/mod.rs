@@ -1,7 +1,9 @@
-//! The seccomp filter: `rules.rs` is the policy, and `program.rs` compiles it.
+//! The seccomp filter: `rules.rs` is the policy, `program.rs` compiles it, and `shorten.rs`
+//! makes it quicker to install.
 
 mod program;
 mod rules;
+mod shorten;
 
 use std::io;
 
@@ -27,9 +29,10 @@ pub(crate) fn apply(layers: Layers) -> Result<(), Error> {
     }
     let program = program::compile(&rules::refusals(layers));
     let program = program.map_err(io::Error::other).step("compile the seccomp filter")?;
-    let installed = seccompiler::apply_filter(&program).map_err(|error| match error {
-        seccompiler::Error::Prctl(cause) | seccompiler::Error::Seccomp(cause) => cause,
-        other => io::Error::other(other),
-    });
+    let installed =
+        seccompiler::apply_filter(&shorten::shorten(&program)).map_err(|error| match error {
+            seccompiler::Error::Prctl(cause) | seccompiler::Error::Seccomp(cause) => cause,
+            other => io::Error::other(other),
+        });
     installed.step("install the seccomp filter")
 }

@@ -6,6 +6,7 @@ use std::os::fd::{OwnedFd, RawFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::sync::Arc;
+use std::thread;
 
 use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH};
 use plan::Plan;
@@ -114,7 +115,9 @@ impl Running {
         descriptors::release(&self.keep_fds);
         let status = self.relay();
         if status.is_ok() && self.streams.is_none() {
-            // Meanwhile init exits, and the kernel takes the mounts down.
+            // Meanwhile init exits, and the kernel takes the mounts down. That is mostly a wait,
+            // so let it begin first.
+            thread::yield_now();
             self.terminal.reclaim(self.command);
             afterwards();
             mem::forget(self.signals.take());

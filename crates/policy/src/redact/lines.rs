@@ -62,7 +62,7 @@ fn sets_credential(redactor: &Redactor, line: &[u8]) -> bool {
     // npm's keys hold colons and slashes, as in `//host/:_authToken=`.
     let ends_key = |at: &usize| text[*at] == b'=' || text[*at].is_ascii_whitespace();
     // Java's properties may have a bare colon instead.
-    let after_colon = || memchr::memchr(b':', text).map(|at| at + 1);
+    let after_colon = || text.iter().position(|byte| *byte == b':').map(|at| at + 1);
     let Some(split) = (0..text.len()).find(ends_key).or_else(after_colon) else { return false };
     let value = text[split..].trim_ascii_start();
     let is_sentence = is_comment && !value.starts_with(b"=") && !text[..split].ends_with(b":");

@@ -1,14 +1,26 @@
-//! Runs the real rules, compiled, as the kernel would.
+//! Runs the real rules, compiled and then shortened, as the kernel would.
 
 use libc::*;
 use plan::Layers;
 
 use super::{ARCH, compile};
-use crate::seccomp::rules::{FIRST_UNKNOWN, refusals};
+use crate::seccomp::rules::{FIRST_UNKNOWN, Refusal, refusals};
+use crate::seccomp::shorten::shorten;
 
 /// The errno for a call, or 0 if it is allowed.
 fn run(layers: Layers, arch: u32, call: c_long, arguments: [u64; 3]) -> c_int {
     let program = compile(&refusals(layers)).unwrap();
+    let answer = interpret(&program, arch, call, arguments);
+    assert_eq!(interpret(&shorten(&program), arch, call, arguments), answer, "call {call}");
+    answer
+}
+
+fn interpret(
+    program: &[seccompiler::sock_filter],
+    arch: u32,
+    call: c_long,
+    arguments: [u64; 3],
+) -> c_int {
     let halves = arguments.map(|argument| [argument as u32, (argument >> 32) as u32]).concat();
     let data = [&[call as u32, arch, 0, 0][..], &halves].concat();
     let (mut at, mut value) = (0, 0);
@@ -103,5 +115,17 @@ fn only_listed_calls_are_refused_and_no_other_abi_gets_through() {
         }
         const I386: u32 = 0x4000_0003;
         assert_eq!(run(layers, I386, SYS_read, [0; 3]), ENOSYS);
+    }
+}
+
+#[test]
+fn a_program_too_long_for_one_jump_keeps_its_answers_when_shortened() {
+    let errno = |call| if call % 3 == 0 { 0 } else { EPERM };
+    let calls = (0..c_long::from(FIRST_UNKNOWN)).filter(|call| errno(*call) != 0);
+    let rules: Vec<_> = calls.map(|call| Refusal { call, when: vec![], errno: EPERM }).collect();
+    let program = shorten(&compile(&rules).unwrap());
+    assert!((256..2 * rules.len()).contains(&program.len()), "{}", program.len());
+    for call in 0..c_long::from(FIRST_UNKNOWN) {
+        assert_eq!(interpret(&program, ARCH.1, call, [0; 3]), errno(call), "call {call}");
     }
 }
