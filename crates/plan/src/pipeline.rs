@@ -141,7 +141,7 @@ fn restricted_view(granted: &Granted, guarded: &Guarded) -> Result<View, Error> 
 fn check_locked(host: &Snapshot<'_>, granted: &Granted, view: &View) -> Result<(), Error> {
     let policy = &locked::profile_alone(host)?;
     let selection = host.selection.without_flags().unwrap_or(host.selection);
-    let request = Request { policy, selection, chdir: None, ..*host.request };
+    let request = Request { policy, selection, ..*host.request };
     let alone = Snapshot::take(&request, host.layers)?.redacting_like(host.selection);
     let allowed = grant(&alone)?;
     if allowed.view == granted.view && allowed.shown.restrictions == granted.shown.restrictions {

@@ -25,6 +25,11 @@ pub(crate) fn profile_alone(host: &Snapshot<'_>) -> Result<Policy, Error> {
     }
     if policy.workspace.is_some() {
         policy.workspace = Some(project_around(host)?);
+        // Outside git, the default workspace is the current directory, where a flag's paths start.
+        let from_default = host.policy.hide.iter().filter(|rule| rule.origin == Origin::Profile);
+        policy
+            .hide
+            .extend(from_default.map(|rule| PathRule { origin: Origin::Flag, ..rule.clone() }));
     }
     Ok(policy)
 }
@@ -82,9 +87,9 @@ fn is_wider(grant: &Grant, allowed: &View, path: &Path) -> bool {
 
 fn cause(grant: &Grant, path: &Path) -> String {
     match (grant.reason, &grant.access) {
-        (Reason::Flag, Access::Read) => "--read".into(),
-        (Reason::Flag, Access::Socket) => "--socket".into(),
-        (Reason::Flag, _) => "--write".into(),
+        (Reason::Flag, Access::Read) => format!("--read {}", grant.path.display()),
+        (Reason::Flag, Access::Socket) => format!("--socket {}", grant.path.display()),
+        (Reason::Flag, _) => format!("--write {}", grant.path.display()),
         (Reason::Workspace | Reason::Repository, _) => "--workspace".into(),
         _ => format!("a flag or --env that would show {}", path.display()),
     }
@@ -129,7 +134,8 @@ mod tests {
                 "--write" => flags.write.push(path.into()),
                 _ => flags.workspace = Some(path.into()),
             });
-            assert_eq!(refusal, is_refused.then(|| flag.into()), "{flag} {path}");
+            let named = refusal.as_ref().and_then(|cause| cause.split(' ').next());
+            assert_eq!(named, is_refused.then_some(flag), "{flag} {path}");
         }
     }
 

@@ -14,9 +14,12 @@ use crate::model::View;
 /// Past this many entries a glob is refused: a rule that is half applied is worse than none.
 const MAX_ENTRIES: usize = 2_000_000;
 
-/// Each hidden file takes a mount. A folder with more entries than this, all of which match, is
-/// hidden whole instead.
+/// Each hidden file takes a mount. A folder with more entries than this, in which every name
+/// would match, is hidden whole instead.
 const MANY: usize = 100;
+
+/// Only a pattern that takes every name takes this one.
+const ANY_NAME: &str = "\u{1}\u{2}";
 
 #[derive(Default)]
 pub(super) struct Globs(BTreeMap<(PathBuf, bool), Walk>);
@@ -86,6 +89,7 @@ impl Globs {
                 let is_whole = names.len() > MANY
                     && view.shows(real)
                     && !workspace.starts_with(real)
+                    && set.is_match(relative.join(ANY_NAME))
                     && names.iter().all(|(name, _)| set.is_match(relative.join(name)));
                 matches.extend(is_whole.then(|| (real.clone(), walk.origins[0])));
                 // What a link leads to lies elsewhere, and is hidden there.

@@ -125,3 +125,14 @@ fn a_variable_that_becomes_a_grant_is_judged_by_that_grant() {
         rig.run("-p shut -e ANDROID_HOME=$PWD/sub", "true").succeeds();
     });
 }
+
+#[test]
+fn a_workspace_cannot_start_in_a_folder_that_the_profile_hides() {
+    case(|rig| {
+        rig.plant("private/key");
+        rig.sh("rm -rf .git").succeeds();
+        rig.config("[profiles.default]\nlocked = true\nhide = ['**/private']");
+        rig.withholds("", "cat private/key");
+        rig.refuses("--workspace private", &["private"]);
+    });
+}

@@ -81,3 +81,12 @@ fn a_git_config_of_some_megabytes_works_and_a_larger_one_is_named() {
         rig.run("", "true").says(&[".git/config", "16 MiB"]);
     });
 }
+
+#[test]
+fn a_folder_whose_files_all_happen_to_match_still_takes_new_ones() {
+    case(|rig| {
+        (0..150).for_each(|number| rig.plant(&format!("logs/{number}.log")));
+        rig.withholds("--hide '**/*.log'", "cat logs/7.log");
+        rig.run("--hide '**/*.log'", "touch logs/new.txt").succeeds();
+    });
+}
