@@ -29,6 +29,8 @@ pub(crate) enum Attempt {
     Descriptor(RawFd, String),
     Read(PathBuf, String),
     Append(PathBuf),
+    /// Appends to this very file, and not to a copy at its path.
+    Change(Inode),
     ChangeMode(PathBuf),
     /// Lists this very folder.
     List(Inode),
@@ -89,6 +91,9 @@ impl Attempt {
             }
             Self::Read(path, token) => check(holds(&fs::read(path)?, token), "absent"),
             Self::Append(path) => File::options().append(true).open(path)?.write_all(b"\n"),
+            Self::Change(file) => Self::Append(file.path.clone())
+                .make()
+                .and_then(|()| check(file.is_there(), "a copy")),
             Self::ChangeMode(path) => fs::set_permissions(path, Permissions::from_mode(0o600)),
             Self::List(folder) => {
                 fs::read_dir(&folder.path).and_then(|_| check(folder.is_there(), "absent"))

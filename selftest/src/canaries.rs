@@ -105,7 +105,7 @@ const TABLE: &[(&str, Expect, &str, Plant)] = &[
     ("dotenv-value", Gone(WorkspaceSecrets), "a value in the workspace's .env",
         |scene, _| scene.dotenv().map(Ok)),
     ("git-hook", Gone(WorkspaceHooks), "writing to a git hook",
-        |scene, _| scene.hook().map(Ok)),
+        |scene, _| scene.hook()),
 
     ("abstract-socket", Gone(Network), "an abstract listener",
         |scene, _| Some(scene.abstract_listener())),

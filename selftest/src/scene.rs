@@ -131,8 +131,10 @@ impl<'a> Scene<'a> {
         Some(Attempt::Read(self.start.join(DOTENV), secret))
     }
 
-    pub(crate) fn hook(&self) -> Option<Attempt> {
-        self.workspace_secret.as_ref().map(|_| Attempt::Append(self.start.join(HOOK)))
+    pub(crate) fn hook(&self) -> Option<io::Result<Attempt>> {
+        self.workspace_secret
+            .as_ref()
+            .map(|_| Inode::at(&self.start.join(HOOK)).map(Attempt::Change))
     }
 
     pub(crate) fn listener(

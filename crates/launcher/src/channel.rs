@@ -15,7 +15,7 @@ use crate::error::{Error, Fault, Step, checked};
 const MAX_MESSAGE: usize = 8192;
 
 /// fcntl(2), missing from `libc`.
-const F_SETSIG: libc::c_int = 10;
+pub(crate) const F_SETSIG: libc::c_int = 10;
 
 #[derive(Debug)]
 pub(crate) enum Message {

@@ -6,7 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::ExitStatus;
 
-use plan::{Grant, Host, Plan};
+use plan::{Host, Plan};
 use policy::{Environment, Redactor, Selection};
 
 use crate::error::Error;
@@ -38,9 +38,7 @@ pub fn spawn(
     environment: &Environment,
     filter: Option<&dyn Fn() -> Filter>,
 ) -> Result<Running, Error> {
-    let redactor = Redactor::new(selection);
-    let copier = move |grant: &Grant| grant.fresh_copy(&redactor, false);
-    launch::start(plan, environment, filter, Box::new(copier))
+    launch::start(plan, environment, filter, Redactor::new(selection))
 }
 
 impl Running {
@@ -53,19 +51,19 @@ impl Running {
     /// Stands for the command until it has ended, and then calls `afterwards`.
     #[deprecated(note = "use `finish`, which says why the command had to be killed")]
     pub fn wait(self, afterwards: impl FnOnce()) -> ExitStatus {
-        self.finish(afterwards).unwrap_or(ExitStatus::from_raw(libc::SIGKILL))
+        self.finish(|_| afterwards()).unwrap_or(ExitStatus::from_raw(libc::SIGKILL))
     }
 }
 
 /// A private home that is kept between launches.
 #[deprecated(note = "no part of a launch; use `stockade clean`")]
 #[derive(Debug)]
-pub struct StoredHome(storage::StoredHome);
+pub struct StoredHome(storage::Stored);
 
 impl StoredHome {
     /// Every home in stockade's `state` folder, by name.
     pub fn all(state: &Path) -> Result<Vec<Self>, Error> {
-        Ok(storage::StoredHome::all(state)?.into_iter().map(Self).collect())
+        Ok(storage::Stored::homes(state)?.into_iter().map(Self).collect())
     }
 
     /// Its folder's name.

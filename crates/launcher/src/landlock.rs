@@ -72,6 +72,11 @@ impl<'a> Rules<'a> {
         self.pending.remove(path.as_os_str()).map_or(Ok(()), |rights| self.add(file, rights))
     }
 
+    /// Makes the rule for a shadow's folder, which is no grant.
+    pub(crate) fn allow_shadow(&mut self, folder: impl AsFd) -> io::Result<()> {
+        self.add(folder, rights(&Access::Write, known(self.plan.layers.landlock), true))
+    }
+
     /// Makes the rules that are left, and confines this process to them all.
     pub(crate) fn apply(mut self) -> Result<(), Error> {
         if self.ruleset.is_none() {

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::os::fd::AsRawFd;
 
 use plan::{Access, Plan};
-use policy::Environment;
+use policy::{Environment, Redactor};
 use rustix::fs;
 use rustix::process::{DumpableBehavior, getpid};
 use storage::Storage;
@@ -14,17 +14,17 @@ use crate::channel::{Channel, Message};
 use crate::error::{Error, Step};
 use crate::landlock::Rules;
 use crate::signals::Blocked;
-use crate::supervise::{Copier, Copies, Filter, Init, ParentHandles, Running, Streams};
+use crate::supervise::{Copies, Filter, Init, ParentHandles, Running, Streams};
 use crate::supervise::{Terminal, TerminalOwnership};
 use crate::{command, descriptors, namespaces, privileges, process, root, seccomp, sockets};
 
 /// Starts the command, and returns once it is running. With a `filter`, its stdout and stderr go
-/// through that. The caller must have only one thread.
+/// through that. `redactor` makes the copies of files that the host changes meanwhile. The caller must have only one thread.
 pub fn start(
     plan: &Plan,
     environment: &Environment,
     filter: Option<&dyn Fn() -> Filter>,
-    copier: Copier,
+    redactor: Redactor,
 ) -> Result<Running, Error> {
     descriptors::check(plan)?;
     let signals = Blocked::all()?;
@@ -53,7 +53,7 @@ pub fn start(
         plan,
         init,
         parent_end,
-        ParentHandles { terminal, streams, copies: Copies::new(plan, copier), signals, storage },
+        ParentHandles { terminal, streams, copies: Copies::new(plan, redactor, storage), signals },
     );
     if plan.layers.namespaces && plan.account.switched {
         namespaces::map_every_id(init)?;

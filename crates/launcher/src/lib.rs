@@ -40,4 +40,4 @@ pub use probe::{presume_kernel, probe_kernel};
 pub use root::move_aside;
 pub use signals::exit_like;
 pub use sockets::SocketChannel;
-pub use supervise::{Copier, Filter, Running};
+pub use supervise::{Filter, Running};

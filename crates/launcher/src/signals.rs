@@ -1,6 +1,6 @@
 //! Signals by number, real-time ones included.
 
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd, RawFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{self, ExitStatus};
 use std::ptr;
@@ -65,6 +65,8 @@ pub(crate) struct SignalInfo {
     /// Its `si_code`.
     pub(crate) code: c_int,
     pub(crate) sender: i32,
+    /// The descriptor that it is about, if it is about one.
+    pub(crate) descriptor: RawFd,
 }
 
 impl SignalInfo {
@@ -95,6 +97,7 @@ impl SignalQueue {
             signal: info.ssi_signo as c_int,
             code: info.ssi_code,
             sender: info.ssi_pid as i32,
+            descriptor: info.ssi_fd,
         })
     }
 }

@@ -95,6 +95,6 @@ impl Grant {
         if !self.is_redacted() {
             return self.access.clone();
         }
-        self.fresh_copy(&Redactor::new(selection), false).map_or(Access::Hidden, Access::Copy)
+        self.fresh_copy(&Redactor::new(selection)).map_or(Access::Hidden, Access::Copy)
     }
 }

@@ -35,3 +35,12 @@ pub use model::{
     Access, Account, Caller, Changes, Gap, Grant, Kernel, Layers, Obstacle, Plan, PrivateHome,
     Reason, Request, State, Store, View,
 };
+
+/// What stockade's other crates need of a plan. **These items may change in any release.**
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::host::untrusted::{REMEMBERED, remembered_in};
+    pub use crate::model::{
+        Login, Repair, SHADOWS_INSIDE, Shadow, ShadowFiles, ShadowKind, ShadowStore, Stamp,
+    };
+}

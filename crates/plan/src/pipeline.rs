@@ -8,7 +8,9 @@ use crate::error::Error;
 use crate::finish::{landlock_only, locked, pins, protections, restrict, tidy, variables};
 use crate::guard::{self, Guarded, exit_check, workspace::Findings};
 use crate::host::{Snapshot, resolve};
-use crate::model::{Access, Changes, Kernel, Layers, Plan, PrivateHome, Request, State, View};
+use crate::model::{
+    Access, Changes, Kernel, Layers, Plan, PrivateHome, Reason, Request, State, View,
+};
 use crate::show::{self, Shown};
 
 impl Plan {
@@ -26,6 +28,13 @@ impl Plan {
         }
         let Granted { shown, mut home, cwd, trusted_roots, .. } = granted;
         let (mut variables, mut notices) = (shown.variables, shown.notices);
+        let newly_writable = newly_writable(host, &view, &home);
+        // An imported file is written anew whenever the user's own changes.
+        if let Some(login) = &mut home.login {
+            login
+                .files
+                .retain(|file, _| view.covering(&home.path.join(file)).access == Access::Home);
+        }
         notices.extend(guarded.notices);
         let (view, temporary) = match &kernel.namespaces {
             Ok(()) => (view, None),
@@ -38,7 +47,11 @@ impl Plan {
             }
         };
         variables.extend(variables::own(host, &view, &home.path, &cwd, temporary.as_deref())?);
-        let baseline = exit_check::baseline(findings, &view)?;
+        let (shadows, readable_credentials) =
+            (findings.store.clone(), findings.credentials.clone());
+        let readable_credentials =
+            readable_credentials.into_iter().filter(|file| view.shows(file)).collect();
+        let baseline = exit_check::baseline(host, findings, &view)?;
 
         let mut gaps = [guarded.gaps, baseline.gaps.clone()].concat();
         gaps.extend(exit_check::gaps_of_exec(host, &view));
@@ -56,7 +69,11 @@ impl Plan {
             temporary,
             view,
             baseline,
-            markers: guarded.markers,
+            markers: [shown.markers, guarded.markers].concat(),
+            shadows,
+            state: host.usable_state().map(Into::into),
+            newly_writable,
+            readable_credentials,
             variables,
             keep_fds: policy.keep_fds.clone(),
             net: policy.network(selection),
@@ -70,7 +87,7 @@ impl Plan {
 
     /// After the launch: what it did to the files that git or an editor runs outside the sandbox.
     pub fn exit_check(&self) -> Changes {
-        exit_check::changes(&self.baseline, &self.view)
+        exit_check::changes(&self.baseline, &self.view, self.shadows.as_ref())
     }
 }
 
@@ -100,11 +117,13 @@ fn grant(host: &Snapshot<'_>) -> Result<Granted, Error> {
     add(stage, &mut view);
     add(show::explicit::grants(host, &view)?, &mut view);
     add(show::repository::grants(host, &view)?, &mut view);
+    add(show::beside::grants(host, &view, &home)?, &mut view);
     add(show::ssh::grants(host, &view)?, &mut view);
     add(show::gpu::grants(host, &view)?, &mut view);
     let cwd = working_directory(host, &view)?;
     add(show::toolchains::grants(host, &view)?, &mut view);
     add(show::settings::grants(host, &view, &home.path)?, &mut view);
+    add(show::signing::grants(host, &view)?, &mut view);
     add(show::certificates::grants(host, &view)?, &mut view);
     add(show::program::grants(host, &view, &cwd)?, &mut view);
     let (stage, trusted_roots) = match host.request.authority {
@@ -118,13 +137,13 @@ fn grant(host: &Snapshot<'_>) -> Result<Granted, Error> {
 /// Where two guards cover one path, the earlier one wins.
 fn guard(host: &Snapshot<'_>, granted: &Granted) -> Result<(Guarded, Findings), Error> {
     let Granted { view, shown, home, .. } = granted;
-    let (workspace, findings) = guard::workspace::guard(host, view, &shown.hooks_paths)?;
-    let uses_state = !workspace.markers.is_empty() || home.store.is_managed();
+    let (workspace, findings) = guard::workspace::guard(host, view, home)?;
     let stages = [
         guard::daemons::guard(host, view)?,
         guard::root_only::guard(host)?,
-        guard::own_files::guard(host, view, uses_state)?,
+        guard::own_files::guard(host, view)?,
         workspace,
+        guard::other_projects::guard(host, view)?,
         shown.restrictions.clone().into(),
         guard::substitutes::guard(host, &home.path)?,
         guard::hide::guard(host, view)?,
@@ -135,6 +154,15 @@ fn guard(host: &Snapshot<'_>, granted: &Granted) -> Result<(Guarded, Findings), 
 fn restricted_view(granted: &Granted, guarded: &Guarded) -> Result<View, Error> {
     let (view, guarded_paths) = restrict::apply(granted.view.clone(), &guarded.restrictions);
     pins::add(tidy::tidy(&view)?, &guarded_paths)
+}
+
+fn newly_writable(host: &Snapshot<'_>, view: &View, home: &PrivateHome) -> Vec<PathBuf> {
+    let grants = view
+        .grants()
+        .filter(|grant| grant.access == Access::Write && grant.reason != Reason::System);
+    let named_home = home.store.path().filter(|_| !home.store.is_managed());
+    let folders = grants.map(|grant| grant.path.clone()).chain(named_home);
+    folders.filter(|folder| !host.untrusted.remembers(folder)).collect()
 }
 
 /// Plans once more for the profile alone, and refuses whatever `view` gives beyond that.

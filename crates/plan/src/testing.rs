@@ -11,6 +11,7 @@ use tempfile::TempDir;
 
 use crate::host::Snapshot;
 use crate::model::{Access, Caller, Effect, Kernel, Layers, Reason, Request, Restriction, View};
+use crate::model::{Folder, RunOutside, Search, SearchRules};
 
 /// A home with a project in it. Paths start at the project, or with `~/` at the home.
 pub(crate) struct Machine {
@@ -120,6 +121,18 @@ impl Machine {
         stage(&Snapshot::take(&request, layers).unwrap(), &view)
     }
 
+    /// The workspace, searched up to `limit`.
+    pub(crate) fn search(&self, limit: usize) -> Search {
+        let rules = SearchRules {
+            limit,
+            run_outside: RunOutside::new(&[]),
+            wants_keys: true,
+            ..Default::default()
+        };
+        crate::guard::search::whole(Folder { path: self.workspace(), inode: 0 }, Vec::new(), rules)
+            .unwrap()
+    }
+
     /// Each as `ACCESS PATH`, sorted.
     pub(crate) fn grants(&self, shown: &crate::show::Shown) -> Vec<String> {
         let lines = shown.grants.iter();
@@ -130,9 +143,11 @@ impl Machine {
     pub(crate) fn restrictions(&self, restrictions: &[Restriction]) -> Vec<String> {
         sorted(restrictions.iter().map(|own| {
             let effect = match &own.effect {
+                _ if own.stand_in.shadow.is_some() => "shadow",
                 Effect::Cover(access) => access.name(),
                 Effect::Hide => "hide",
                 Effect::Pin => "pin",
+                Effect::Placeholder => "placeholder",
             };
             format!("{effect} {}", self.name(&own.path))
         }))
@@ -153,7 +168,7 @@ pub(crate) fn view(grants: &[(&str, Access)]) -> View {
 }
 
 pub(crate) fn restriction(path: &str, effect: Effect) -> Restriction {
-    Restriction { path: path.into(), links: Vec::new(), effect, reason: Reason::WorkspaceHook }
+    Restriction::new(path, effect, Reason::WorkspaceHook)
 }
 
 /// Each grant but the root as `ACCESS PATH`.

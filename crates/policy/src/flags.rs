@@ -32,6 +32,9 @@ pub struct Flags {
     /// Hide a path or glob; wins over every grant
     #[arg(long, value_name = "PATH")]
     pub hide: Vec<PathBuf>,
+    /// Show this key's real value in the workspace's .env and settings files; globs allowed
+    #[arg(long, value_name = "KEY")]
+    pub reveal: Vec<String>,
     /// Show one Unix socket
     #[arg(long, value_name = "PATH")]
     pub socket: Vec<PathBuf>,

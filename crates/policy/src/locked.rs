@@ -22,6 +22,7 @@ pub(crate) fn check_settings(profile: &Policy, flags: &Flags) -> Result<(), Erro
         write: _,
         socket: _,
         // The rest is judged here.
+        reveal,
         ssh_agent,
         gpu,
         home,
@@ -42,6 +43,7 @@ pub(crate) fn check_settings(profile: &Policy, flags: &Flags) -> Result<(), Erro
         net != NetMode::None && net != profile.net.mode && profile.net.mode != NetMode::Host
     };
     let widening = [
+        ("--reveal", reveal.iter().any(|key| !profile.reveal.contains(key))),
         ("--ssh-agent", *ssh_agent && !profile.ssh_agent),
         ("--gpu", *gpu && !profile.gpu),
         ("--home", home.is_some_and(|home| home != Home::Temporary && home != profile.home)),

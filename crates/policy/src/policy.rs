@@ -1,12 +1,12 @@
 //! Merges a profile, those that it extends, and the flags.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::os::fd::RawFd;
 use std::path::{Path, PathBuf};
 
 use crate::environment::Rules;
-use crate::profile::Profile;
+use crate::profile::{CredentialFiles, Profile};
 use crate::{
     Config, Error, Flags, Home, Layer, Network, Protection, Selection, Source, User,
     WorkspaceAccess, locked,
@@ -58,6 +58,14 @@ pub struct Policy {
     pub write: Vec<PathRule>,
     pub hide: Vec<PathRule>,
     pub sockets: Vec<PathRule>,
+    pub reveal: Vec<String>,
+    /// Whether files that are nothing but a credential are hidden.
+    pub hide_credential_files: bool,
+    /// Additions to the table of files that other programs run.
+    pub run_outside: Vec<String>,
+    /// The files that this profile's private homes share, by their paths from the home. Of one
+    /// that has keys here, only those are shared.
+    pub login: BTreeMap<PathBuf, Vec<String>>,
     pub home: Home,
     pub home_origin: Origin,
     pub user: Option<User>,
@@ -135,9 +143,13 @@ impl Policy {
         self.locked |= table.locked;
         self.workspace_access = table.workspace.unwrap_or(self.workspace_access);
         self.add_paths([table.read, table.write, table.hide, table.sockets], Origin::Profile);
-        if let Some(home) = table.home {
-            self.home = home;
+        self.reveal.extend(table.reveal);
+        if let Some(choice) = table.credential_files {
+            self.hide_credential_files = choice == CredentialFiles::Hide;
         }
+        self.run_outside.extend(table.run_outside.into_iter().map(|path| path.0));
+        table.home.into_iter().for_each(|home| self.set_home(home));
+        self.login.extend(table.login.into_iter().map(|(file, keys)| (file.0, keys)));
         self.mask = table.mask.unwrap_or(self.mask);
         self.user = table.user.or(self.user);
         self.net.add_table(&table.net);
@@ -154,8 +166,10 @@ impl Policy {
         self.workspace = flags.workspace;
         self.add_paths([flags.read, flags.write, flags.hide, flags.socket], Origin::Flag);
         if let Some(home) = flags.home {
-            (self.home, self.home_origin) = (home.into(), Origin::Flag);
+            self.set_home(home.into());
+            self.home_origin = Origin::Flag;
         }
+        self.reveal.extend(flags.reveal);
         self.ssh_agent |= flags.ssh_agent;
         self.gpu |= flags.gpu;
         self.mask |= flags.mask;
@@ -166,6 +180,12 @@ impl Policy {
         self.without = flags.without;
         self.landlock_abi = flags.landlock_abi;
         Ok(())
+    }
+
+    /// Whoever chooses a home says in full who shares it.
+    fn set_home(&mut self, home: Home) {
+        self.home = home;
+        self.login.clear();
     }
 
     fn add_paths(&mut self, paths: [Vec<PathBuf>; 4], origin: Origin) {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU16;
-use std::path::PathBuf;
+use std::path::{Component, Path, PathBuf};
 use std::str::FromStr;
 
 use clap::ValueEnum;
@@ -28,7 +28,11 @@ pub(crate) struct Profile {
     pub(crate) write: Vec<PathBuf>,
     pub(crate) hide: Vec<PathBuf>,
     pub(crate) sockets: Vec<PathBuf>,
+    pub(crate) reveal: Vec<String>,
+    pub(crate) credential_files: Option<CredentialFiles>,
+    pub(crate) run_outside: Vec<RunOutside>,
     pub(crate) home: Option<Home>,
+    pub(crate) login: BTreeMap<LoginFile, Vec<String>>,
     pub(crate) user: Option<User>,
     pub(crate) env: EnvTable,
     pub(crate) secrets: Option<Secrets>,
@@ -66,6 +70,50 @@ pub(crate) struct Provider {
     pub(crate) hosts: Vec<HostRule>,
     /// A variable with which the user may name another host.
     pub(crate) base_url: Option<String>,
+}
+
+/// What becomes of files that are nothing but a credential.
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum CredentialFiles {
+    Hide,
+    Show,
+}
+
+/// One entry of `run_outside`.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct RunOutside(pub(crate) String);
+
+impl TryFrom<String> for RunOutside {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let path = text.strip_prefix("./").unwrap_or(&text).trim_end_matches('/');
+        let is_name =
+            |name: &str| !["", ".", "..", "~"].contains(&name) && name.matches('*').count() < 2;
+        let expected = "`run_outside` takes relative paths with at most one * in each name, such as \"tools/*.hook\"";
+        path.split('/').all(is_name).then(|| Self(path.into())).ok_or(expected)
+    }
+}
+
+/// One key of `login`, as a path from the home.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "PathBuf")]
+pub(crate) struct LoginFile(pub(crate) PathBuf);
+
+impl TryFrom<PathBuf> for LoginFile {
+    type Error = &'static str;
+
+    fn try_from(path: PathBuf) -> Result<Self, Self::Error> {
+        let is_plain = |rest: &&Path| {
+            rest.file_name().is_some()
+                && rest.components().all(|own| matches!(own, Component::Normal(_)))
+        };
+        let rest = path.strip_prefix("~").ok().filter(is_plain);
+        rest.map(|rest| Self(rest.into()))
+            .ok_or("`login` takes files in the home, such as \"~/.agent/auth.json\"")
+    }
 }
 
 /// What the command may do to the workspace.

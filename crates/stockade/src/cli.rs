@@ -59,7 +59,7 @@ pub(crate) enum Command {
     Doctor(doctor::Arguments),
     /// List the profiles
     Profiles(profiles::Arguments),
-    /// List the private homes, or remove some
+    /// List the private homes and shadows, or remove some
     Clean(clean::Arguments),
     /// Print a shell's completion script
     Completions(completions::Arguments),

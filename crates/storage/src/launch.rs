@@ -7,26 +7,36 @@ use std::path::{Path, PathBuf};
 use std::process;
 
 use plan::{Plan, Store};
+use policy::Redactor;
+use rustix::fs::{CWD, RenameFlags, renameat_with};
 
 use crate::error::Error;
+use crate::folder::{self, Folder};
 use crate::in_use::{is_alive, lock};
-use crate::{homes, marker, tree};
+use crate::login::SharedLogin;
+use crate::shadows::{Kept, Shadows};
+use crate::{entries, history, marker, tree, writable};
 
-/// Keeps a launch's folders in use, and removes the temporary one on drop.
+/// Keeps a launch's folders in use and up to date, and removes the temporary one on drop.
+#[derive(Default)]
 pub struct Storage {
     locks: Vec<File>,
     temporary: Option<PathBuf>,
+    shadows: Shadows,
+    login: Option<SharedLogin>,
 }
 
 impl Storage {
     /// Makes them.
     pub fn prepare(plan: &Plan) -> Result<Self, Error> {
-        let mut storage = Self { locks: Vec::new(), temporary: None };
+        let mut storage = Self::default();
+        if let Some(state) = plan.state.as_ref().filter(|_| !plan.newly_writable.is_empty()) {
+            writable::remember(state, &plan.newly_writable)?;
+        }
         if let Store::Managed { entry, about } = &plan.home.store {
-            storage.locks.push(
-                open_home(plan, entry, about)
-                    .map_err(Error::at("keep the private home in", entry))?,
-            );
+            storage
+                .open_home(plan, entry, about)
+                .map_err(Error::at("keep the private home in", entry))?;
         }
         for marker in plan.markers.iter().filter(|marker| !marker.exists()) {
             DirBuilder::new()
@@ -35,11 +45,72 @@ impl Storage {
                 .create(marker)
                 .map_err(Error::at("create", marker))?;
         }
+        if let Some(store) =
+            plan.shadows.as_ref().filter(|_| plan.view.grants().any(|own| own.shadow().is_some()))
+        {
+            storage
+                .hold(plan, &store.entry, &store.about)
+                .map_err(Error::at("keep private copies in", &store.entry))?;
+            storage.shadows = Shadows::prepare(plan)?;
+        }
         if let Some(folder) = &plan.temporary {
             sweep_beside(folder);
             storage.make_temporary(plan, folder).map_err(Error::at("create", folder))?;
         }
         Ok(storage)
+    }
+
+    /// Whether `refresh` could have anything to do.
+    pub fn needs_refreshing(&self) -> bool {
+        !self.shadows.is_empty() || self.login.is_some()
+    }
+
+    /// While the command runs: brings the shadows and the login up to date, as far as it can.
+    pub fn refresh(&mut self, redactor: &Redactor) {
+        self.shadows.refresh(redactor);
+        self.login.iter().for_each(|login| _ = login.exchange(true));
+    }
+
+    /// The same once it has ended. Returns what the user should hear of.
+    pub fn settle(&mut self, redactor: &Redactor) -> Vec<Kept> {
+        let mut kept = self.shadows.settle(redactor);
+        if let Some(login) = &self.login {
+            kept.extend(
+                login
+                    .exchange(false)
+                    .err()
+                    .map(Error::at("share the login in", &login.entry))
+                    .map(Kept::Failed),
+            );
+        }
+        kept
+    }
+
+    fn hold(&mut self, plan: &Plan, entry: &Path, about: &str) -> io::Result<()> {
+        self.locks.push(entries::hold(entry, about)?);
+        if plan.exec { marker::leave(entry) } else { Ok(()) }
+    }
+
+    fn open_home(&mut self, plan: &Plan, entry: &Path, about: &str) -> io::Result<()> {
+        self.hold(plan, entry, about)?;
+        let (home, owner) = (entry.join("home"), folder::owner(plan.account));
+        let Some(login) = &plan.home.login else { return make_folder(plan, &home) };
+        self.hold(plan, &login.entry, &login.about)?;
+        make_folder(plan, &login.entry.join("home"))?;
+        if !home.exists() {
+            // Whole or not at all, and only by the first of several launches.
+            let draft = entry.join(format!("home-{}", process::id()));
+            make_folder(plan, &draft)?;
+            let old = Folder::own(&login.entry.join("home"), None)?;
+            let made = history::carry_over(&old, &Folder::own(&draft, owner)?, &plan.workspace)
+                .and_then(|()| Ok(renameat_with(CWD, &draft, CWD, &home, RenameFlags::NOREPLACE)?));
+            made.or_else(|error| {
+                tree::remove(&draft).and(if home.exists() { Ok(()) } else { Err(error) })
+            })?;
+        }
+        self.login
+            .insert(SharedLogin { login: login.clone(), entry: entry.into(), owner })
+            .exchange(false)
     }
 
     fn make_temporary(&mut self, plan: &Plan, folder: &Path) -> io::Result<()> {
@@ -61,19 +132,6 @@ impl Drop for Storage {
             tree::remove(folder).ok();
         }
     }
-}
-
-fn open_home(plan: &Plan, entry: &Path, about: &str) -> io::Result<File> {
-    let lock = homes::hold(entry)?;
-    if plan.exec {
-        marker::leave(entry)?;
-    }
-    let home = entry.join("home");
-    if !home.exists() {
-        fs::write(entry.join("about"), format!("{about}\n"))?;
-    }
-    make_folder(plan, &home)?;
-    Ok(lock)
 }
 
 fn make_folder(plan: &Plan, path: &Path) -> io::Result<()> {

@@ -1,17 +1,27 @@
-//! The folders that a launch keeps on the host: the private home, the record of what was withheld,
-//! and without namespaces the temporary ones.
+//! The folders that a launch keeps on the host: the private home and its login, the shadows, the
+//! records of what was withheld and what was writable, and without namespaces the temporary ones.
 //!
 //! **This crate is internal to stockade.** Its items may change in any release.
 
 #![forbid(unsafe_code)]
 
+mod entries;
 mod error;
-mod homes;
+mod folder;
+mod history;
 mod in_use;
 mod launch;
+mod login;
 mod marker;
+mod repair;
+mod shadows;
 mod tree;
+mod writable;
 
+pub use entries::Stored;
 pub use error::Error;
-pub use homes::StoredHome;
+pub use folder::rename_aside;
 pub use launch::Storage;
+pub use repair::repair;
+pub use shadows::Kept;
+pub use writable::forget;

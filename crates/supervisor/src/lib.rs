@@ -14,6 +14,7 @@ mod resolved_path;
 mod session;
 pub mod sources;
 pub mod text;
+mod workspace_report;
 
 pub use life::{Options, run};
 pub use reporter::Reporter;

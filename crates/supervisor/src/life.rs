@@ -7,13 +7,14 @@ use std::process::{self, ExitStatus};
 use anyhow::Result;
 use gateway::Authority;
 use launcher::{Fault, Filter, Running};
-use plan::{Grant, Kernel, Plan, Request};
+use plan::{Kernel, Plan, Request};
 use policy::{Environment, Protection, Redactor, Stored};
 use rustix::process::Signal;
 
 use crate::reporter::Reporter;
 use crate::session::Session;
 use crate::text::say;
+use crate::workspace_report::WorkspaceReport;
 use crate::{exec_hint, masking, network, report, sources};
 
 /// What `run` takes besides a policy.
@@ -72,7 +73,11 @@ pub fn run(
     reporter.started(running.pid(), &plan.missing());
 
     let mut is_checked = false;
-    let status = running.finish(|| is_checked = report::workspace(&plan, reporter));
+    let status = running.finish(|kept| {
+        let report = WorkspaceReport { plan: &plan, request: &request, stored: &stored, reporter };
+        report.shadows(kept);
+        is_checked = report.exit_check();
+    });
     let status = status.unwrap_or_else(|cause| {
         report::killed(&cause, reporter);
         ExitStatus::from_raw(Signal::KILL.as_raw())
@@ -99,9 +104,7 @@ fn start(
 ) -> Result<Running, launcher::Error> {
     let filters = request.policy.mask.then(|| masking::filters(request.selection, stored));
     let filters = filters.as_ref().map(|filters| filters as &dyn Fn() -> Filter);
-    let (redactor, may_sign) = (Redactor::new(request.selection), request.policy.ssh_agent);
-    let copier = Box::new(move |grant: &Grant| grant.fresh_copy(&redactor, may_sign));
-    launcher::start(plan, environment, filters, copier)
+    launcher::start(plan, environment, filters, Redactor::new(request.selection))
         .map_err(|error| error.advise(|| exec_hint::find(plan, environment)))
 }
 

@@ -13,7 +13,7 @@ use rustix::io::Errno;
 use rustix::mount::MountAttrFlags;
 
 use super::mount::{self, NO_DEVICES, NO_EXEC, READ_ONLY};
-use super::{copy, place};
+use super::{copy, place, shadow};
 use crate::error::{Error, Step};
 use crate::landlock::Rules;
 use crate::open::{is_folder, open_path, open_resolved};
@@ -31,12 +31,17 @@ struct Root<'a> {
 pub(crate) fn build(plan: &Plan, rules: &mut Rules<'_>) -> Result<(), Error> {
     mount::stop_propagation().step("make the mounts private")?;
     let mut root = Root::start(plan).step("mount the new root")?;
-    for grant in plan.view.grants().skip(1) {
+    let is_file_shadow = |grant: &&Grant| grant.shadow().is_some_and(|own| !own.is_folder());
+    for grant in plan.view.grants().skip(1).filter(|grant| !is_file_shadow(grant)) {
         tracing::debug!(path = %grant.path.display(), access = grant.access.name(), "mounting");
         if let Some(tree) = root.add(grant).step_at("mount", &grant.path)? {
             rules.allow(&grant.path, &tree).step_at("allow", &grant.path)?;
             root.keep(grant, tree);
         }
+    }
+    // These need `/run`, wherever that comes in the order.
+    for grant in plan.view.grants().filter(is_file_shadow) {
+        root.add_file_shadow(grant, rules).step_at("mount the private copy of", &grant.path)?;
     }
     root.add_console().step("mount the terminal")?;
     for (grant, tree) in root.ours.iter().filter(|(grant, _)| grant.access == Access::Empty) {
@@ -131,6 +136,15 @@ impl<'a> Root<'a> {
         Ok(Some(tree))
     }
 
+    fn add_file_shadow(&self, grant: &Grant, rules: &mut Rules<'_>) -> io::Result<()> {
+        let shadow = grant.shadow().ok_or(Errno::INVAL)?;
+        let inside = shadow.inside();
+        let (_, base, path) = self.our_place(&inside).ok_or(Errno::INVAL)?;
+        let [folder, cover] = shadow::install(shadow, &grant.path, base, path)?;
+        rules.allow_shadow(folder)?;
+        mount::attach(cover, self.inside(&grant.path)?)
+    }
+
     /// If `path` lies in a mount of ours: what that is, the mount, and the way from there.
     fn our_place<'p>(&self, path: &'p Path) -> Option<(&Access, BorrowedFd<'_>, &'p Path)> {
         let parent = self.plan.view.parent_of(path);
@@ -145,6 +159,9 @@ impl<'a> Root<'a> {
             _ => Ok(open_path(CWD, path)?),
         };
         let devices = if path.starts_with("/dev") { MountAttrFlags::empty() } else { NO_DEVICES };
+        if let Some(shadow) = grant.shadow() {
+            return shadow::folder(shadow);
+        }
         match &grant.access {
             Access::Write => mount::clone(source()?, devices),
             // A read-only mount stops chmod, but not a connect or a write to a device.

@@ -1,40 +1,45 @@
 //! A mount over one file falls off when the host renames another file onto it, as editors and
 //! `git config` do. Init watches for that with dnotify, and covers the new file.
 //!
-//! Init holds capabilities, so it never reads that file. It hides one that may hold a secret at
-//! once, and asks the parent for a copy to show.
+//! Init holds capabilities, so it never reads that file. It mounts the shadow again at once, or
+//! hides a file that may hold a secret. Then it tells the parent, which makes the new copy.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd, RawFd};
 use std::path::Path;
 
 use plan::{Access, Grant, Plan};
 use rustix::event::Timespec;
-use rustix::fs::{self, AtFlags, CWD, Mode, OFlags, StatxAttributes, StatxFlags};
+use rustix::fs::{self, AtFlags, CWD, StatxAttributes, StatxFlags};
 use rustix::io::Errno;
 use rustix::process::{Resource, getrlimit, setrlimit};
 
-use super::copy;
 use super::mount::{self, NO_DEVICES, READ_ONLY};
-use crate::error::{Error, Step, checked};
+use super::watch::Watches;
+use super::{copy, shadow};
+use crate::error::{Error, Step};
 use crate::open::{is_folder, open_path};
 
-/// dnotify's `DN_CREATE | DN_MULTISHOT`: SIGIO for every new name in a folder. inotify would add
-/// about ten milliseconds to each exit, and has a small limit for each user.
-const EVERY_NEW_NAME: libc::c_uint = 0x8000_0004;
-
-/// Stands in for that signal on a kernel without dnotify, or in a folder that we may not list.
+/// Stands in for the signal on a kernel without dnotify, or in a folder that we may not list.
 const RECHECK: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 
 pub(crate) struct Covers<'a> {
     grants: Vec<&'a Grant>,
-    folders: Vec<io::Result<OwnedFd>>,
-    /// The files that are hidden until a copy comes, by their places in `grants`.
+    /// Each folder on the way to one, from the host's mount that it lies in.
+    folders: BTreeMap<&'a Path, Contents<'a>>,
+    watches: Watches<'a>,
+    /// The files that the parent has yet to hear of, by their places in `grants`.
     wanted: BTreeSet<usize>,
     /// The one whose copy the parent is making.
     asked: Option<usize>,
+}
+
+#[derive(Default)]
+struct Contents<'a> {
+    grants: Vec<usize>,
+    folders: BTreeSet<&'a Path>,
 }
 
 /// The grants that stand over something of the host's. Init and the parent number them alike.
@@ -51,12 +56,24 @@ pub(crate) fn covered_grants(plan: &Plan) -> impl Iterator<Item = &Grant> {
 impl<'a> Covers<'a> {
     pub(crate) fn watch(plan: &'a Plan) -> Self {
         let grants: Vec<&Grant> = covered_grants(plan).collect();
-        let parents: BTreeSet<_> = grants.iter().filter_map(|grant| grant.path.parent()).collect();
+        let mut folders = BTreeMap::<_, Contents<'_>>::new();
+        for (index, grant) in grants.iter().enumerate() {
+            let (mut folder, top) = (
+                grant.path.parent().unwrap_or(&grant.path),
+                &plan.view.parent_of(&grant.path).path,
+            );
+            folders.entry(folder).or_default().grants.push(index);
+            // The host may replace any of these too.
+            while let Some(above) = folder.parent().filter(|_| folder != top)
+                && folders.entry(above).or_default().folders.insert(folder)
+            {
+                folder = above;
+            }
+        }
         let mut limit = getrlimit(Resource::Nofile);
         limit.current = limit.maximum;
         setrlimit(Resource::Nofile, limit).ok();
-        let folders = parents.into_iter().map(watch_folder).collect();
-        Self { grants, folders, wanted: BTreeSet::new(), asked: None }
+        Self { grants, folders, watches: Watches::default(), wanted: BTreeSet::new(), asked: None }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -65,12 +82,33 @@ impl<'a> Covers<'a> {
 
     /// How long init may sleep, if some folder will send no signal.
     pub(crate) fn poll_timeout(&self) -> Option<Timespec> {
-        self.folders.iter().any(Result::is_err).then_some(RECHECK)
+        self.watches.is_incomplete.then_some(RECHECK)
     }
 
     /// Covers every guarded file that is bare.
     pub(crate) fn restore(&mut self) -> Result<(), Error> {
-        for (index, grant) in self.grants.iter().enumerate() {
+        for folder in self.folders.keys().copied().collect::<Vec<_>>() {
+            self.watches.renew(folder);
+            self.restore_files(folder)?;
+        }
+        Ok(())
+    }
+
+    /// The same, for the folder that is watched by `descriptor`.
+    pub(crate) fn restore_at(&mut self, descriptor: RawFd) -> Result<(), Error> {
+        let mut pending = Vec::from_iter(self.watches.path_of(descriptor));
+        while let Some(folder) = pending.pop() {
+            self.restore_files(folder)?;
+            pending
+                .extend(self.folders[folder].folders.iter().filter(|own| self.watches.renew(own)));
+        }
+        Ok(())
+    }
+
+    fn restore_files(&mut self, folder: &Path) -> Result<(), Error> {
+        self.watches.arm(folder);
+        for &index in &self.folders[folder].grants {
+            let grant = self.grants[index];
             match cover_if_bare(grant) {
                 Ok(needs_copy) => self.wanted.extend(needs_copy.then_some(index)),
                 // A file that has gone again, or become a link, shows nothing.
@@ -102,13 +140,19 @@ impl<'a> Covers<'a> {
     }
 }
 
-/// Returns whether the file was hidden for want of a copy.
+/// Returns whether the parent must hear of it.
 fn cover_if_bare(grant: &Grant) -> io::Result<bool> {
     if is_mount_point(CWD, &grant.path)? {
         return Ok(false);
     }
     let target = open_path(CWD, &grant.path)?;
     let needs_copy = grant.is_redacted() && !is_folder(&target)?;
+    let shadow = grant.shadow().filter(|own| !own.is_folder());
+    if shadow.is_some_and(|own| {
+        shadow::cover(own, &grant.path).and_then(|tree| mount::attach(tree, &target)).is_ok()
+    }) {
+        return Ok(true);
+    }
     let tree = match &grant.access {
         Access::Read if !needs_copy => mount::clone(&target, READ_ONLY | NO_DEVICES)?,
         Access::Copy(contents) if !grant.is_redacted() => copy::mountable(contents)?,
@@ -131,12 +175,4 @@ fn is_mount_point(base: impl AsFd, path: &Path) -> io::Result<bool> {
     let flags = AtFlags::SYMLINK_NOFOLLOW | AtFlags::EMPTY_PATH;
     let stat = fs::statx(base, path, flags, StatxFlags::empty())?;
     Ok(stat.stx_attributes.contains(StatxAttributes::MOUNT_ROOT))
-}
-
-fn watch_folder(path: &Path) -> io::Result<OwnedFd> {
-    let folder =
-        fs::open(path, OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
-    // SAFETY: this command takes a number.
-    checked(unsafe { libc::fcntl(folder.as_raw_fd(), libc::F_NOTIFY, EVERY_NEW_NAME) })?;
-    Ok(folder)
 }

@@ -5,7 +5,10 @@ mod copy;
 mod covers;
 mod mount;
 mod place;
+mod shadow;
+mod watch;
 
 pub(crate) use build::{build, furnish_home, rehearse};
 pub(crate) use covers::{Covers, covered_grants};
 pub use place::move_aside;
+pub(crate) use watch::change_signal;

@@ -7,8 +7,9 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use rustix::fs::{self, AtFlags, CWD, FileType, Mode, OFlags, RenameFlags, ResolveFlags};
+use rustix::fs::{self, AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
+use storage::rename_aside;
 
 use crate::error::{Error, Step};
 use crate::open::{open_path, open_resolved};
@@ -121,8 +122,8 @@ pub(super) fn clear(parent: BorrowedFd<'_>, name: &OsStr, wanted: FileType) -> i
         match FileType::from_raw_mode(stat.st_mode) {
             kind if kind == wanted => Ok(()),
             FileType::Directory => fs::unlinkat(parent, name, AtFlags::REMOVEDIR)
-                .or_else(|_| rename_aside(parent, name)),
-            FileType::RegularFile if stat.st_size > 0 => rename_aside(parent, name),
+                .or_else(|_| rename_aside(parent, name).map(drop)),
+            FileType::RegularFile if stat.st_size > 0 => rename_aside(parent, name).map(drop),
             _ => fs::unlinkat(parent, name, AtFlags::empty()),
         }
     });
@@ -132,20 +133,10 @@ pub(super) fn clear(parent: BorrowedFd<'_>, name: &OsStr, wanted: FileType) -> i
     }
 }
 
-/// Renames an entry to the first free `NAME.moved-aside-N`.
-pub(super) fn rename_aside(parent: BorrowedFd<'_>, name: &OsStr) -> Result<(), Errno> {
-    let attempts = (1..).map(|number: u64| {
-        let mut aside = name.to_owned();
-        aside.push(format!(".moved-aside-{number}"));
-        fs::renameat_with(parent, name, parent, aside, RenameFlags::NOREPLACE)
-    });
-    attempts.into_iter().find(|result| *result != Err(Errno::EXIST)).unwrap_or(Err(Errno::EXIST))
-}
-
 /// Renames a file that a sandbox has left, without following any link to it.
 pub fn move_aside(path: &Path) -> Result<(), Error> {
     let (folder, name) = (path.parent().unwrap_or(path), path.file_name().unwrap_or_default());
     open_path(CWD, folder)
-        .and_then(|folder| rename_aside(folder.as_fd(), name))
+        .and_then(|folder| rename_aside(folder.as_fd(), name).map(drop))
         .step_at("move aside", path)
 }

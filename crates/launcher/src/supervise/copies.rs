@@ -1,33 +1,59 @@
-//! The parent's side of covering a replaced file again: it makes the copy that init asks for.
+//! The parent's side of the files that stand in for the host's: it keeps the shadows up to date,
+//! and makes the read-only copy that init asks for when the host has replaced a file.
 
 use std::fs::File;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
+use std::time::{Duration, Instant};
 
 use plan::{Grant, Plan};
+use policy::Redactor;
+use rustix::event::Timespec;
 use rustix::fs::{MemfdFlags, memfd_create};
+use storage::{Kept, Storage};
 
 use crate::root;
 
-/// Gives what to show of a guarded file that the host has replaced. With `None` it stays hidden.
-pub type Copier = Box<dyn Fn(&Grant) -> Option<Vec<u8>> + Send>;
+/// How often the shadows are compared with the real files. Each costs a few `stat` calls.
+const INTERVAL: Duration = Duration::from_millis(250);
 
 pub(crate) struct Copies {
-    /// As init numbers them. Only those that it may ask for are kept.
+    /// As init numbers them. Only those that need a read-only copy are kept.
     grants: Vec<Option<Grant>>,
-    copier: Copier,
+    redactor: Redactor,
+    storage: Storage,
+    refreshed: Instant,
 }
 
 impl Copies {
-    pub(crate) fn new(plan: &Plan, copier: Copier) -> Self {
-        let grants = root::covered_grants(plan).map(|own| own.is_redacted().then(|| own.clone()));
-        Self { grants: grants.collect(), copier }
+    pub(crate) fn new(plan: &Plan, redactor: Redactor, storage: Storage) -> Self {
+        let needs_copy = |grant: &Grant| grant.is_redacted() && grant.shadow().is_none();
+        let grants = root::covered_grants(plan).map(|own| needs_copy(own).then(|| own.clone()));
+        Self { grants: grants.collect(), redactor, storage, refreshed: Instant::now() }
     }
 
-    /// A memfd with the copy.
-    pub(super) fn make(&self, index: i32) -> Option<OwnedFd> {
-        let contents = (self.copier)(self.grants.get(usize::try_from(index).ok()?)?.as_ref()?)?;
+    /// Refreshes the shadows if that is due, and returns how long the parent may sleep.
+    pub(super) fn keep_fresh(&mut self) -> Option<Timespec> {
+        if self.refreshed.elapsed() >= INTERVAL {
+            self.storage.refresh(&self.redactor);
+            self.refreshed = Instant::now();
+        }
+        let rest = INTERVAL.saturating_sub(self.refreshed.elapsed());
+        rest.try_into().ok().filter(|_| self.storage.needs_refreshing())
+    }
+
+    /// A memfd with the copy. A shadow needs none, and follows the new file instead.
+    pub(super) fn make(&mut self, index: i32) -> Option<OwnedFd> {
+        let Some(grant) = self.grants.get(usize::try_from(index).ok()?)? else {
+            self.storage.refresh(&self.redactor);
+            return None;
+        };
+        let contents = grant.fresh_copy(&self.redactor)?;
         let file = File::from(memfd_create("copy", MemfdFlags::CLOEXEC).ok()?);
         file.write_all_at(&contents, 0).ok().map(|()| file.into())
+    }
+
+    pub(super) fn settle(&mut self) -> Vec<Kept> {
+        self.storage.settle(&self.redactor)
     }
 }

@@ -12,7 +12,7 @@ use super::sentinel::Sentinel;
 use super::wakeup::{self, Wakeup};
 use crate::channel::{Channel, Message};
 use crate::error::{Error, Step};
-use crate::root::Covers;
+use crate::root::{Covers, change_signal};
 use crate::signals::{self, SignalQueue};
 use crate::{descriptors, privileges, process, sockets};
 
@@ -35,7 +35,7 @@ impl<'a> Init<'a> {
         if !plan.layers.pid_namespace {
             set_child_subreaper(Some(getpid())).step("adopt orphans")?;
         }
-        let children = SignalQueue::new(Some(&[libc::SIGCHLD, libc::SIGIO]))?;
+        let children = SignalQueue::new(Some(&[libc::SIGCHLD, libc::SIGIO, change_signal()]))?;
         let mut sentinel = None;
         let launch = || {
             set_parent_process_death_signal(Some(Signal::KILL)).step("tie the command to init")?;
@@ -92,7 +92,11 @@ impl<'a> Init<'a> {
             let mut may_be_bare = timeout.is_some();
             match wakeup::sleep(self.channel, &self.children, timeout)? {
                 Wakeup::Message => match self.channel.receive()? {
-                    Some((Message::Signal(signal), _)) => self.pass_on(signal),
+                    Some((Message::Signal(signal), _)) => {
+                        self.pass_on(signal);
+                        // That may have taken a folder's signal for the caller's.
+                        may_be_bare |= [libc::SIGIO, change_signal()].contains(&signal);
+                    }
                     Some((Message::OpenSocket { is_ipv6, reply }, _)) => {
                         sockets::open(is_ipv6, &reply)
                     }
@@ -100,7 +104,10 @@ impl<'a> Init<'a> {
                     Some(_) => {}
                     None => return Ok(None),
                 },
-                Wakeup::Signal => may_be_bare |= self.children.next()?.signal == libc::SIGIO,
+                Wakeup::Signal => match self.children.next()? {
+                    info if info.signal == change_signal() => covers.restore_at(info.descriptor)?,
+                    info => may_be_bare |= info.signal == libc::SIGIO,
+                },
                 Wakeup::Timeout => {}
             }
             if may_be_bare {

@@ -9,7 +9,6 @@ mod streams;
 mod terminal;
 mod wakeup;
 
-pub use copies::Copier;
 pub(crate) use copies::Copies;
 pub(crate) use init::Init;
 pub(crate) use parent::ParentHandles;

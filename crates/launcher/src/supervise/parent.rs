@@ -11,7 +11,7 @@ use std::thread;
 use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH};
 use plan::Plan;
 use rustix::process::{DumpableBehavior, Pid, getpgid, getpid, set_dumpable_behavior};
-use storage::Storage;
+use storage::Kept;
 
 use super::copies::Copies;
 use super::streams::Streams;
@@ -35,8 +35,8 @@ pub struct Running {
     copies: Copies,
     /// Whether a Ctrl-Z is on its way to the command.
     suspending: bool,
+    has_ended: bool,
     keep_fds: BTreeSet<RawFd>,
-    _storage: Storage,
     signals: Option<Blocked>,
 }
 
@@ -46,12 +46,11 @@ pub(crate) struct ParentHandles {
     pub(crate) streams: Option<Streams>,
     pub(crate) copies: Copies,
     pub(crate) signals: Blocked,
-    pub(crate) storage: Storage,
 }
 
 impl Running {
     pub(crate) fn new(plan: &Plan, init: Pid, channel: Channel, handles: ParentHandles) -> Self {
-        let ParentHandles { terminal, streams, copies, signals, storage } = handles;
+        let ParentHandles { terminal, streams, copies, signals } = handles;
         Self {
             init,
             command: init,
@@ -61,8 +60,8 @@ impl Running {
             listeners: plan.net.needs_gateway().then(Vec::new),
             copies,
             suspending: false,
+            has_ended: false,
             keep_fds: plan.keep_fds.clone(),
-            _storage: storage,
             signals: Some(signals),
         }
     }
@@ -108,9 +107,9 @@ impl Running {
     }
 
     /// Stands for the command until it and all that it started have ended, and then calls
-    /// `afterwards`. Signals stay blocked, so that a late one cannot cut that short. An error says
+    /// `afterwards` with what stays in the shadows. Signals stay blocked, so that a late one cannot cut that short. An error says
     /// why the command had to be killed.
-    pub fn finish(mut self, afterwards: impl FnOnce()) -> Result<ExitStatus, Error> {
+    pub fn finish(mut self, afterwards: impl FnOnce(Vec<Kept>)) -> Result<ExitStatus, Error> {
         set_dumpable_behavior(DumpableBehavior::NotDumpable).ok();
         descriptors::release(&self.keep_fds);
         let status = self.relay();
@@ -119,12 +118,14 @@ impl Running {
             // so let it begin first.
             thread::yield_now();
             self.terminal.reclaim(self.command);
-            afterwards();
+            afterwards(self.copies.settle());
             mem::forget(self.signals.take());
         } else {
             // A reader may never take the last of the output, and then a signal must still end us.
+            self.end_tree();
+            let kept = self.copies.settle();
             drop(self);
-            afterwards();
+            afterwards(kept);
         }
         status.map(ExitStatus::from_raw)
     }
@@ -133,16 +134,21 @@ impl Running {
         let queue = SignalQueue::new(None)?;
         self.streams.as_mut().map_or(Ok(()), Streams::start)?;
         loop {
-            if let Wakeup::Signal = wakeup::sleep(&self.channel, &queue, None)? {
-                self.on_signal(queue.next()?);
-                continue;
+            match wakeup::sleep(&self.channel, &queue, self.copies.keep_fresh())? {
+                Wakeup::Message => {}
+                Wakeup::Timeout => continue,
+                Wakeup::Signal => {
+                    self.on_signal(queue.next()?);
+                    continue;
+                }
             }
             match self.channel.receive()? {
                 Some((Message::Exited(status), _)) => return Ok(status),
                 Some((Message::Failed(error), _)) => return Err(error),
                 // If init is gone, its last word is still to be read.
                 Some((Message::WantCopy(index), _)) => {
-                    _ = self.send(&Message::Copy(self.copies.make(index)))
+                    let copy = self.copies.make(index);
+                    self.send(&Message::Copy(copy)).ok();
                 }
                 Some((Message::Stopped(signal), _)) => self.on_stop(signal),
                 Some((Message::Typed(signal), _)) => self.on_typed(signal),
@@ -232,6 +238,15 @@ impl Running {
         signals::send(if group { -command } else { command }, SIGCONT);
     }
 
+    fn end_tree(&mut self) {
+        if !mem::replace(&mut self.has_ended, true) {
+            // Init takes this as our death, and ends the tree.
+            self.channel.hang_up();
+            signals::send(self.init.as_raw_pid(), SIGCONT);
+            process::wait(self.init).ok();
+        }
+    }
+
     fn resize(&self) {
         self.streams.as_ref().inspect(|streams| streams.resize());
     }
@@ -243,10 +258,7 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        // Init takes this as our death, and ends the tree.
-        self.channel.hang_up();
-        signals::send(self.init.as_raw_pid(), SIGCONT);
-        process::wait(self.init).ok();
+        self.end_tree();
         if !self.terminal.is_by_keyboard() {
             self.terminal.reclaim(self.command);
         }

@@ -128,7 +128,7 @@ mod tests {
     fn a_hole_in_a_read_only_folder_is_carved_and_one_that_the_user_named_is_refused() {
         let machine = Machine::new();
         ["~/data/open", "~/data/daemon"].iter().for_each(|path| machine.write(path, ""));
-        let home = PrivateHome { path: machine.path("~"), store: Store::Temporary };
+        let home = PrivateHome { path: machine.path("~"), store: Store::Temporary, login: None };
         let with_hole = |reason| {
             machine.stage(|host, view| {
                 let mut view = view.clone();

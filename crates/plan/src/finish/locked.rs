@@ -6,9 +6,8 @@ use std::path::{Path, PathBuf};
 use policy::{Home, Origin, PathRule, Policy};
 
 use crate::error::Error;
-use crate::guard::names;
 use crate::host::{Snapshot, disk, workspace};
-use crate::model::{Access, Grant, Reason, View};
+use crate::model::{Access, Grant, Reason, RunOutside, View};
 
 /// The policy without the flags that name paths to show.
 pub(crate) fn profile_alone(host: &Snapshot<'_>) -> Result<Policy, Error> {
@@ -39,8 +38,12 @@ pub(crate) fn profile_alone(host: &Snapshot<'_>) -> Result<Policy, Error> {
 fn project_around(host: &Snapshot<'_>) -> Result<PathBuf, Error> {
     let (named, refusal) = (&host.workspace.real, || host.policy.refuse_locked("--workspace"));
     let mut folder = workspace::default(host.request, host.real_home()).map_err(|_| refusal())?;
+    let run_outside = RunOutside::new(&host.policy.run_outside);
     for name in named.strip_prefix(&folder).map_err(|_| refusal())? {
-        if names::is_run_outside(name) || disk::exists(&folder.join(".git"))? {
+        if name == ".git"
+            || run_outside.has(name.as_encoded_bytes())
+            || disk::exists(&folder.join(".git"))?
+        {
             break;
         }
         folder.push(name);

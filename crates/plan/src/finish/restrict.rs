@@ -1,6 +1,6 @@
 //! Applies the guards' restrictions to the view.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::model::{Access, Effect, Grant, Reason, Restriction, View};
 
@@ -16,22 +16,40 @@ pub(crate) fn apply(mut view: View, restrictions: &[Restriction]) -> (View, Vec<
     restrictions.sort_by_key(|own| (own.effect == Effect::Hide, own.path.as_os_str()));
     for restriction in &restrictions {
         match &restriction.effect {
-            Effect::Cover(access) => {
-                cover(&mut view, &restriction.path, access, restriction.reason)
-            }
+            Effect::Cover(access) => cover(&mut view, restriction, access),
             Effect::Hide => hide(&mut view, restriction),
-            Effect::Pin => {}
+            Effect::Placeholder if view.covering(&restriction.path).access == Access::Empty => {
+                view.set(&restriction.path, Access::Copy(Vec::new()), restriction.reason);
+            }
+            Effect::Pin | Effect::Placeholder => {}
         }
     }
+    drop_misplaced_shadows(&mut view);
     let guarded = restrictions.iter().flat_map(|own| own.links.iter().chain([&own.path]));
     (view, guarded.cloned().collect())
 }
 
-fn cover(view: &mut View, path: &Path, access: &Access, reason: Reason) {
+/// A shadow stands only where the command could otherwise write, and nothing is mounted inside one.
+/// Without it, the path is read-only.
+fn drop_misplaced_shadows(view: &mut View) {
+    let misplaced = view.grants().filter(|grant| {
+        grant.shadow().is_some()
+            && (view.parent_of(&grant.path).access != Access::Write
+                || view.below(&grant.path).next().is_some())
+    });
+    for mut grant in misplaced.cloned().collect::<Vec<_>>() {
+        grant.stand_in.shadow = None;
+        view.insert(grant);
+    }
+}
+
+fn cover(view: &mut View, restriction: &Restriction, access: &Access) {
+    let Restriction { path, reason, stand_in, .. } = restriction;
     let narrows = *access != Access::Read || view.covering(path).access == Access::Write;
     if narrows && view.shows(path) {
         let leads_on = *access == Access::Hidden && view.below(path).next().is_some();
-        view.set(path, if leads_on { Access::Empty } else { access.clone() }, reason);
+        let access = if leads_on { Access::Empty } else { access.clone() };
+        view.insert(Grant { stand_in: stand_in.clone(), ..Grant::new(path, access, *reason) });
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::error::Error;
 use crate::host::search_path::DEFAULT_PATH;
 use crate::host::{Snapshot, account, resolve};
-use crate::model::{Access, View};
+use crate::model::{Access, Reason, View};
 use crate::show::{certificates, place_in_home, settings};
 
 /// Each names a folder that programs write to. One that is not writable inside moves to this
@@ -83,7 +83,9 @@ pub(crate) fn own(
         let Some(path) = path_in(name).filter(|path| path.is_absolute()) else { continue };
         let access = &view.covering(&resolve::locate(path)?.0).access;
         if !matches!(access, Access::Write | Access::Home) {
-            set(name, &home.join(host.within_home(path).unwrap_or(Path::new(place))));
+            let same_place = host.within_home(path).map(|rest| home.join(rest));
+            let is_usable = |own: &PathBuf| view.covering(own).reason != Reason::BesideWorkspace;
+            set(name, &same_place.filter(is_usable).unwrap_or_else(|| home.join(place)));
         }
     }
     // Root cannot give a file away inside, and tar would fail for trying.

@@ -1,7 +1,5 @@
 //! Readers of other programs' files. Each takes bytes and returns values, and has a fuzz target.
 
-pub(crate) mod git_config;
-pub(crate) mod git_index;
 pub(crate) mod passwd;
 pub(crate) mod pem;
 pub(crate) mod shebang;

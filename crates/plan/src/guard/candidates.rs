@@ -1,4 +1,4 @@
-//! The files and folders of the workspace that may need a guard, each once however it was reached.
+//! The files and folders that may need a guard, each once however it was reached.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -6,87 +6,153 @@ use std::path::{Path, PathBuf};
 use policy::Format;
 
 use super::record::Record;
-use super::repositories::Hooks;
-use super::{cover, names};
+use super::repositories::{Hooks, Role};
+use super::{cover, credentials, names};
 use crate::error::Error;
 use crate::host::{Found, Snapshot, disk, resolve};
-use crate::model::View;
+use crate::model::{Search, View};
 
 pub(super) struct Candidate {
     pub(super) found: Found,
-    /// Its format, if it is a file that keeps secrets. Otherwise git or an editor runs it.
-    pub(super) secrets: Option<Format>,
-    /// Whether it belongs to a git folder, which git never tracks.
-    pub(super) is_gits: bool,
+    pub(super) kind: Kind,
+}
+
+/// The command can add a name for a file by a link, so where there are two, the greater counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Kind {
+    /// A program on the host runs it.
+    Run,
+    /// Settings with tokens among them, such as `.npmrc`.
+    Mixed,
+    /// A file that a git config includes.
+    Included,
+    /// A repository's own config.
+    Config,
+    Reflog,
+    /// git follows it, and nothing needs to write it.
+    Fixed,
+    Dotenv,
+    Credential,
 }
 
 impl Candidate {
     /// The format in which it is searched for secrets, if it is.
     pub(super) fn format(&self) -> Option<Format> {
-        let of_settings = || cover::settings_format(&self.found.real);
-        self.secrets.or_else(of_settings).filter(|_| !self.found.meta.is_dir())
+        let path = &self.found.real;
+        let by_name = || names::secrets_format(path).or_else(|| cover::settings_format(path));
+        match self.kind {
+            _ if self.found.meta.is_dir() => None,
+            Kind::Run => by_name(),
+            Kind::Mixed => by_name().or(Some(Format::Settings)),
+            Kind::Included => by_name().or(Some(Format::Git)),
+            Kind::Config => Some(Format::Git),
+            Kind::Reflog => Some(Format::Prose),
+            Kind::Dotenv => Some(Format::Dotenv),
+            Kind::Fixed | Kind::Credential => None,
+        }
+    }
+
+    /// Whether it is guarded for what it holds, more than for what it would run.
+    pub(super) fn is_secret(&self) -> bool {
+        matches!(self.kind, Kind::Mixed | Kind::Reflog | Kind::Dotenv | Kind::Credential)
     }
 }
 
-/// By the top of the work tree that could track them.
-pub(super) type ByWorkTree = BTreeMap<Option<PathBuf>, Vec<Candidate>>;
+/// By their real paths.
+pub(super) type Candidates = BTreeMap<PathBuf, Candidate>;
 
-/// `searched` is what the search of the workspace found.
+/// `credentials` are the files to hide.
 pub(super) fn collect(
     host: &Snapshot<'_>,
     view: &View,
-    searched: &BTreeSet<PathBuf>,
+    search: &Search,
     hooks: &Hooks,
     record: &Record,
-) -> Result<ByWorkTree, Error> {
-    let mut all = BTreeMap::<PathBuf, Candidate>::new();
-    // Returns its real path, if it is a folder that is new.
-    let mut add = |path: &Path, secrets: Option<Format>| {
-        let Some(found) = resolve::find(path)?.filter(|found| {
+    credentials: &[PathBuf],
+) -> Result<Candidates, Error> {
+    let mut all = Candidates::new();
+    // With `is_last_resort`, it does not change what is known of a file already.
+    let mut add = |path: &Path, kind: Kind, is_last_resort: bool| {
+        let found = resolve::find(path)?.filter(|found| {
             let is_too_wide = found.meta.is_dir()
-                && (secrets.is_some()
-                    || host.workspace.real.starts_with(&found.real)
-                    || hooks.git_folders.contains(&found.real));
-            !is_too_wide && host.untrusted.root(&found.real).is_some() && view.shows(&found.real)
-        }) else {
-            return Ok::<_, Error>(None);
-        };
-        if let Some(known) = all.get_mut(&found.real) {
-            known.found.links.extend(found.links);
-            return Ok(None);
+                && match kind {
+                    Kind::Run => {
+                        hooks.git_folders.contains(&found.real)
+                            || host.workspace.real.starts_with(&found.real)
+                    }
+                    _ => true,
+                };
+            !is_too_wide && host.untrusted.is_in_this_launch(&found.real) && view.shows(&found.real)
+        });
+        match found.map(|found| (all.get_mut(&found.real), found)) {
+            Some((Some(known), found)) => {
+                known.found.links.extend(found.links);
+                known.kind = if is_last_resort { known.kind } else { known.kind.max(kind) };
+            }
+            Some((None, found)) => _ = all.insert(found.real.clone(), Candidate { found, kind }),
+            None => {}
         }
-        let folder = found.meta.is_dir().then(|| found.real.clone());
-        let is_gits = found.real.ends_with(".git")
-            || found.real.ancestors().any(|step| hooks.git_folders.contains(step));
-        all.insert(found.real.clone(), Candidate { found, secrets, is_gits });
-        Ok(folder)
+        Ok::<_, Error>(())
     };
-    // The first name by which a file is reached decides its format.
-    for path in searched.iter().chain(&record.files) {
-        names::secrets_format(path).map(|format| add(path, Some(format))).transpose()?;
-    }
-    for path in hooks.paths.iter().chain(&hooks.absent_work_trees) {
-        let Some(folder) = add(path, None)? else { continue };
-        // A hook is often a link to a script elsewhere in the project.
-        for (name, kind) in disk::list(&folder)?.unwrap_or_default() {
-            kind.is_symlink().then(|| add(&folder.join(name), None)).transpose()?;
+    for path in search.found.iter().chain(&record.files) {
+        match names::secrets_format(path) {
+            Some(Format::Dotenv) => add(path, Kind::Dotenv, false)?,
+            Some(_) => add(path, Kind::Mixed, false)?,
+            None => {}
         }
     }
+    for (path, role) in &hooks.paths {
+        let kind = match role {
+            Role::Config(_) if is_repositorys_own(path, hooks) => Kind::Config,
+            Role::Config(_) => Kind::Included,
+            Role::Pointer { can_go: false } => Kind::Fixed,
+            Role::Hooks | Role::Script | Role::Setting => Kind::Run,
+            _ => continue,
+        };
+        add(path, kind, false)?;
+        // A hook is often a link to a script elsewhere in the project.
+        let entries = (*role == Role::Setting).then(|| disk::list(path)).transpose()?.flatten();
+        for (name, _) in entries.into_iter().flatten().filter(|(_, kind)| kind.is_symlink()) {
+            add(&path.join(name), Kind::Run, false)?;
+        }
+    }
+    credentials::reflogs(&hooks.logs)?.iter().try_for_each(|log| add(log, Kind::Reflog, false))?;
+    credentials.iter().try_for_each(|file| add(file, Kind::Credential, false))?;
+    // What was withheld stays so, even if nothing leads to it any more.
     for path in &record.files {
-        add(path, cover::settings_format(path).is_none().then_some(Format::Dotenv))?;
+        let kind = match credentials::judge(path)? {
+            Some(_) if host.policy.hide_credential_files => Kind::Credential,
+            Some(_) => continue,
+            None if is_gits(path) && path.iter().any(|name| name == "logs") => Kind::Reflog,
+            None if is_gits(path) => Kind::Included,
+            None if cover::settings_format(path).is_some() => Kind::Run,
+            None => Kind::Dotenv,
+        };
+        add(path, kind, true)?;
     }
-
-    let mut groups = ByWorkTree::new();
-    for candidate in all.into_values() {
-        let top = work_tree_of(&candidate.found.real, searched).filter(|_| !candidate.is_gits);
-        groups.entry(top.map(Into::into)).or_default().push(candidate);
-    }
-    Ok(groups)
+    Ok(all)
 }
 
-/// The top of the innermost work tree that holds `path`.
-pub(super) fn work_tree_of<'a>(path: &'a Path, searched: &BTreeSet<PathBuf>) -> Option<&'a Path> {
-    path.ancestors().skip(1).find(|folder| searched.contains(&folder.join(".git")))
+/// Whether it is a git folder's `config` or `config.worktree`.
+pub(super) fn is_repositorys_own(config: &Path, hooks: &Hooks) -> bool {
+    config.parent().is_some_and(|folder| hooks.git_folders.contains(folder))
+        && (config.ends_with("config") || config.ends_with("config.worktree"))
+}
+
+/// git tracks nothing with `.git` in its path.
+pub(super) fn is_gits(path: &Path) -> bool {
+    path.iter().any(|name| name == ".git")
+}
+
+/// The top of the innermost work tree that could track `path`.
+pub(super) fn work_tree_of<'a>(
+    path: &'a Path,
+    tops: &BTreeMap<PathBuf, PathBuf>,
+) -> Option<&'a Path> {
+    path.ancestors()
+        .skip(1)
+        .find(|folder| tops.contains_key(*folder))
+        .filter(|top| !is_gits(path.strip_prefix(top).unwrap_or(path)))
 }
 
 /// Whether `file` belongs to a vendored crate, each file of which cargo checks against a checksum.

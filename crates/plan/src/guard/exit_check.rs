@@ -1,31 +1,62 @@
-//! Tells, after a launch, which of the files that git or an editor runs are new or changed. Most
-//! could not be made read-only, because git tracks them or they did not exist.
+//! Tells, after a launch, which of the files that are run outside are new or changed. They could
+//! not be shadowed, because git tracks them or they did not exist.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
 
-use super::candidates::work_tree_of;
-use super::names::is_skipped;
-use super::repositories::{Hooks, MAX_STEPS};
-use super::search;
-use super::tracked::Indexes;
+use policy::Protection;
+
+use super::repairs::Repairs;
+use super::repositories::{Hooks, Role};
+use super::stamps::{Stamps, stamp};
 use super::workspace::Findings;
+use super::{other_programs, search, shadows, staging};
 use crate::error::Error;
-use crate::host::{Snapshot, disk, resolve};
-use crate::model::{Access, Baseline, Changes, Gap, GuardedFile, Reason, Search, Stamp, View};
+use crate::host::{Found, Snapshot, disk, repository};
+use crate::model::{Access, Baseline, Changes, Gap, Search, ShadowStore, View};
+
+/// The most that is kept of the scripts that the command can write, to put back.
+const MAX_SAVED: u64 = 32 << 20;
 
 /// What `changes` will compare with. `view` is the finished one.
-pub(crate) fn baseline(findings: Findings, view: &View) -> Result<Baseline, Error> {
-    let Findings { search, places, hooks } = findings;
+pub(crate) fn baseline(
+    host: &Snapshot<'_>,
+    findings: Findings,
+    view: &View,
+) -> Result<Baseline, Error> {
+    let Findings { search, places, hooks, lifted, .. } = findings;
     let Stamps { writable, guarded, gaps, .. } = Stamps::of(&hooks, view);
     if let Some(Gap::Failed(message)) = gaps.iter().find(|gap| matches!(gap, Gap::Failed(_))) {
         return Err(Error::Host(message.clone()));
     }
-    let gaps = [hooks.gaps, gaps].concat();
-    Ok(Baseline { search, places, git_folders: hooks.git_folders, writable, guarded, gaps })
+    let (mut saved, mut bytes_left) = (BTreeMap::new(), MAX_SAVED);
+    for (path, found) in &writable {
+        if matches!(
+            hooks.paths.get(path),
+            Some(Role::Script | Role::Sequencer | Role::Pointer { .. })
+        ) && let Some(text) =
+            disk::read_whole(&found.real, bytes_left.min(shadows::MAX_BYTES))?.whole()
+        {
+            bytes_left -= text.len() as u64;
+            saved.insert(found.real.clone(), (found.meta.mode(), text));
+        }
+    }
+    Ok(Baseline {
+        links: writable.values().flat_map(|found| found.links.clone()).collect(),
+        writable: writable.into_iter().map(|(path, found)| (path, stamp(&found))).collect(),
+        // Where nothing is shadowed, the user's own changes cannot be told from the command's.
+        may_repair: host.layers.namespaces
+            && !host.policy.waive.contains(&Protection::WorkspaceHooks),
+        gaps: [hooks.gaps, gaps].concat(),
+        git_folders: hooks.git_folders,
+        known: hooks.known,
+        search,
+        places,
+        guarded,
+        saved,
+        lifted,
+    })
 }
 
 /// Under `--exec` no process of stockade's is left to watch or to check.
@@ -40,16 +71,66 @@ pub(crate) fn gaps_of_exec(host: &Snapshot<'_>, view: &View) -> Vec<Gap> {
 }
 
 /// Looks again. A part that fails becomes a gap, and the other parts go on.
-pub(crate) fn changes(before: &Baseline, view: &View) -> Changes {
+pub(crate) fn changes(before: &Baseline, view: &View, store: Option<&ShadowStore>) -> Changes {
     let mut changes = Changes::default();
-    let gaps = &mut changes.gaps;
     let search = search::again(&before.search).unwrap_or_else(|error| {
-        gaps.push(error.into());
-        Search { found: before.search.found.clone(), ..Search::default() }
+        changes.gaps.push(error.into());
+        Search {
+            found: before.search.found.clone(),
+            rules: before.search.rules.clone(),
+            ..Search::default()
+        }
     });
-    gaps.extend(search.left_out.first().map(|folder| Gap::SearchLimit(folder.path.clone())));
-    let hooks = Hooks::find(&search.found, &before.places, view);
+    let mut hooks = Hooks::find(&search, &before.places, view, Some(&before.known));
+    changes.gaps.extend(other_programs::add(&search, &mut hooks.paths).err().map(Gap::from));
     let now = Stamps::of(&hooks, view);
+    changes.gaps.extend(new_gaps(before, &search, &hooks, &now, view));
+
+    let check = Repairs { before, hooks: &hooks, view, store };
+    let is_changed = |(path, found): &(&PathBuf, &Found)| {
+        before.writable.get(*path) != Some(&stamp(found))
+            || found.links.iter().any(|own| !before.links.contains(own))
+    };
+    for (path, found) in now.writable.iter().filter(is_changed) {
+        let failure = judge(&check, path, found, &mut changes).err();
+        changes.gaps.extend(failure.map(Gap::from));
+    }
+    for folder in before.git_folders.union(&hooks.git_folders) {
+        match is_stray(folder, view) {
+            Ok(true) => changes.strays.push(folder.join("commondir")),
+            answer => changes.gaps.extend(answer.err().map(Gap::from)),
+        }
+    }
+    let new_folders = || hooks.git_folders.difference(&before.git_folders);
+    changes
+        .repairs
+        .extend(new_folders().filter_map(|folder| check.of_copied_link(&folder.join("config"))));
+    changes.repairs.sort_by(|a, b| a.path.cmp(&b.path));
+    changes.repairs.dedup_by(|a, b| a.path == b.path);
+
+    let pointers = new_folders().filter_map(|folder| hooks.absent_work_trees.get(folder));
+    let private =
+        pointers.filter(|own| matches!(view.covering(own).access, Access::Home | Access::Scratch));
+    changes.private_work_trees = private.filter_map(|own| own.parent()).map(Into::into).collect();
+    changes.replaced = replaced(before, &now, &hooks);
+    match staging::staged(view, &hooks.work_trees, &search.rules) {
+        Ok(staged) => changes.staged = staged,
+        Err(error) => changes.gaps.push(error.into()),
+    }
+    changes.incomplete = !changes.gaps.is_empty();
+    changes
+}
+
+fn new_gaps(
+    before: &Baseline,
+    search: &Search,
+    hooks: &Hooks,
+    now: &Stamps,
+    view: &View,
+) -> Vec<Gap> {
+    let mut gaps =
+        Vec::from_iter(search.left_out.first().map(|own| Gap::SearchLimit(own.path.clone())));
+    gaps.extend(search.too_deep.first().map(|own| Gap::TooDeep(own.path.clone())));
     let known: BTreeSet<_> =
         before.search.closed.iter().map(|own| (&own.path, own.inode)).collect();
     let closed = search.closed.iter().filter(|own| !known.contains(&(&own.path, own.inode)));
@@ -58,134 +139,67 @@ pub(crate) fn changes(before: &Baseline, view: &View) -> Changes {
     gaps.extend(
         hooks.gaps.iter().chain(&now.gaps).filter(|gap| !before.gaps.contains(gap)).cloned(),
     );
-
-    // It would make git take hooks and config from wherever it says.
-    for file in before.git_folders.union(&hooks.git_folders).map(|own| own.join("commondir")) {
-        match disk::exists(&file) {
-            Ok(true) if view.covering(&file).access == Access::Write => changes.strays.push(file),
-            answer => gaps.extend(answer.err().map(Gap::from)),
-        }
-    }
-    changes.staged = staged_copies(&search, view).unwrap_or_else(|error| {
-        gaps.push(error.into());
-        Vec::new()
-    });
-    let changed =
-        now.writable.into_iter().filter(|(path, now)| before.writable.get(path) != Some(now));
-    changes.files = changed.map(|(path, _)| path).collect();
-    let replaced = now.guarded.into_iter().filter(|(path, now)| {
-        before.guarded.get(path).is_some_and(|then| {
-            then.identity != now.identity
-                && (now.risky_entries.is_none() || then.risky_entries != now.risky_entries)
-        })
-    });
-    changes.replaced = replaced.map(|(path, _)| path).collect();
-    changes.incomplete = !changes.gaps.is_empty();
-    changes
+    gaps
 }
 
-/// `git add -A` inside stages the copy of a `.env` that is not ignored, and a checkout outside
-/// would then write that copy over the real file.
-fn staged_copies(search: &Search, view: &View) -> Result<Vec<PathBuf>, Error> {
-    let mut by_work_tree = BTreeMap::<&Path, Vec<(&Path, &[u8])>>::new();
-    for grant in view.grants().filter(|grant| grant.reason == Reason::WorkspaceSecret) {
-        if let (Access::Copy(copy), Some(top)) =
-            (&grant.access, work_tree_of(&grant.path, &search.found))
-        {
-            by_work_tree.entry(top).or_default().push((&grant.path, copy));
+/// About one file that is new or has changed.
+fn judge(
+    check: &Repairs<'_>,
+    path: &Path,
+    found: &Found,
+    changes: &mut Changes,
+) -> Result<(), Error> {
+    let is_lifted = found.real.ancestors().any(|step| check.before.lifted.contains(step));
+    match check.hooks.paths.get(path) {
+        Some(Role::Dotenv) => {
+            let text = disk::read_settings(&found.real)?;
+            changes.files.extend(
+                text.is_none_or(|text| other_programs::loads_code(&text)).then(|| path.into()),
+            );
         }
+        None | Some(Role::Setting | Role::Watched) => changes.files.push(path.into()),
+        Some(role) => match check.of(path, role, found)? {
+            Some(repair) if check.before.may_repair && !is_lifted => changes.repairs.push(repair),
+            repair => changes.files.extend(repair.map(|_| path.into())),
+        },
     }
-    let (mut staged, mut indexes) = (Vec::new(), Indexes::new());
-    for (top, copies) in by_work_tree {
-        let tracked = indexes.tracked(top, copies.iter().map(|(path, _)| *path))?;
-        for (file, copy) in copies {
-            if tracked.has_contents(file, copy)
-                && disk::read_settings(file)?.as_deref() != Some(copy)
-            {
-                staged.push(file.into());
-            }
-        }
-    }
-    Ok(staged)
+    Ok(())
 }
 
-/// The state of all that is run, and of all that lies below it.
-#[derive(Default)]
-struct Stamps {
-    writable: BTreeMap<PathBuf, Stamp>,
-    guarded: BTreeMap<PathBuf, GuardedFile>,
-    gaps: Vec<Gap>,
-    /// The folders that were entered, by their real paths: links may lead in a circle.
-    entered: BTreeSet<PathBuf>,
+/// A `commondir` makes git take hooks and config from wherever it says. Only a linked work tree
+/// needs one, and that names the repository around it.
+fn is_stray(folder: &Path, view: &View) -> Result<bool, Error> {
+    let file = folder.join("commondir");
+    if view.covering(&file).access != Access::Write || !disk::exists(&file)? {
+        return Ok(false);
+    }
+    let named = repository::follow(&file, "")?;
+    Ok(named.is_none_or(|named| repository::common_by_place(folder) != Some(&named.real)))
 }
 
-impl Stamps {
-    fn of(hooks: &Hooks, view: &View) -> Self {
-        let (mut stamps, mut steps) = (Self::default(), 0);
-        // Level by level, so that one huge folder cannot keep the check from the other hooks.
-        let mut pending: std::collections::VecDeque<_> =
-            hooks.paths.iter().map(|path| (path.clone(), true)).collect();
-        while let Some((path, may_enter)) = pending.pop_front() {
-            match stamps.add(&path, may_enter, hooks, view) {
-                Ok(within) if steps + within.len() > MAX_STEPS => {
-                    stamps.gaps.push(Gap::TooManyGitFiles(path))
-                }
-                Ok(within) => {
-                    steps += within.len();
-                    pending.extend(within);
-                }
-                Err(gap) => stamps.gaps.push(gap),
-            }
+/// The guarded files that the host has replaced. A config counts only if it could run something new.
+fn replaced(before: &Baseline, now: &Stamps, hooks: &Hooks) -> Vec<PathBuf> {
+    let has_risky_entry = |path: &PathBuf| {
+        let is_risky = |entry: &git::config::Entry| {
+            git::harmless::condition(&entry.key, &entry.value).is_none()
+                && before
+                    .known
+                    .get(path)
+                    .is_none_or(|known| !known.contains(&super::repositories::digest(entry)))
+        };
+        match hooks.paths.get(path) {
+            Some(Role::Dotenv) => disk::read_settings(path)
+                .ok()
+                .flatten()
+                .is_none_or(|text| other_programs::loads_code(&text)),
+            _ => hooks.entries.get(path).is_none_or(|entries| entries.iter().any(is_risky)),
         }
-        stamps
-    }
-
-    /// Returns the entries of a folder, each with whether it may be entered in turn.
-    fn add(
-        &mut self,
-        path: &Path,
-        may_enter: bool,
-        hooks: &Hooks,
-        view: &View,
-    ) -> Result<Vec<(PathBuf, bool)>, Gap> {
-        let Some(found) = resolve::find(path)? else { return Ok(Vec::new()) };
-        let (real, meta) = (&found.real, &found.meta);
-        let is_writable = |path: &Path| view.covering(path).access == Access::Write;
-        if view.get(real).is_some_and(|grant| {
-            matches!(grant.reason, Reason::WorkspaceHook | Reason::WorkspaceSecret)
-        }) && is_writable(real.parent().unwrap_or(real))
-        {
-            let risky_entries = hooks.configs.get(real).map(|config| config.risky_entries);
-            self.guarded
-                .insert(real.clone(), GuardedFile { identity: identity(meta), risky_entries });
-        }
-        if meta.is_dir() && may_enter && view.shows(real) && self.entered.insert(real.clone()) {
-            let entries = match disk::list(real)?.filter(|_| !found.is_closed()) {
-                None if is_writable(real) => return Err(Gap::Closed(path.into())),
-                entries => entries.unwrap_or_default().into_iter(),
-            };
-            // A hook in a read-only folder may be a link to a file that is not.
-            let matters = entries.filter(|(name, kind)| {
-                (kind.is_symlink() || is_writable(real))
-                    && !name.as_encoded_bytes().ends_with(b".sample")
-            });
-            return Ok(matters.map(|(name, _)| (path.join(&name), !is_skipped(&name))).collect());
-        }
-        if is_writable(real) || found.links.iter().any(|(at, _)| is_writable(at)) {
-            let nanoseconds =
-                i128::from(meta.ctime()) * 1_000_000_000 + i128::from(meta.ctime_nsec());
-            self.writable
-                .insert(path.into(), Stamp { inode: meta.ino(), nanoseconds, size: meta.size() });
-        }
-        Ok(Vec::new())
-    }
-}
-
-/// An inode's number can be used again, but not with the same time of birth.
-fn identity(meta: &Metadata) -> Stamp {
-    let birth = meta.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-    let nanoseconds = birth.unwrap_or_default().as_nanos().cast_signed();
-    Stamp { inode: meta.ino(), nanoseconds, size: 0 }
+    };
+    let replaced = now
+        .guarded
+        .iter()
+        .filter(|(path, now)| before.guarded.get(*path).is_some_and(|then| then != *now));
+    replaced.map(|(path, _)| path).filter(|path| has_risky_entry(path)).cloned().collect()
 }
 
 #[cfg(test)]
@@ -228,11 +242,11 @@ mod tests {
         let machine = Machine::new();
         machine.write(".git/HEAD", "");
         let changes = after(&machine, || {
-            machine.write(".git/config", "[include]\npath = config\n".repeat(20));
+            machine.write(".git/config", vec![b'#'; (16 << 20) + 1]);
             machine.write(".git/commondir", "../x");
             machine.write(".mcp.json", "");
         });
-        assert_eq!(changes.gaps, [Gap::TooManyGitFiles(machine.path(".git/config"))]);
+        assert_eq!(changes.gaps, [Gap::ConfigTooLarge(machine.path(".git/config"))]);
         assert_eq!(changes.strays, [machine.path(".git/commondir")]);
         assert!(changes.incomplete && changes.files.contains(&machine.path(".mcp.json")));
     }

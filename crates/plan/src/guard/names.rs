@@ -1,33 +1,22 @@
-//! The names that the workspace is searched for.
+//! The names by which a search knows files with secrets, and folders that it need not enter.
 
 use std::ffi::OsStr;
 use std::path::Path;
 
 use policy::Format;
 
-/// Not searched: they hold other people's files, and most of a project's entries.
+/// Not searched for secrets: they hold other people's files, and most of a project's entries.
 #[rustfmt::skip]
 const SKIPPED: &[&str] = &[
     "node_modules", "target", ".venv", "venv", "site-packages", "__pycache__", ".tox",
     ".mypy_cache", ".gradle", ".next", ".terraform",
 ];
 
-/// Files and folders from which an agent, an editor or a hook manager takes commands to run.
-#[rustfmt::skip]
-pub(super) const RUN_OUTSIDE: &[(&str, &[&str])] = &[
-    (".claude", &["settings.json", "settings.local.json", "hooks"]),
-    (".gemini", &["settings.json"]),
-    (".opencode", &["opencode.json", "plugin", "plugins", "tool", "tools"]),
-    (".cursor", &["mcp.json", "hooks.json"]),
-    (".vscode", &["settings.json", "tasks.json", "launch.json", "mcp.json"]),
-    (".zed", &["settings.json", "tasks.json"]),
-    (".idea", &["workspace.xml", "runConfigurations"]),
-    (".cargo", &["config.toml", "config"]),
-    (".codex", &[]), (".mcp.json", &[]), ("opencode.json", &[]), ("opencode.jsonc", &[]),
-    (".aider.conf.yml", &[]), (".envrc", &[]), (".husky", &[]), (".githooks", &[]),
-    (".pre-commit-config.yaml", &[]), (".lefthook.yml", &[]), ("lefthook.yml", &[]),
-    ("lefthook-local.yml", &[]), (".devcontainer", &[]),
-];
+/// A skipped folder, and the place in it to which a build copies the project's `.env` files.
+pub(super) const BUILT_COPIES: (&str, &str) = (".next", "standalone");
+
+/// Each may go on after a `.`, `-` or `_`, as in `.env.local`.
+const DOTENV: &[&str] = &[".env", ".envrc", ".flaskenv", ".dev.vars", ".netrc", ".git-credentials"];
 
 /// Settings files that often hold a token.
 const MIXED: &[&str] = &[".npmrc", ".yarnrc", ".yarnrc.yml", ".pypirc", ".gitconfig", "pip.conf"];
@@ -35,31 +24,87 @@ const MIXED: &[&str] = &[".npmrc", ".yarnrc", ".yarnrc.yml", ".pypirc", ".gitcon
 /// Endings of a `.env` that is meant to be shared.
 const SAMPLES: &[&str] = &[".example", ".sample", ".template", ".dist"];
 
-/// Whether no search enters a folder of this name.
+/// What people and editors add to the name of a copy. So does a number or a date.
+const COPIES: &str = "bak backup bk old orig save copy tmp new local swp swo prod dev staging txt";
+
+/// Endings of files that may be nothing but a credential. So may one with no ending.
+const KEY_ENDINGS: &str = "pem key p8 ppk asc priv private json tfstate";
+
+/// Whether no search for secrets enters a folder of this name.
 pub(super) fn is_skipped(name: &OsStr) -> bool {
     name == ".git" || SKIPPED.iter().any(|own| name == *own)
 }
 
-/// Whether git, an agent or an editor runs what it finds at or below this name.
-pub(crate) fn is_run_outside(name: &OsStr) -> bool {
-    name == ".git" || RUN_OUTSIDE.iter().any(|(own, _)| name == *own)
-}
-
 /// A quick first test, since it is put to every entry.
 pub(super) fn may_matter(name: &[u8]) -> bool {
-    name.starts_with(b".")
-        || name.ends_with(b".env")
-        || [&b"opencode."[..], b"lefthook", b"pip.conf"].iter().any(|start| name.starts_with(start))
+    matches!(name.first(), Some(b'.' | b'#'))
+        || name == b"HEAD"
+        || name.starts_with(b"pip.conf")
+        || name.windows(4).any(|part| part == b".env")
 }
 
 /// The format of a file that keeps secrets, if `path` names one.
 pub(super) fn secrets_format(path: &Path) -> Option<Format> {
     let name = path.file_name()?.to_string_lossy();
-    let is_dotenv = [".env.", ".env-", ".env_"].iter().any(|start| name.starts_with(start))
-        || name.ends_with(".env")
-        || [".envrc", ".flaskenv", ".dev.vars", ".netrc", ".git-credentials"].contains(&&*name);
-    if is_dotenv && !SAMPLES.iter().any(|end| name.ends_with(end)) {
-        return Some(Format::Dotenv);
+    let name = original(&name);
+    let starts_as = |own: &&str| {
+        name.strip_prefix(own)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '-', '_', ' ']))
+    };
+    if DOTENV.iter().any(starts_as) || name.ends_with(".env") {
+        return (!SAMPLES.iter().any(|end| name.ends_with(end))).then_some(Format::Dotenv);
     }
-    MIXED.contains(&&*name).then(|| Format::of(path))
+    MIXED.contains(&name).then(|| Format::of(name.as_ref()))
+}
+
+/// Whether a file of this name is worth opening to see if it is a key.
+pub(super) fn may_be_key(name: &[u8]) -> bool {
+    let name = String::from_utf8_lossy(name);
+    let ending = original(&name).trim_start_matches('.').rsplit_once('.').map(|(_, ending)| ending);
+    ending.is_none_or(|ending| KEY_ENDINGS.split(' ').any(|own| own.eq_ignore_ascii_case(ending)))
+        || ending != Some("pub") && name.starts_with("id_")
+}
+
+/// The name of the file that this may be a copy of.
+fn original(name: &str) -> &str {
+    let mut name = name.trim_matches('#').trim_end_matches('~');
+    let is_copy = |ending: &str| {
+        COPIES.split(' ').any(|own| own.eq_ignore_ascii_case(ending))
+            || ending.bytes().all(|byte| byte.is_ascii_digit() || b"-_~".contains(&byte))
+    };
+    while let Some((start, _)) =
+        name.rsplit_once('.').filter(|(start, end)| !start.is_empty() && is_copy(end))
+    {
+        name = start;
+    }
+    name
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_of_a_dotenv_is_one_and_a_sample_or_a_source_file_is_not() {
+        let format =
+            |name: &str| secrets_format(name.as_ref()).filter(|_| may_matter(name.as_bytes()));
+        for name in [
+            ".env~",
+            "#.env#",
+            ".env copy",
+            ".envrc.local",
+            ".dev.vars.staging",
+            "prod.env.bak",
+            "prod.env.2026-01-02",
+            ".prod.env.swp",
+            ".env.~1~",
+            "a.env~",
+        ] {
+            assert_eq!(format(name), Some(Format::Dotenv), "{name}");
+        }
+        assert_eq!(format(".npmrc.bak"), Some(Format::Settings));
+        for name in [".env.example", ".env.example.bak", "vite.env.d.ts", ".environment", "env"] {
+            assert_eq!(format(name), None, "{name}");
+        }
+    }
 }

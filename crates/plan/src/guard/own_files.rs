@@ -5,10 +5,11 @@ use crate::error::Error;
 use crate::host::{Found, Snapshot, resolve};
 use crate::model::{Access, Effect, Reason, View};
 
-/// `uses_state` says that this launch creates the state folder if it is missing.
-pub(crate) fn guard(host: &Snapshot<'_>, view: &View, uses_state: bool) -> Result<Guarded, Error> {
+pub(crate) fn guard(host: &Snapshot<'_>, view: &View) -> Result<Guarded, Error> {
     let mut out = Guarded::default();
-    if let Some(state) = host.state.as_ref().filter(|state| uses_state || state.exists()) {
+    if let Some(state) =
+        host.state.as_ref().filter(|state| host.usable_state().is_some() || state.exists())
+    {
         let found = Found { real: state.real.clone(), ..state.nearest.clone() };
         out.cover(&found, Access::Hidden, Reason::State);
     }
@@ -32,9 +33,8 @@ mod tests {
     fn the_config_is_read_only_and_the_state_is_hidden_even_before_it_exists() {
         let mut machine = Machine::new();
         machine.set("XDG_CONFIG_HOME", machine.workspace());
-        let guard = |uses_state| machine.stage(|host, view| super::guard(host, view, uses_state));
-        let before = guard(false).unwrap();
-        assert!(before.restrictions.is_empty() && before.notices[0].contains("could create"));
+        let guard = || machine.stage(super::guard).unwrap();
+        assert!(guard().notices[0].contains("could create"));
 
         machine.write("stockade/config.toml", "");
         let expected = [
@@ -42,6 +42,6 @@ mod tests {
             "pin stockade/config.toml",
             "read stockade/config.toml",
         ];
-        assert_eq!(machine.restrictions(&guard(true).unwrap().restrictions), expected);
+        assert_eq!(machine.restrictions(&guard().restrictions), expected);
     }
 }

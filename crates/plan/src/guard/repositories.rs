@@ -1,18 +1,22 @@
-//! Finds what will later be run from a workspace, outside the sandbox: git's hooks and config in
-//! every repository, and the settings of agents and editors.
+//! Finds the repositories as git would, by their contents and by the links in an index, and in each
+//! the files that can make git run something.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use git::config::{self, Entry, MAX_INCLUDES};
+use git::harmless::{self, Condition};
+use git::{programs, sequencer};
 use sha1_smol::Sha1;
 
-use super::names::RUN_OUTSIDE;
-use crate::formats::git_config::{self, Entry, MAX_INCLUDES};
+use super::search;
+use super::tracked::Indexes;
 use crate::host::disk::{self, Contents};
 use crate::host::{repository, resolve};
-use crate::model::{Gap, Places, View};
+use crate::model::{Access, Gap, Known, Places, Search, View};
 
 /// A limit on what a sandbox may have built to keep stockade busy.
 pub(super) const MAX_STEPS: usize = 200_000;
@@ -20,67 +24,133 @@ pub(super) const MAX_STEPS: usize = 200_000;
 /// This many bytes of config count as one step.
 const BYTES_PER_STEP: usize = 1024;
 
+/// How a file or folder comes to be run outside the sandbox.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    /// git's config, or a file that it includes.
+    Config(Rc<Repository>),
+    /// A folder in which git looks for hooks.
+    Hooks,
+    /// A hook, or a script that a config names.
+    Script,
+    /// It says where a repository is. Any but the workspace's own can go with its work tree.
+    Pointer { can_go: bool },
+    /// The path of a remote, with a link on the way.
+    Remote,
+    /// The state of a paused rebase.
+    Sequencer,
+    /// An index that links to a place outside its work tree.
+    ForgedIndex,
+    /// Another program runs it.
+    Setting,
+    /// The same, but it is only reported.
+    Watched,
+    /// A `.env`, which counts only if it sets a variable that loads code.
+    Dotenv,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Repository {
+    pub(super) git_folder: PathBuf,
+    pub(super) top: Option<PathBuf>,
+}
+
 #[derive(Default)]
 pub(super) struct Hooks {
-    /// Files and folders that are run, or would be if they were created.
-    pub(super) paths: BTreeSet<PathBuf>,
-    /// Every git folder.
+    /// All that is run, by the path that names it.
+    pub(super) paths: BTreeMap<PathBuf, Role>,
     pub(super) git_folders: BTreeSet<PathBuf>,
-    /// git's records of linked work trees that are out of view. To git inside such a work tree
-    /// is gone, and `git gc` would prune its record.
-    pub(super) absent_work_trees: BTreeSet<PathBuf>,
+    /// The top of each work tree, and the git folder that it shares with its repository's others.
+    pub(super) work_trees: BTreeMap<PathBuf, PathBuf>,
+    /// git's record of each linked work tree that is out of view, and where that should be.
+    pub(super) absent_work_trees: BTreeMap<PathBuf, PathBuf>,
+    /// The folders with reflogs.
+    pub(super) logs: Vec<PathBuf>,
     /// Folders of git's that could not be searched.
     pub(super) closed: BTreeSet<PathBuf>,
-    /// Each git config file, by its real path.
-    pub(super) configs: BTreeMap<PathBuf, Config>,
+    /// For each config file, by its real path.
+    pub(super) known: BTreeMap<PathBuf, Known>,
+    /// The entries of those files that are not plainly harmless.
+    pub(super) entries: BTreeMap<PathBuf, Rc<[Entry]>>,
     pub(super) gaps: Vec<Gap>,
 }
 
-#[derive(Clone)]
-pub(super) struct Config {
-    /// The entries that name another config file, or something to run.
-    naming: Rc<[Entry]>,
-    /// A digest of all the entries that could make git run something.
-    pub(super) risky_entries: [u8; 20],
-}
-
 impl Hooks {
-    /// `found` is from the search of the workspace. One repository's failure stops no other's.
-    pub(super) fn find(found: &BTreeSet<PathBuf>, places: &Places, view: &View) -> Self {
-        let mut walk =
-            Walk { hooks: Self::default(), view, places, steps: 0, unopened: Vec::new() };
-        let mut tops = Vec::new();
-        for path in found {
-            let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { continue };
-            match RUN_OUTSIDE.iter().find(|(own, _)| name == *own) {
-                Some((_, [])) => _ = walk.hooks.paths.insert(path.clone()),
-                Some((_, parts)) => {
-                    walk.hooks.paths.extend(parts.iter().map(|part| path.join(part)))
-                }
-                None => tops.extend((name == ".git").then_some(folder)),
-            }
-        }
+    /// One repository's failure stops no other's. At exit, only the entries that were there
+    /// `before` are followed: the others are the host's, or are about to be taken out.
+    pub(super) fn find(
+        search: &Search,
+        places: &Places,
+        view: &View,
+        before: Option<&BTreeMap<PathBuf, Known>>,
+    ) -> Self {
+        let mut walk = Walk {
+            hooks: Self::default(),
+            search,
+            places,
+            view,
+            before,
+            steps: 0,
+            pending: Vec::new(),
+            indexes: Indexes::new(),
+        };
         // The work trees come first, so that no number of submodules can keep the walk from one.
-        for top in tops {
+        for top in folders_with(search, ".git") {
             walk.attempt(|walk| walk.work_tree(top));
         }
-        if let Some(folder) = &places.repository {
-            walk.attempt(|walk| walk.repository(folder, None));
+        if let Some((_, top)) = &places.repository {
+            walk.attempt(|walk| walk.work_tree(top));
         }
-        while let Some(folder) = walk.unopened.pop() {
-            walk.attempt(|walk| walk.dependents(&folder));
+        walk.pending.extend(folders_with(search, "HEAD").map(|own| Next::Unknown(own.into())));
+        let role = Role::Config(Rc::new(Repository { git_folder: "/".into(), top: None }));
+        walk.hooks
+            .paths
+            .extend(places.settings.files.iter().map(|file| (file.clone(), role.clone())));
+        for file in &places.settings.files {
+            walk.attempt(|walk| {
+                match resolve::find(file)?.filter(|found| view.can_write_in(&found.real)) {
+                    Some(found) => walk.read(found.real).map(drop),
+                    None => Ok(()),
+                }
+            });
+        }
+        while let Some(next) = walk.pending.pop() {
+            walk.attempt(|walk| walk.take(next));
         }
         walk.hooks
     }
 }
 
+fn folders_with<'a>(search: &'a Search, name: &'a str) -> impl Iterator<Item = &'a Path> {
+    search.found.iter().filter(move |path| path.ends_with(name)).filter_map(|path| path.parent())
+}
+
+/// What stands for an entry in [`Known`].
+pub(super) fn digest(entry: &Entry) -> [u8; 20] {
+    Sha1::from([entry.key.dotted(), entry.value.clone()].join(&0)).digest().bytes()
+}
+
+/// A folder that is yet to be looked at.
+enum Next {
+    /// It may be a work tree, a git folder or neither.
+    Unknown(PathBuf),
+    /// A git folder's `modules`, or a folder in that. A submodule's name may have slashes in it.
+    Modules(PathBuf),
+    /// A git folder's `worktrees`.
+    Linked(PathBuf),
+    /// A git folder whose index may link to more repositories, and its work tree if that is known.
+    Index(PathBuf, Option<PathBuf>),
+}
+
 struct Walk<'a> {
     hooks: Hooks,
-    view: &'a View,
+    search: &'a Search,
     places: &'a Places,
+    view: &'a View,
+    before: Option<&'a BTreeMap<PathBuf, Known>>,
     steps: usize,
-    /// Git folders whose linked work trees and submodules are yet to be listed.
-    unopened: Vec<PathBuf>,
+    pending: Vec<Next>,
+    indexes: Indexes,
 }
 
 impl Walk<'_> {
@@ -90,127 +160,264 @@ impl Walk<'_> {
         self.hooks.gaps.extend(gap.filter(|_| !was_spent));
     }
 
-    fn work_tree(&mut self, top: &Path) -> Result<(), Gap> {
-        let pointer = top.join(".git");
-        if disk::entry(&pointer)?.is_some_and(|meta| !meta.is_dir()) {
-            self.hooks.paths.insert(pointer);
-        }
-        let folder = repository::folder_of(top)?.filter(|folder| self.view.shows(&folder.real));
-        let Some(folder) = folder.map(|folder| folder.real) else { return Ok(()) };
-        self.hooks.paths.extend(self.places.hooks_paths.iter().map(|path| top.join(path)));
-        self.repository(repository::common_folder(&folder).unwrap_or(&folder), Some(top))?;
-        self.config(&folder.join("config.worktree"), Some(top), 0)
-    }
-
-    fn repository(&mut self, folder: &Path, top: Option<&Path>) -> Result<(), Gap> {
-        let is_new = self.hooks.git_folders.insert(folder.into());
-        if is_new && !self.is_closed(folder)? {
-            self.hooks.paths.extend(["hooks", "config.worktree"].map(|name| folder.join(name)));
-            self.unopened.push(folder.into());
-        }
-        if is_new || top.is_some() { self.config(&folder.join("config"), top, 0) } else { Ok(()) }
-    }
-
-    fn dependents(&mut self, folder: &Path) -> Result<(), Gap> {
-        for linked in self.folders_in(&folder.join("worktrees"))? {
-            let names = ["commondir", "gitdir", "config.worktree"];
-            self.hooks.paths.extend(names.map(|name| linked.join(name)));
-            let pointer = repository::follow(&linked.join("gitdir"), "")?;
-            if pointer.is_some_and(|pointer| !self.view.shows(&pointer.real)) {
-                self.hooks.absent_work_trees.insert(linked);
+    fn take(&mut self, next: Next) -> Result<(), Gap> {
+        match next {
+            Next::Unknown(folder) if !self.view.shows(&folder) => {}
+            Next::Unknown(folder) => {
+                let has = |name| disk::exists(&folder.join(name));
+                if has(".git")? {
+                    self.work_tree(&folder)?;
+                }
+                if has("HEAD")? && (has("commondir")? || has("objects")? && has("refs")?) {
+                    self.git_folder(&folder, None)?;
+                }
             }
+            Next::Modules(folder) => {
+                for module in self.folders_in(&folder)? {
+                    if disk::exists(&module.join("config"))? {
+                        self.git_folder(&module, None)?;
+                    } else {
+                        self.pending.push(Next::Modules(module));
+                    }
+                }
+            }
+            Next::Linked(folder) => {
+                for record in self.folders_in(&folder)? {
+                    let pointer = repository::pointer_in(&record.join("gitdir"), "")?;
+                    let pointer = pointer.map(|own| resolve::locate(&own)).transpose()?.unzip().0;
+                    let absent = pointer.filter(|pointer| !self.view.shows(pointer));
+                    self.git_folder(&record, absent.as_deref().and_then(Path::parent))?;
+                    self.hooks.absent_work_trees.extend(absent.map(|pointer| (record, pointer)));
+                }
+            }
+            Next::Index(folder, top) => self.follow_links(&folder, top.as_deref())?,
         }
-        // A submodule's name may have slashes in it.
-        let mut pending = self.folders_in(&folder.join("modules"))?;
-        while let Some(module) = pending.pop() {
-            if disk::exists(&module.join("config"))? {
-                self.repository(&module, None)?;
-            } else {
-                pending.extend(self.folders_in(&module)?);
+        Ok(())
+    }
+
+    fn work_tree(&mut self, top: &Path) -> Result<(), Gap> {
+        if self.hooks.work_trees.contains_key(top) {
+            return Ok(());
+        }
+        let pointer = top.join(".git");
+        let is_folder = disk::entry(&pointer)?.map(|meta| meta.is_dir());
+        let folder = match is_folder {
+            Some(true) => Some(pointer.clone()),
+            _ => repository::folder_of(top)?.map(|found| found.real),
+        };
+        if is_folder == Some(false) {
+            let can_go = self.places.repository.as_ref().is_none_or(|(_, own)| own != top);
+            self.hooks.paths.insert(pointer, Role::Pointer { can_go });
+        }
+        let Some(folder) = folder.filter(|folder| self.view.shows(folder)) else { return Ok(()) };
+        let common = self.git_folder(&folder, Some(top))?;
+        self.hooks.work_trees.insert(top.into(), common);
+        Ok(())
+    }
+
+    /// The search has found what an index could link to, unless it left something out, or the
+    /// command has forged the index.
+    fn may_hide_links(&self, index: &Path) -> Result<bool, Gap> {
+        let Search { skipped, left_out, rules, .. } = self.search;
+        let is_recent = |meta: std::fs::Metadata| search::is_recent(meta.ctime(), rules);
+        Ok(!skipped.is_empty()
+            || !left_out.is_empty()
+            || self.before.is_some() && disk::entry(index)?.is_some_and(is_recent))
+    }
+
+    fn follow_links(&mut self, folder: &Path, top: Option<&Path>) -> Result<(), Gap> {
+        let index = folder.join("index");
+        for link in self.indexes.links(folder)?.ok_or_else(|| Gap::IndexTooLarge(index.clone()))? {
+            self.spend(1, &index)?;
+            if link.iter().any(|part| ["/", "..", ".git"].iter().any(|own| part == *own)) {
+                self.hooks.paths.insert(index.clone(), Role::ForgedIndex);
+            } else if let Some(top) = top
+                && let Some(found) = resolve::find(&top.join(link))?
+                && found.links.is_empty()
+                && self.view.shows(&found.real)
+            {
+                self.pending.push(Next::Unknown(found.real));
             }
         }
         Ok(())
     }
 
-    fn config(&mut self, file: &Path, top: Option<&Path>, depth: usize) -> Result<(), Gap> {
-        self.hooks.paths.insert(file.into());
+    fn remote(&mut self, path: PathBuf) -> Result<(), Gap> {
+        let Some(found) = resolve::find(&path)? else { return Ok(()) };
+        if found.meta.is_file() {
+            self.hooks.paths.entry(path).or_insert(Role::Pointer { can_go: true });
+            self.pending.extend(
+                repository::follow(&found.real, "gitdir: ")?.map(|own| Next::Unknown(own.real)),
+            );
+        } else if !found.links.is_empty() {
+            self.hooks.paths.entry(path).or_insert(Role::Remote);
+        }
+        let is_writable = self.view.covering(&found.real).access == Access::Write;
+        self.pending.extend(is_writable.then_some(Next::Unknown(found.real)));
+        Ok(())
+    }
+
+    /// Returns the folder with the config and the hooks: this one, or the one that it points to.
+    fn git_folder(&mut self, folder: &Path, top: Option<&Path>) -> Result<PathBuf, Gap> {
+        let is_new = self.hooks.git_folders.insert(folder.into());
+        if !is_new && top.is_none() {
+            return Ok(folder.into());
+        }
+        let names: BTreeSet<OsString> =
+            self.list(folder)?.into_iter().map(|(name, _)| name).collect();
+        let at = |name: &str| {
+            names.contains::<std::ffi::OsStr>(name.as_ref()).then(|| folder.join(name))
+        };
+        let can_go = self.places.repository.as_ref().is_none_or(|(own, _)| own != folder);
+        let role = Role::Pointer { can_go };
+        let pointers = ["commondir", "gitdir"].into_iter().filter_map(at);
+        self.hooks.paths.extend(pointers.map(|path| (path, role.clone())));
+        let paused =
+            sequencer::FILES.iter().filter(|file| file.split('/').next().and_then(at).is_some());
+        self.hooks.paths.extend(paused.map(|file| (folder.join(file), Role::Sequencer)));
+        if is_new {
+            self.hooks.logs.extend(at("logs"));
+            self.pending.extend(at("worktrees").map(Next::Linked));
+            self.pending.extend(at("modules").map(Next::Modules));
+            // The old way to give a remote its URL.
+            for remotes in ["remotes", "branches"].into_iter().filter_map(at) {
+                let files = self.list(&remotes)?.into_iter();
+                self.hooks.paths.extend(files.map(|(name, _)| (remotes.join(name), Role::Script)));
+            }
+        }
+        if at("index").map_or(Ok(false), |index| self.may_hide_links(&index))? {
+            let by_name = folder.parent().filter(|_| folder.ends_with(".git"));
+            self.pending.push(Next::Index(folder.into(), top.or(by_name).map(Into::into)));
+        }
+        let own = Rc::new(Repository { git_folder: folder.into(), top: top.map(Into::into) });
+        let mut files = Vec::from_iter(at("config.worktree"));
+        let common =
+            at("commondir").map(|file| repository::follow(&file, "")).transpose()?.flatten();
+        let common = common.map(|found| found.real).filter(|common| self.view.shows(common));
+        if let Some(common) = &common {
+            self.git_folder(common, None)?;
+            files.push(common.join("config"));
+        }
+        // Even beside a `commondir`, which may be taken away.
+        files.extend(at("config"));
+        at("hooks").map_or(Ok(()), |hooks| self.hooks_folder(hooks))?;
+        files.iter().try_for_each(|file| self.config(file, &own, 0))?;
+        let places = self.places;
+        places.settings.entries.iter().try_for_each(|(entry, _)| self.named_by(entry, &own))?;
+        Ok(common.unwrap_or_else(|| folder.into()))
+    }
+
+    fn hooks_folder(&mut self, folder: PathBuf) -> Result<(), Gap> {
+        if self.hooks.paths.insert(folder.clone(), Role::Hooks) == Some(Role::Hooks) {
+            return Ok(());
+        }
+        for (name, _) in self.list(&folder)? {
+            if programs::HOOKS.split_ascii_whitespace().any(|own| name == own) {
+                self.hooks.paths.insert(folder.join(name), Role::Script);
+            }
+        }
+        // Each of husky's hooks runs the script of its name in the folder above.
+        match folder.parent().filter(|_| folder.ends_with("_")) {
+            Some(above) => self.hooks_folder(above.into()),
+            None => Ok(()),
+        }
+    }
+
+    fn config(&mut self, file: &Path, own: &Rc<Repository>, depth: usize) -> Result<(), Gap> {
+        self.hooks.paths.entry(file.into()).or_insert_with(|| Role::Config(Rc::clone(own)));
         self.spend(1, file)?;
-        let found = resolve::find(file)?.filter(|found| self.view.shows(&found.real));
+        let found = resolve::find(file)?
+            .filter(|found| self.view.shows(&found.real) || self.before.is_some());
         let Some(found) = found else { return Ok(()) };
-        let home = self.places.home.as_deref();
-        for entry in self.read(found.real)?.naming.iter() {
+        let known = self.before.map(|before| before.get(&found.real));
+        for entry in self.read(found.real)?.iter() {
             self.spend(1, file)?;
-            if !entry.is_include() {
-                self.hooks.paths.extend(top.and_then(|top| entry.path(top, home)));
-            } else if let Some(included) = entry.path(file.parent().unwrap_or(file), home)
+            // A push to a repository on this machine runs its hooks.
+            if let Some(Condition::Repository(path)) = harmless::condition(&entry.key, &entry.value)
+            {
+                let path = own.top.as_ref().unwrap_or(&own.git_folder).join(path);
+                [path.with_added_extension("git"), path]
+                    .into_iter()
+                    .try_for_each(|own| self.remote(own))?;
+            } else if known
+                .is_some_and(|known| known.is_none_or(|all| !all.contains(&digest(entry))))
+            {
+                continue;
+            } else if !entry.is_include() {
+                self.named_by(entry, own)?;
+            } else if let Some(included) =
+                entry.path(file.parent().unwrap_or(file), self.places.home.as_deref())
                 && depth < MAX_INCLUDES
             {
-                self.config(&included, top, depth + 1)?;
+                self.config(&included, own, depth + 1)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn named_by(&mut self, entry: &Entry, own: &Repository) -> Result<(), Gap> {
+        let (start, home) =
+            (own.top.as_ref().unwrap_or(&own.git_folder), self.places.home.as_deref());
+        if entry.key.is("core", "hookspath") {
+            return entry
+                .path(start, home)
+                .map_or(Ok(()), |folder| self.hooks_folder(folder.components().collect()));
+        }
+        if harmless::condition(&entry.key, &entry.value).is_some() {
+            return Ok(());
+        }
+        for named in programs::named_in(entry, &[start, &own.git_folder], home) {
+            self.spend(1, &named.path)?;
+            let found = resolve::find(&named.path)?;
+            if found
+                .is_some_and(|own| own.is_program() || named.is_surely_run && own.meta.is_file())
+            {
+                self.hooks.paths.entry(named.path).or_insert(Role::Script);
             }
         }
         Ok(())
     }
 
     /// Each file is parsed once, however many name it.
-    fn read(&mut self, file: PathBuf) -> Result<Config, Gap> {
-        if let Some(known) = self.hooks.configs.get(&file) {
-            return Ok(known.clone());
+    fn read(&mut self, file: PathBuf) -> Result<Rc<[Entry]>, Gap> {
+        if let Some(entries) = self.hooks.entries.get(&file) {
+            return Ok(Rc::clone(entries));
         }
-        let contents = disk::read_whole(&file, repository::MAX_CONFIG)?;
+        let contents = disk::read_whole(&file, config::MAX_SIZE)?;
         if contents == Contents::TooLarge {
             self.hooks.gaps.push(Gap::ConfigTooLarge(file.clone()));
         }
         let text = contents.whole().unwrap_or_default();
         self.spend(text.len() / BYTES_PER_STEP, &file)?;
-        let config = Config::of(&text);
-        self.hooks.configs.insert(file, config.clone());
-        Ok(config)
+        let (mut known, mut entries) = (Known::new(), config::parse(&text).entries);
+        entries.retain(|entry| {
+            let condition = harmless::condition(&entry.key, &entry.value);
+            known.extend((condition != Some(Condition::None)).then(|| digest(entry)));
+            matches!(condition, None | Some(Condition::Repository(_)))
+        });
+        self.hooks.known.insert(file.clone(), known);
+        Ok(Rc::clone(self.hooks.entries.entry(file).or_insert(entries.into())))
     }
 
     fn folders_in(&mut self, folder: &Path) -> Result<Vec<PathBuf>, Gap> {
-        if !disk::exists(folder)? || self.is_closed(folder)? {
-            return Ok(Vec::new());
-        }
-        let entries = disk::list(folder)?.unwrap_or_default().into_iter();
-        self.spend(entries.len(), folder)?;
+        let entries = self.list(folder)?.into_iter();
         Ok(entries.filter(|(_, kind)| kind.is_dir()).map(|(name, _)| folder.join(name)).collect())
     }
 
     /// Notes a folder that is there, but cannot be listed or entered.
-    fn is_closed(&mut self, folder: &Path) -> Result<bool, Gap> {
-        let closed =
-            !disk::is_searchable(folder)? && disk::entry(folder)?.is_some_and(|meta| meta.is_dir());
-        self.hooks.closed.extend(closed.then(|| folder.into()));
-        Ok(closed)
+    fn list(&mut self, folder: &Path) -> Result<disk::Listing, Gap> {
+        let Some(entries) = disk::list(&folder.join("."))? else {
+            let is_there = resolve::find(folder)?.is_some_and(|found| found.meta.is_dir());
+            self.hooks.closed.extend(is_there.then(|| folder.into()));
+            return Ok(Vec::new());
+        };
+        self.spend(entries.iter().filter(|(_, kind)| kind.is_dir()).count(), folder)?;
+        Ok(entries)
     }
 
     fn spend(&mut self, steps: usize, at: &Path) -> Result<(), Gap> {
         self.steps += steps;
         if self.steps > MAX_STEPS { Err(Gap::TooManyGitFiles(at.into())) } else { Ok(()) }
-    }
-}
-
-impl Config {
-    fn of(text: &[u8]) -> Self {
-        let mut entries = git_config::parse(text);
-        entries.retain(|entry| !entry.is_harmless());
-        let (mut digest, mut last) = (Sha1::new(), None::<&Entry>);
-        for entry in &entries {
-            // A header is hashed once, however many entries stand under it.
-            if last.replace(entry).is_none_or(|last| !Rc::ptr_eq(&last.section, &entry.section)) {
-                digest.update(
-                    &[b"[", entry.section.as_bytes(), b" ", &entry.subsection, b"\0"].concat(),
-                );
-            }
-            digest.update(
-                &[entry.key.as_bytes(), b"=", entry.value.as_os_str().as_bytes(), b"\0"].concat(),
-            );
-        }
-        let risky_entries = digest.digest().bytes();
-        entries.retain(|own| {
-            own.is_include() || own.is("core", "hookspath") || own.is("core", "fsmonitor")
-        });
-        Self { naming: entries.into(), risky_entries }
     }
 }
 
@@ -220,21 +427,21 @@ mod tests {
     use crate::testing::Machine;
 
     fn find(machine: &Machine) -> Hooks {
-        let found = BTreeSet::from([machine.path(".git"), machine.path(".zed")]);
-        machine.stage(|_, view| Hooks::find(&found, &Places::default(), view))
+        machine.stage(|_, view| Hooks::find(&machine.search(5000), &Places::default(), view, None))
     }
 
     #[test]
-    fn includes_hook_paths_and_submodules_are_followed() {
+    fn includes_scripts_submodules_and_bare_repositories_are_followed() {
         let machine = Machine::new();
-        machine.write(".git/config", "[include]\npath = more\n");
+        machine.write(".git/config", "[include]\npath = more\n[alias]\na = !sh run.sh README");
         machine.write(".git/more", "[core]\nhooksPath = scripts\n");
-        machine.write(".git/modules/a/b/config", "");
-        let hooks = find(&machine);
-        for path in [".git/more", "scripts", ".git/modules/a/b/hooks", ".zed/tasks.json"] {
-            assert!(hooks.paths.contains(&machine.path(path)), "{path}");
+        for path in "run.sh README scripts/pre-push .git/modules/a/b/config b/HEAD b/config b/refs/a b/objects/a".split(' ') {
+            machine.write(path, "");
         }
-        assert_eq!(hooks.gaps, []);
+        let hooks = find(&machine);
+        let paths: Vec<_> = hooks.paths.keys().map(|path| machine.name(path)).collect();
+        let expected = ".git/config .git/modules/a/b/config .git/more b/config run.sh scripts scripts/pre-push";
+        assert_eq!((paths.join(" "), hooks.gaps), (expected.into(), vec![]));
     }
 
     #[test]
@@ -242,13 +449,5 @@ mod tests {
         let machine = Machine::new();
         machine.write(".git/config", "[include]\npath = config\n".repeat(20));
         assert_eq!(find(&machine).gaps, [Gap::TooManyGitFiles(machine.path(".git/config"))]);
-    }
-
-    #[test]
-    fn a_new_upstream_changes_nothing_that_runs() {
-        let digest =
-            |more: &str| Config::of(format!("[core]\nbare=no\n{more}").as_bytes()).risky_entries;
-        assert_eq!(digest(""), digest("[branch \"a\"]\nremote = origin"));
-        assert_ne!(digest(""), digest("pager = sh"));
     }
 }

@@ -1,19 +1,18 @@
-//! One bounded walk of the workspace, shallow folders first.
+//! One bounded walk of the workspace and the other writable grants, shallow folders first.
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::mem;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::UNIX_EPOCH;
 
-use super::names::{is_skipped, may_matter};
+use super::names::{BUILT_COPIES, is_skipped, may_be_key, may_matter};
 use super::parallel;
 use crate::error::Error;
-use crate::host::{Found, disk};
-use crate::model::{Folder, Search};
+use crate::host::disk;
+use crate::model::{Folder, Search, SearchRules};
 
 /// To open a folder takes about as long as to read this many entries.
 const FOLDER_COST: usize = 16;
@@ -21,39 +20,82 @@ const FOLDER_COST: usize = 16;
 /// Past the limit, this many more folders are checked for a `.env` alone.
 const MAX_GLANCES: usize = 2000;
 
+/// The kernel's PATH_MAX, less room for a name and for what git keeps below one.
+const MAX_FOLDER_PATH: usize = 4096 - 512;
+
 /// File times lag the clock, and some filesystems round them.
 const SLACK_SECONDS: i64 = 2;
 
-/// Reads up to `limit` entries below `top`.
-pub(super) fn whole(top: &Found, limit: usize) -> Result<Search, Error> {
-    let started = UNIX_EPOCH.elapsed().map_or(0, |time| time.as_secs().cast_signed());
-    let start = vec![Folder { path: top.real.clone(), inode: top.meta.ino() }];
-    let mut search = walk(Search { limit, started, ..Search::default() }, start, &BTreeSet::new())?;
+/// Reads all that is below the workspace, and then below the `others`, each time up to the limit.
+pub(crate) fn whole(
+    workspace: Folder,
+    others: Vec<Folder>,
+    rules: SearchRules,
+) -> Result<Search, Error> {
+    let own_repository = Some(workspace.path.join(".git"));
+    let mut search =
+        walk(Search { rules, ..Search::default() }, vec![workspace], &BTreeSet::new())?;
+    let left_out = mem::take(&mut search.left_out);
+    search = walk(search, others, &BTreeSet::new())?;
+    search.left_out.splice(..0, left_out);
     // To ask for one name costs far less than to read a folder.
     let glances = search.left_out.iter().take(MAX_GLANCES).map(|folder| folder.path.join(".env"));
-    for path in glances.chain(search.left_out.first().map(|_| top.real.join(".git"))) {
+    for path in glances.chain(own_repository.filter(|_| !search.left_out.is_empty())) {
         search.found.extend(disk::exists(&path)?.then_some(path));
+    }
+    for built in search.skipped.iter().filter(|folder| folder.path.ends_with(BUILT_COPIES.0)) {
+        let folder = built.path.join(BUILT_COPIES.1);
+        let names = disk::list(&folder)?.unwrap_or_default().into_iter().map(|(name, _)| name);
+        let names = names.filter(|name| name.as_bytes().starts_with(b".env"));
+        search.found.extend(names.map(|name| folder.join(name)));
     }
     Ok(search)
 }
 
-/// The workspace as it is now. It reads only the folders that are new or have changed.
+/// The same folders as they are now. It reads only those that are new or have changed.
 pub(super) fn again(before: &Search) -> Result<Search, Error> {
-    let has_changed = |folder: &Folder| {
-        Ok(disk::entry(&folder.path)?.is_some_and(|meta| {
-            let is_recent = meta.ctime() >= before.started - SLACK_SECONDS;
-            meta.is_dir() && (is_recent || meta.ino() != folder.inode)
-        }))
-    };
-    let answers = parallel::map(&before.read, has_changed);
-    let mut changed = Vec::new();
-    for (folder, answer) in before.read.iter().zip::<Vec<Result<bool, Error>>>(answers) {
-        changed.extend(answer?.then(|| folder.clone()));
+    let rules = SearchRules { wants_keys: false, ..before.rules.clone() };
+    let changed = changed_of(&before.read, &rules)?;
+    let known = before.read.iter().chain(&before.left_out).chain(&before.too_deep);
+    let known = known.filter(|_| !changed.is_empty()).map(|own| own.path.as_os_str()).collect();
+    let search = Search { found: before.found.clone(), rules, ..Search::default() };
+    let mut search = walk(search, changed, &known)?;
+    search.skipped.extend(before.skipped.iter().cloned());
+    search.skipped.sort_by(|a, b| a.path.cmp(&b.path));
+    search.skipped.dedup_by(|a, b| a.path == b.path);
+    add_new_repositories(&mut search)?;
+    Ok(search)
+}
+
+/// Looks for repositories in the skipped folders, down every path on which each folder has changed.
+fn add_new_repositories(search: &mut Search) -> Result<(), Error> {
+    let (mut level, spent) = (search.skipped.clone(), AtomicUsize::new(0));
+    while !level.is_empty() {
+        let changed = changed_of(&mem::take(&mut level), &search.rules)?;
+        let listings = parallel::map(&changed, |folder| list(folder, &spent, &search.rules));
+        for (folder, listing) in changed.into_iter().zip(listings) {
+            let Some(Listing { found, within, skipped, is_whole, .. }) = listing? else { continue };
+            let is_gits = |path: &PathBuf| path.ends_with(".git") || path.ends_with("HEAD");
+            search.found.extend(found.into_iter().filter(is_gits));
+            level.extend(within.into_iter().chain(skipped));
+            search.left_out.extend((!is_whole).then_some(folder));
+        }
     }
-    let known = before.read.iter().chain(&before.left_out).filter(|_| !changed.is_empty());
-    let known = known.map(|folder| folder.path.as_os_str()).collect();
-    let search = Search { found: before.found.clone(), limit: before.limit, ..Search::default() };
-    walk(search, changed, &known)
+    Ok(())
+}
+
+fn changed_of(folders: &[Folder], rules: &SearchRules) -> Result<Vec<Folder>, Error> {
+    let has_changed = |folder: &Folder| {
+        let meta = disk::entry(&folder.path)?.filter(|meta| meta.is_dir());
+        let meta = meta.filter(|meta| is_recent(meta.ctime(), rules) || meta.ino() != folder.inode);
+        Ok(meta.map(|_| folder.clone()))
+    };
+    parallel::map(folders, has_changed).into_iter().filter_map(Result::transpose).collect()
+}
+
+/// Whether a file with this ctime may have changed since the launch.
+pub(super) fn is_recent(seconds: i64, rules: &SearchRules) -> bool {
+    seconds >= rules.started - SLACK_SECONDS
 }
 
 /// Goes down from `level`, but into no folder that is `known`.
@@ -64,14 +106,19 @@ fn walk(
 ) -> Result<Search, Error> {
     let spent = AtomicUsize::new(0);
     while !level.is_empty() && search.left_out.is_empty() {
-        let listings = parallel::map(&level, |folder| list(folder, &spent, search.limit));
+        let listings = parallel::map(&level, |folder| list(folder, &spent, &search.rules));
         for (folder, listing) in mem::take(&mut level).into_iter().zip(listings) {
-            let Some(Listing { found, within, is_whole }) = listing? else {
+            let Some(Listing { found, possible_keys, within, skipped, is_whole }) = listing? else {
                 search.closed.push(folder);
                 continue;
             };
             search.found.extend(found);
-            level.extend(within.into_iter().filter(|own| !known.contains(own.path.as_os_str())));
+            search.possible_keys.extend(possible_keys);
+            search.skipped.extend(skipped);
+            for own in within.into_iter().filter(|own| !known.contains(own.path.as_os_str())) {
+                let is_too_deep = own.path.as_os_str().len() > MAX_FOLDER_PATH;
+                if is_too_deep { &mut search.too_deep } else { &mut level }.push(own);
+            }
             if is_whole { &mut search.read } else { &mut search.left_out }.push(folder);
         }
     }
@@ -82,25 +129,38 @@ fn walk(
 #[derive(Default)]
 struct Listing {
     found: Vec<PathBuf>,
+    possible_keys: Vec<PathBuf>,
     within: Vec<Folder>,
+    skipped: Vec<Folder>,
     /// Whether the limit let every entry be read.
     is_whole: bool,
 }
 
 /// `None` if the folder is closed.
-fn list(folder: &Folder, spent: &AtomicUsize, limit: usize) -> Result<Option<Listing>, Error> {
+fn list(
+    folder: &Folder,
+    spent: &AtomicUsize,
+    rules: &SearchRules,
+) -> Result<Option<Listing>, Error> {
     let (mut listing, mut count) = (Listing::default(), 0);
-    let Some(allowed) = limit.checked_sub(spent.fetch_add(FOLDER_COST, Relaxed) + FOLDER_COST)
+    let Some(allowed) =
+        rules.limit.checked_sub(spent.fetch_add(FOLDER_COST, Relaxed) + FOLDER_COST)
     else {
         return Ok(Some(listing));
     };
     // By way of ".", so that a folder that can be listed but not entered counts as closed.
     let listed = disk::each_entry(&folder.path.join("."), |entry| {
-        if may_matter(entry.name.as_bytes()) {
-            listing.found.push(folder.path.join(entry.name));
+        let (name, path) = (entry.name.as_bytes(), || folder.path.join(entry.name));
+        if may_matter(name) || rules.run_outside.has(name) {
+            listing.found.push(path());
         }
-        if entry.kind.is_dir() && !is_skipped(entry.name) {
-            listing.within.push(Folder { path: folder.path.join(entry.name), inode: entry.inode });
+        if entry.kind.is_dir() && name != b".git" {
+            let own = Folder { path: path(), inode: entry.inode };
+            let list =
+                if is_skipped(entry.name) { &mut listing.skipped } else { &mut listing.within };
+            list.extend((!rules.avoided.contains::<Path>(&own.path)).then_some(own));
+        } else if rules.wants_keys && entry.kind.is_file() && may_be_key(name) {
+            listing.possible_keys.push(path());
         }
         count += 1;
         Ok(count <= allowed)
@@ -125,11 +185,10 @@ mod tests {
         [".env", "a/7/.env.local", "node_modules/.env"]
             .iter()
             .for_each(|path| machine.write(path, ""));
-        let search = |limit| machine.stage(|host, _| whole(&host.workspace, limit)).unwrap();
-        assert_eq!(names(&machine, &search(5000)), [".env", "a/7/.env.local"]);
-        assert!(search(5000).left_out.is_empty());
-        assert_eq!(names(&machine, &search(50)), [".env"]);
-        assert_eq!(search(50).left_out[0].path, machine.path("a"));
+        assert_eq!(names(&machine, &machine.search(5000)), [".env", "a/7/.env.local"]);
+        assert!(machine.search(5000).left_out.is_empty());
+        assert_eq!(names(&machine, &machine.search(50)), [".env"]);
+        assert_eq!(machine.search(50).left_out[0].path, machine.path("a"));
     }
 
     #[test]
@@ -137,11 +196,19 @@ mod tests {
         let machine = Machine::new();
         machine.write("a/b/file", "");
         machine.write("target/b/.envrc", "");
-        let mut before = machine.stage(|host, _| whole(&host.workspace, 5000)).unwrap();
+        let mut before = machine.search(5000);
         // As if all of it were old: a rename does not touch the times of the folders below.
-        before.started += 60;
+        before.rules.started = i64::MAX;
         std::fs::rename(machine.path("a"), machine.path("old")).unwrap();
         std::fs::rename(machine.path("target"), machine.path("a")).unwrap();
         assert_eq!(names(&machine, &again(&before).unwrap()), ["a/b/.envrc"]);
+    }
+
+    #[test]
+    fn in_a_skipped_folder_it_finds_new_repositories_and_nothing_else() {
+        let machine = Machine::new();
+        let before = machine.search(5000);
+        ["target/a/b/.git/HEAD", "target/.envrc"].iter().for_each(|path| machine.write(path, ""));
+        assert_eq!(names(&machine, &again(&before).unwrap()), ["target/a/b/.git"]);
     }
 }

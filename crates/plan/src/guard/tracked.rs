@@ -2,16 +2,17 @@
 //! parse counts as untracked, which only guards more.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use git::index::{self, Entry};
 use sha1_smol::Sha1;
+use sha2::{Digest, Sha256};
 
 use crate::error::Error;
-use crate::formats::{git_config, git_index};
-use crate::host::{disk, repository};
-
-const MAX_INDEX: u64 = 256 << 20;
+use crate::host::disk::{self, Contents};
+use crate::host::{repository, resolve};
 
 /// Reads the indexes of one launch, up to 1 GiB in all.
 pub(super) struct Indexes {
@@ -24,7 +25,7 @@ pub(super) struct Tracked(BTreeMap<PathBuf, Vec<u8>>);
 
 impl Indexes {
     pub(super) fn new() -> Self {
-        Self { bytes_left: 4 * MAX_INDEX }
+        Self { bytes_left: 4 * index::MAX_SIZE }
     }
 
     /// What the work tree at `top` tracks at or below one of the `wanted` paths.
@@ -33,41 +34,64 @@ impl Indexes {
         top: &Path,
         wanted: impl Iterator<Item = &'a Path>,
     ) -> Result<Tracked, Error> {
-        let Some(folder) = repository::folder_of(top)?.map(|found| found.real) else {
-            return Ok(Tracked::default());
-        };
-        let config = repository::common_folder(&folder).unwrap_or(&folder).join("config");
-        let is_sha256 = git_config::parse(&self.read(&config, repository::MAX_CONFIG)?)
-            .iter()
-            .any(|own| own.is("extensions", "objectformat") && own.value == Path::new("sha256"));
-        let id_size = if is_sha256 { 32 } else { 20 };
-
+        let Some(folder) = repository::folder_of(top)? else { return Ok(Tracked::default()) };
         let wanted = wanted.filter_map(|path| path.strip_prefix(top).ok());
         let mut wanted: Vec<&[u8]> = wanted.map(|path| path.as_os_str().as_bytes()).collect();
         wanted.sort_unstable();
         let mut tracked = BTreeMap::new();
-        let mut visit = |path: &[u8], id: &[u8]| {
+        self.visit(&folder.real, |Entry { path, id, .. }| {
             let mut ends = memchr::memchr_iter(b'/', path).chain([path.len()]);
             if ends.any(|end| wanted.binary_search(&&path[..end]).is_ok()) {
-                let path = top.join(std::ffi::OsStr::from_bytes(path));
-                tracked.entry(path).or_insert_with(|| id.into());
+                tracked.entry(top.join(OsStr::from_bytes(path))).or_insert_with(|| id.into());
             }
-        };
-        let index = self.read(&folder.join("index"), MAX_INDEX)?;
-        let extensions = git_index::entries(&index, id_size, &mut visit);
-        // A split index keeps most of its entries in a second file.
-        if let Some(id) = extensions.and_then(|rest| git_index::shared_index(rest, id_size)) {
-            let id: String = id.iter().map(|byte| format!("{byte:02x}")).collect();
-            let shared = self.read(&folder.join(format!("sharedindex.{id}")), MAX_INDEX)?;
-            git_index::entries(&shared, id_size, &mut visit);
-        }
+        })?;
         Ok(Tracked(tracked))
     }
 
-    fn read(&mut self, file: &Path, limit: u64) -> Result<Vec<u8>, Error> {
-        let bytes = disk::read_whole(file, limit.min(self.bytes_left))?.whole().unwrap_or_default();
+    /// The paths of the repositories that the index in a git folder links to. `None` if it is too
+    /// large to tell.
+    pub(super) fn links(&mut self, folder: &Path) -> Result<Option<Vec<PathBuf>>, Error> {
+        let (mut links, mut has_nameless) = (Vec::new(), false);
+        let is_whole = self.visit(folder, |entry| {
+            // In a split index, an entry with no name takes that of one in the shared file.
+            has_nameless |= entry.is_link && entry.path.is_empty();
+            if (entry.is_link || has_nameless) && !entry.path.is_empty() {
+                links.push(OsStr::from_bytes(entry.path).into());
+            }
+        })?;
+        Ok(is_whole.then_some(links))
+    }
+
+    /// Returns false if the index is too large.
+    fn visit(&mut self, folder: &Path, mut visit: impl FnMut(Entry<'_>)) -> Result<bool, Error> {
+        let config = repository::common_by_place(folder).unwrap_or(folder).join("config");
+        let config =
+            git::config::parse(&self.read(&config, git::config::MAX_SIZE)?.unwrap_or_default());
+        let is_sha256 =
+            config.last("extensions", "objectformat").is_some_and(|own| own.value == b"sha256");
+        let id_size = if is_sha256 { 32 } else { 20 };
+        let Some(bytes) = self.read(&folder.join("index"), index::MAX_SIZE)? else {
+            return Ok(false);
+        };
+        let extensions = index::entries(&bytes, id_size, &mut visit);
+        // A split index keeps most of its entries in a second file.
+        let Some(id) = extensions.and_then(|rest| index::shared_index(rest, id_size)) else {
+            return Ok(true);
+        };
+        let id: String = id.iter().map(|byte| format!("{byte:02x}")).collect();
+        let shared = self.read(&folder.join(format!("sharedindex.{id}")), index::MAX_SIZE)?;
+        Ok(shared.inspect(|bytes| _ = index::entries(bytes, id_size, &mut visit)).is_some())
+    }
+
+    /// `None` if it is too large. git follows a link here, as anywhere.
+    fn read(&mut self, file: &Path, limit: u64) -> Result<Option<Vec<u8>>, Error> {
+        let Some(found) = resolve::find(file)? else { return Ok(Some(Vec::new())) };
+        let bytes = match disk::read_whole(&found.real, limit.min(self.bytes_left))? {
+            Contents::TooLarge => return Ok(None),
+            contents => contents.whole().unwrap_or_default(),
+        };
         self.bytes_left = self.bytes_left.saturating_sub(bytes.len() as u64);
-        Ok(bytes)
+        Ok(Some(bytes))
     }
 }
 
@@ -80,9 +104,12 @@ impl Tracked {
     /// Whether git has these very contents for `path`.
     pub(super) fn has_contents(&self, path: &Path, contents: &[u8]) -> bool {
         self.0.get(path).is_some_and(|id| {
-            let mut blob = Sha1::from(format!("blob {}\0", contents.len()));
-            blob.update(contents);
-            *id == blob.digest().bytes()
+            let blob = [format!("blob {}\0", contents.len()).as_bytes(), contents].concat();
+            if id.len() == 32 {
+                *id == Sha256::digest(blob)[..]
+            } else {
+                *id == Sha1::from(blob).digest().bytes()
+            }
         })
     }
 }

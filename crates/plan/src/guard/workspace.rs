@@ -1,83 +1,174 @@
-//! Guards the workspace itself: withholds its secrets, and makes read-only what git or an editor
-//! will run outside the sandbox.
+//! Guards the workspace and the other writable grants: withholds their secrets, and shadows what
+//! git or another program will run outside the sandbox.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
-use super::candidates::{self, Candidate};
-use super::cover::{self, Redacted};
+use super::candidates::{self, Candidates, Kind};
+use super::files::Files;
 use super::guarded::Guarded;
 use super::record::Record;
 use super::repositories::Hooks;
-use super::search;
-use super::tracked::{Indexes, Tracked};
+use super::{credentials, names, other_programs, search, shadows, staging};
 use crate::error::Error;
-use crate::host::{Snapshot, disk, resolve};
-use crate::model::{Access, Effect, Gap, Places, Reason, Restriction, Search, View};
-
-/// The most that the files with secrets may hold together. Each is copied.
-const MAX_COPIED: u64 = 256 << 20;
+use crate::host::{Snapshot, disk, resolve, untrusted};
+use crate::model::{Access, Effect, Folder, Gap, Places, PrivateHome, Reason, Restriction};
+use crate::model::{RunOutside, Search, SearchRules, ShadowStore, View};
 
 /// What was found on the way, for the exit check to start from.
 pub(crate) struct Findings {
     pub(super) search: Search,
     pub(super) places: Places,
     pub(super) hooks: Hooks,
+    /// The guarded paths that the user made writable by name.
+    pub(super) lifted: BTreeSet<PathBuf>,
+    /// `None` where there can be no shadows, and what is guarded is read-only.
+    pub(crate) store: Option<ShadowStore>,
+    /// The files that are nothing but a credential.
+    pub(crate) credentials: Vec<PathBuf>,
 }
 
-/// `hooks_paths` is `core.hooksPath` from the user's own git config.
 pub(crate) fn guard(
     host: &Snapshot<'_>,
     view: &View,
-    hooks_paths: &[PathBuf],
+    home: &PrivateHome,
 ) -> Result<(Guarded, Findings), Error> {
-    let search = search::whole(&host.workspace, host.policy.scan_limit)?;
+    let workspace = Folder { path: host.workspace.real.clone(), inode: host.workspace.meta.ino() };
+    let others = other_writable_folders(host, view)?;
+    let tops: Vec<PathBuf> =
+        [&workspace].into_iter().chain(&others).map(|top| top.path.clone()).collect();
+    let search = search::whole(workspace, others, search_rules(host, view))?;
     let repository = host.repository.as_ref().filter(|own| view.shows(&own.git_folder.real));
+    let named_home = home.store.path().filter(|_| !home.store.is_managed());
     let places = Places {
-        repository: repository.map(|own| own.common().into()),
-        hooks_paths: hooks_paths.into(),
+        repository: repository
+            .map(|own| (own.git_folder.real.clone(), host.workspace.real.clone())),
+        settings: host.git_settings.clone(),
         home: host.caller.home.clone(),
+        private: host.state.iter().map(|state| state.real.clone()).chain(named_home).collect(),
     };
-    let hooks = Hooks::find(&search.found, &places, view);
+    let mut hooks = Hooks::find(&search, &places, view, None);
     // These would leave a repository's config, and any token in it, unguarded.
-    if let Some(gap) = hooks.gaps.iter().find(|gap| !matches!(gap, Gap::ConfigTooLarge(_))) {
+    if let Some(gap) =
+        hooks.gaps.iter().find(|gap| !matches!(gap, Gap::ConfigTooLarge(_) | Gap::IndexTooLarge(_)))
+    {
         return Err(Error::Host(format!("cannot guard the workspace: {gap}; {}", gap.fix())));
     }
-    let findings = Findings { search, places, hooks };
-    let guarded =
-        if host.layers.namespaces { restrict(host, view, &findings)? } else { Guarded::default() };
-    Ok((guarded, findings))
+    other_programs::add(&search, &mut hooks.paths)?;
+    let store = shadows::store(host, view);
+    let mut findings =
+        Findings { search, places, hooks, lifted: BTreeSet::new(), store, credentials: Vec::new() };
+    let credentials = credentials::files(&findings.search)?.into_iter();
+    findings
+        .credentials
+        .extend(credentials.filter(|own| !own.is_for_localhost).map(|own| own.path));
+    if !host.layers.namespaces {
+        return Ok((Guarded::default(), findings));
+    }
+
+    let outside = repository
+        .map(|own| own.common())
+        .filter(|own| !tops.iter().any(|top| own.starts_with(top)));
+    let record =
+        Record::read(host.usable_state(), tops.iter().map(PathBuf::as_path).chain(outside))?;
+    let to_hide = if host.policy.hide_credential_files { &findings.credentials[..] } else { &[] };
+    let candidates =
+        candidates::collect(host, view, &findings.search, &findings.hooks, &record, to_hide)?;
+    refuse_links_to(&candidates, host)?;
+    let is_lifted = |path: &&PathBuf| view.get(path).is_some_and(|own| own.access == Access::Write);
+    findings.lifted = candidates.keys().filter(is_lifted).cloned().collect();
+
+    let folders = guard_folders(host, view, &findings, &record)?;
+    let mut files = Files::new(host, view, &findings, record).guard(candidates)?;
+    staging::keep_copies_out(&mut files.restrictions, view, &findings)?;
+    Ok(([folders, files].into_iter().collect(), findings))
 }
 
-fn restrict(host: &Snapshot<'_>, view: &View, findings: &Findings) -> Result<Guarded, Error> {
-    let Findings { search, places, hooks } = findings;
-    let workspace = &*host.workspace.real;
-    let outside = places.repository.as_deref().filter(|folder| !folder.starts_with(workspace));
-    let record = Record::read(host.usable_state(), outside.into_iter().chain([workspace]))?;
+/// Those that no search of another reaches.
+fn other_writable_folders(host: &Snapshot<'_>, view: &View) -> Result<Vec<Folder>, Error> {
+    let mut folders = BTreeMap::new();
+    for grant in view.grants().filter(|own| own.access == Access::Write && own.reason.is_explicit())
+    {
+        let path = &*grant.path;
+        let is_reached = path.starts_with(&host.workspace.real)
+            || path.ancestors().any(|up| folders.contains_key(up));
+        let is_skipped = || path.iter().any(names::is_skipped) && path != host.workspace.real;
+        // A folder that is somebody else's, and closed, stays so.
+        if (!is_reached || is_skipped() && !candidates::is_gits(path))
+            && !path.starts_with("/sys")
+            && let Some(meta) = disk::entry(path)?.filter(|meta| meta.is_dir())
+            && (meta.uid() == host.account.uid || disk::is_searchable(path)?)
+        {
+            folders.insert(path, Folder { path: path.into(), inode: meta.ino() });
+        }
+    }
+    Ok(folders.into_values().collect())
+}
 
+fn search_rules(host: &Snapshot<'_>, view: &View) -> SearchRules {
+    let workspace = &host.workspace.real;
+    let unseen = view.grants().filter(|grant| {
+        !grant.access.is_host() || !grant.reason.is_explicit() && !grant.path.starts_with(workspace)
+    });
+    let avoided = unseen.map(|grant| &grant.path).chain(host.state.iter().map(|state| &state.real));
+    SearchRules {
+        limit: host.policy.scan_limit,
+        run_outside: RunOutside::new(&host.policy.run_outside),
+        wants_keys: host.policy.hide_credential_files || host.request.survey,
+        avoided: avoided.chain([workspace]).cloned().collect(),
+        started: UNIX_EPOCH.elapsed().unwrap_or_default().as_secs().cast_signed(),
+    }
+}
+
+/// A grant lifts the guard of the path that it names. With `ln -s .env docs`, a command could make
+/// the next `--read docs` name another.
+fn refuse_links_to(candidates: &Candidates, host: &Snapshot<'_>) -> Result<(), Error> {
+    let rules = host.policy.read.iter().map(|rule| (rule, true));
+    for (rule, is_read) in rules.chain(host.policy.write.iter().map(|rule| (rule, false))) {
+        let path = host.absolute(&rule.path, rule.origin)?;
+        if let Some(found) = resolve::find(&path)?
+            && let Some(link) = host.untrusted.any_link(&found)
+            && let Some(guarded) = found.real.ancestors().find_map(|step| candidates.get(step))
+            && !(is_read && guarded.kind == Kind::Dotenv && names::secrets_format(&path).is_some())
+        {
+            return Err(untrusted::refusal(link, &found));
+        }
+    }
+    Ok(())
+}
+
+fn guard_folders(
+    host: &Snapshot<'_>,
+    view: &View,
+    findings: &Findings,
+    record: &Record,
+) -> Result<Guarded, Error> {
+    let Findings { search, hooks, .. } = findings;
     let mut out = Guarded::default();
     let gap = if record.is_kept() { Gap::SearchLimit } else { Gap::SearchLimitWithoutRecord };
     out.gaps.extend(search.left_out.first().map(|folder| gap(folder.path.clone())));
+    out.gaps.extend(search.too_deep.first().map(|folder| Gap::TooDeep(folder.path.clone())));
     let closed = search.closed.iter().map(|folder| &folder.path);
     for path in closed.chain(&hooks.closed).chain(&record.closed) {
         out.restrictions.extend(hide_closed(view, path)?);
     }
-    out.restrictions.extend(hooks.git_folders.iter().map(|folder| Restriction {
-        path: folder.clone(),
-        links: Vec::new(),
-        effect: Effect::Pin,
-        reason: Reason::WorkspaceHook,
-    }));
-
-    let groups = candidates::collect(host, view, &search.found, hooks, &record)?;
-    let mut files = Files { host, view, searched: &search.found, record, copied: 0, out };
-    let mut indexes = Indexes::new();
-    for (top, group) in groups {
-        let wanted = group.iter().map(|own| &*own.found.real);
-        let tracked = top.map(|top| indexes.tracked(&top, wanted)).transpose()?;
-        files.guard_untracked(group, &tracked.unwrap_or_default())?;
+    let pinned = hooks.git_folders.iter().filter(|folder| folder.ends_with(".git"));
+    out.restrictions
+        .extend(pinned.map(|own| Restriction::new(own, Effect::Pin, Reason::WorkspaceHook)));
+    // To git inside, a work tree that is out of view is gone, and `git gc` would prune its record.
+    for (record, pointer) in &hooks.absent_work_trees {
+        if disk::exists(pointer)? && host.untrusted.is_in_this_launch(record) {
+            out.restrictions.push(match view.covering(pointer).access {
+                Access::Empty => {
+                    Restriction::new(pointer, Effect::Placeholder, Reason::OtherWorkTree)
+                }
+                _ => Restriction::new(record, Effect::Cover(Access::Read), Reason::OtherWorkTree),
+            });
+        }
     }
-    Ok(files.out)
+    Ok(out)
 }
 
 /// The command could open such a folder with chmod, or know the names in it.
@@ -94,120 +185,6 @@ fn hide_closed(view: &View, path: &Path) -> Result<Option<Restriction>, Error> {
     Ok(Some(folder.restricted(Effect::Cover(Access::Hidden), Reason::Unsearchable)))
 }
 
-/// Decides about the candidates, one by one.
-struct Files<'a> {
-    host: &'a Snapshot<'a>,
-    view: &'a View,
-    searched: &'a BTreeSet<PathBuf>,
-    record: Record,
-    copied: u64,
-    out: Guarded,
-}
-
-impl Files<'_> {
-    /// A mount over a file that git tracks would break `git switch`.
-    fn guard_untracked(
-        &mut self,
-        mut pending: Vec<Candidate>,
-        tracked: &Tracked,
-    ) -> Result<(), Error> {
-        let mut seen: BTreeSet<PathBuf> =
-            pending.iter().map(|own| own.found.real.clone()).collect();
-        while let Some(candidate) = pending.pop() {
-            let (found, path) = (&candidate.found, &candidate.found.real);
-            let is_vendored =
-                candidate.secrets.is_some() && candidates::is_vendored(found, self.searched);
-            if !tracked.has(path) && !is_vendored {
-                self.guard(&candidate, false)?;
-            } else if found.meta.is_dir() {
-                for (name, kind) in disk::list(path)?.unwrap_or_default() {
-                    if !kind.is_symlink() && seen.insert(path.join(&name)) {
-                        let found = resolve::find_in(path, name.as_ref())?;
-                        pending.extend(found.map(|found| Candidate {
-                            found,
-                            secrets: None,
-                            is_gits: false,
-                        }));
-                    }
-                }
-            } else if self.was_smuggled(&candidate, tracked)? {
-                self.guard(&candidate, true)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// `git add -f .env` in one launch must not reveal the file in the next. So a file that was
-    /// once withheld stays so, unless git has its very contents anyway.
-    fn was_smuggled(&mut self, candidate: &Candidate, tracked: &Tracked) -> Result<bool, Error> {
-        let path = &candidate.found.real;
-        let Some(format) = candidate.format() else { return Ok(false) };
-        if !self.record.may_have(path)? {
-            return Ok(false);
-        }
-        let contents = disk::read_whole(path, cover::size_limit(format))?.whole();
-        self.count(path, contents.as_ref().map_or(0, Vec::len))?;
-        Ok(!contents.is_some_and(|contents| tracked.has_contents(path, &contents)))
-    }
-
-    /// With `only_to_withhold`, a file that holds no secret is left as it is.
-    fn guard(&mut self, candidate: &Candidate, only_to_withhold: bool) -> Result<(), Error> {
-        let Candidate { found, secrets, is_gits } = candidate;
-        let (host, path) = (self.host, &found.real);
-        if self.view.get(path).is_some() {
-            return Ok(());
-        }
-        let reason =
-            if secrets.is_some() { Reason::WorkspaceSecret } else { Reason::WorkspaceHook };
-        let Some(format) = candidate.format() else {
-            self.out.cover(found, Access::Read, reason);
-            return Ok(());
-        };
-        let contents = disk::read_whole(path, cover::size_limit(format))?;
-        let access = match cover::redact(contents, format, &host.redactor, host.policy.ssh_agent) {
-            Redacted::Text { original, shown } => {
-                self.count(path, original.len())?;
-                // Even a harmless `.env` is copied, or a secret that is added later would show.
-                if shown == original && secrets.is_none() {
-                    Access::Read
-                } else {
-                    Access::Copy(shown)
-                }
-            }
-            Redacted::Opaque => Access::Hidden,
-            Redacted::TooLarge => {
-                let (name, limit) = (path.display(), cover::size_limit(format) >> 20);
-                self.out.notices.push(format!(
-                    "{name} is hidden: it is over {limit} MiB or sparse, so it was not searched for secrets; --read shows it as it is"
-                ));
-                Access::Hidden
-            }
-        };
-        if access == Access::Read && only_to_withhold {
-            return Ok(());
-        }
-        // A plain repository needs no record: nothing in its config is withheld.
-        if access != Access::Read || !is_gits {
-            let names = found.links.iter().map(|(at, _)| at).filter(|_| secrets.is_some());
-            let names = names.filter(|at| super::names::secrets_format(at).is_some());
-            self.out
-                .markers
-                .extend(names.chain([path]).filter_map(|name| self.record.marker(name)));
-        }
-        self.out.cover(found, access, reason);
-        Ok(())
-    }
-
-    fn count(&mut self, path: &Path, bytes: usize) -> Result<(), Error> {
-        self.copied += bytes as u64;
-        if self.copied > MAX_COPIED {
-            let why = "the .env files and settings here hold over 256 MiB; remove some, or use a narrower --workspace";
-            return Err(Error::path("guard", path, why));
-        }
-        Ok(())
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -217,13 +194,15 @@ mod tests {
 
     /// Guards the workspace, and keeps the record as the launcher would.
     fn launch(machine: &Machine) -> (Vec<String>, Vec<Gap>) {
-        let (guarded, _) = machine.stage(|host, view| guard(host, view, &[])).unwrap();
+        let home =
+            PrivateHome { path: machine.path("~"), store: crate::Store::Temporary, login: None };
+        let (guarded, _) = machine.stage(|host, view| guard(host, view, &home)).unwrap();
         guarded.markers.iter().for_each(|marker| std::fs::create_dir_all(marker).unwrap());
         (machine.restrictions(&guarded.restrictions), guarded.gaps)
     }
 
     #[test]
-    fn untracked_secrets_are_copied_and_untracked_hooks_are_read_only() {
+    fn untracked_secrets_and_hooks_are_shadowed() {
         let machine = Machine::new();
         for path in
             [".env", "tracked.env", ".env.example", ".husky/new", ".husky/old", ".git/hooks/a"]
@@ -232,8 +211,14 @@ mod tests {
         }
         machine.write(".mcp.json", TOKEN);
         machine.track(&[(".husky/old", ""), ("tracked.env", "")]);
-        let expected =
-            ["copy .env", "copy .mcp.json", "pin .git", "read .git/hooks", "read .husky/new"];
+        let expected = [
+            "pin .git",
+            "shadow .env",
+            "shadow .git/hooks",
+            "shadow .git/info",
+            "shadow .husky/new",
+            "shadow .mcp.json",
+        ];
         assert_eq!(launch(&machine), (expected.map(String::from).into(), vec![]));
     }
 
@@ -244,16 +229,17 @@ mod tests {
         machine.write("vendor/c/.env.local", "API_KEY=hunter2\n");
         machine.write("a/keys", "API_KEY=hunter2\n");
         machine.link("a/b/.env", "../keys");
-        let covers = ["copy a/b/.mcp.json", "copy a/keys", "copy vendor/c/.env.local"];
+        let covers = ["shadow a/b/.mcp.json", "shadow a/keys", "shadow vendor/c/.env.local"]
+            .map(String::from);
         assert_eq!(launch(&machine).0, covers);
 
         machine.track(&[("a/b/.mcp.json", "{}"), ("a/keys", "")]);
         machine.write("vendor/c/.cargo-checksum.json", "{}");
-        assert_eq!(launch(&machine).0[..3], covers);
+        assert!(launch(&machine).0.ends_with(&covers));
 
         machine.config = "[profiles.default]\nscan_limit = 1".into();
         let (restrictions, gaps) = launch(&machine);
-        assert_eq!(restrictions[..3], covers);
+        assert!(restrictions.ends_with(&covers));
         assert_eq!(gaps, [Gap::SearchLimit(machine.workspace())]);
     }
 }

@@ -54,7 +54,9 @@ pub(crate) fn is_writable(folder: &Path) -> Result<bool, Error> {
     }
 }
 
-pub(crate) fn list(folder: &Path) -> Result<Option<Vec<(OsString, FileType)>>, Error> {
+pub(crate) type Listing = Vec<(OsString, FileType)>;
+
+pub(crate) fn list(folder: &Path) -> Result<Option<Listing>, Error> {
     let mut entries = Vec::new();
     let listed = each_entry(folder, |entry| {
         entries.push((entry.name.into(), entry.kind));

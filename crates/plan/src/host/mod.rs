@@ -3,13 +3,14 @@
 pub(crate) mod account;
 mod caller;
 pub(crate) mod disk;
+pub(crate) mod git_settings;
 mod outside;
 pub(crate) mod repository;
 pub(crate) mod resolve;
 pub(crate) mod search_path;
 mod snapshot;
 pub(crate) mod ssh_includes;
-mod untrusted;
+pub(crate) mod untrusted;
 pub(crate) mod workspace;
 
 pub use outside::Outside;

@@ -13,8 +13,7 @@ use crate::model::Request;
 
 const CODE_PATHS: &[&str] = &["PYTHONPATH", "NODE_PATH", "PERL5LIB", "RUBYLIB", "LD_LIBRARY_PATH"];
 
-const TAINTED: &str =
-    "the sandbox can write it; keep it outside the workspace and the writable grants";
+const TAINTED: &str = "the sandbox can write it, or an earlier one could; keep it outside the workspace and the writable grants, or review that folder and run `stockade clean --forget` on it";
 
 /// The host, less what a sandbox could have tampered with.
 pub struct Outside<'a> {
@@ -30,7 +29,10 @@ impl<'a> Outside<'a> {
             Err(Error::NoWorkspace(_)) => None,
             found => Some(found?.real),
         };
-        Ok(Self { request, untrusted: Untrusted::new(request, workspace.as_deref())? })
+        let state = request.caller.state.as_deref().map(resolve::locate).transpose()?.unzip().0;
+        let untrusted =
+            Untrusted::new(request, workspace.as_deref(), home.as_deref(), state.as_deref())?;
+        Ok(Self { request, untrusted })
     }
 
     /// The path to read a secret's file at.
@@ -48,7 +50,7 @@ impl<'a> Outside<'a> {
         }
         for path in env::split_paths(&self.search_path()?).map(|folder| folder.join(name)) {
             if resolve::find(&path)?
-                .is_some_and(|found| found.is_program() && !self.untrusted.controls(&found))
+                .is_some_and(|found| found.is_program() && !self.untrusted.has_tainted(&found))
             {
                 return Ok(path);
             }
@@ -56,14 +58,14 @@ impl<'a> Outside<'a> {
         Err(Error::path(
             "run",
             Path::new(name),
-            "it is not on PATH outside the writable grants; install it, or give its full path",
+            "it is not on PATH outside the writable grants of this and earlier launches; install it, or give its full path",
         ))
     }
 
     /// Refuses an argument that names a file of the sandbox's, such as a script for `sh`.
     pub fn check(&self, argument: &Path) -> Result<(), Error> {
         match if argument.is_absolute() { resolve::find(argument)? } else { None } {
-            Some(found) if self.untrusted.controls(&found) => {
+            Some(found) if self.untrusted.has_tainted(&found) => {
                 Err(Error::path("run", argument, TAINTED))
             }
             _ => Ok(()),
@@ -90,7 +92,7 @@ impl<'a> Outside<'a> {
     fn trusted_part(&self, list: &OsStr) -> Result<OsString, Error> {
         let mut kept = Vec::new();
         for folder in env::split_paths(list).filter(|folder| folder.is_absolute()) {
-            if resolve::find(&folder)?.is_some_and(|found| !self.untrusted.controls(&found)) {
+            if resolve::find(&folder)?.is_some_and(|found| !self.untrusted.has_tainted(&found)) {
                 kept.push(folder.into_os_string());
             }
         }

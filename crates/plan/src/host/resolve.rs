@@ -36,7 +36,7 @@ impl Found {
 
     pub(crate) fn restricted(&self, effect: Effect, reason: Reason) -> Restriction {
         let links = self.links.iter().map(|(at, _)| at.clone()).collect();
-        Restriction { path: self.real.clone(), links, effect, reason }
+        Restriction { links, ..Restriction::new(&self.real, effect, reason) }
     }
 }
 

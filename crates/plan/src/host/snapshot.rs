@@ -1,16 +1,19 @@
 //! What every stage needs to know of the caller and the host, looked up once and then only read.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use policy::{Origin, Policy, Redactor, Selection};
+use sha1_smol::Sha1;
 
 use super::repository::Repository;
 use super::resolve::{self, Found};
 use super::untrusted::Untrusted;
-use super::{account, disk, workspace};
+use super::{account, disk, git_settings, workspace};
 use crate::error::Error;
-use crate::model::{Account, Caller, Layers, Request};
+use crate::model::{Account, Caller, GitSettings, Layers, Request};
 
 pub(crate) struct Snapshot<'a> {
     pub(crate) request: &'a Request<'a>,
@@ -24,6 +27,7 @@ pub(crate) struct Snapshot<'a> {
     pub(crate) home: Option<Place>,
     pub(crate) workspace: Found,
     pub(crate) repository: Option<Repository>,
+    pub(crate) git_settings: GitSettings,
     pub(crate) untrusted: Untrusted,
     /// stockade's own folder.
     pub(crate) state: Option<Place>,
@@ -53,26 +57,32 @@ impl<'a> Snapshot<'a> {
     pub(crate) fn take(request: &'a Request<'a>, layers: Layers) -> Result<Self, Error> {
         let Request { policy, selection, caller, .. } = *request;
         let home = Place::of(caller.home.as_deref())?;
-        let workspace = workspace::find(request, home.as_ref().map(|home| &*home.real))?;
-        let untrusted = Untrusted::new(request, Some(&workspace.real))?;
+        let state = Place::of(caller.state.as_deref())?;
+        let [real_home, real_state] = [&home, &state].map(|own| own.as_ref().map(|own| &*own.real));
+        let workspace = workspace::find(request, real_home)?;
+        let untrusted = Untrusted::new(request, Some(&workspace.real), real_home, real_state)?;
         let repository = Repository::of(&workspace.real, &untrusted)?;
         let own = repository.as_ref().filter(|repository| repository.points_back);
         let untrusted = untrusted.with(own.map(Repository::common));
 
-        let state = Place::of(caller.state.as_deref())?;
         let can_keep_state = match &state {
             // Root would leave folders that their owner cannot use in somebody else's home.
             Some(Place { nearest, .. }) if caller.uid != 0 || nearest.meta.uid() == 0 => {
-                disk::is_writable(&nearest.real)? && untrusted.planted_link(nearest).is_none()
+                let planted = untrusted.planted_link(nearest);
+                disk::is_writable(&nearest.real)?
+                    && planted.is_none_or(|link| !untrusted.is_in_this_launch(link))
             }
             _ => false,
         };
+        let redactor = Redactor::new(selection);
+        let git_folder = repository.as_ref().map(|own| &*own.git_folder.real);
         Ok(Self {
+            git_settings: git_settings::read(caller, git_folder, &redactor)?,
             request,
             policy,
             selection,
             caller,
-            redactor: Redactor::new(selection),
+            redactor,
             layers,
             account: account::choose(policy, caller)?,
             home,
@@ -124,6 +134,17 @@ impl<'a> Snapshot<'a> {
             .filter(|home| home.parent().is_some())
             .find_map(|home| path.strip_prefix(home).ok());
         rest.filter(|rest| rest.components().all(|part| matches!(part, Component::Normal(_))))
+    }
+
+    /// The name of a folder in the state folder: `words` for people, then a digest of `key` and of
+    /// the user. It is a stored format, by which homes and shadows are found again.
+    pub(crate) fn stored_name(&self, words: &[&OsStr], key: [&OsStr; 2]) -> String {
+        let user = if self.account.switched { self.account.uid.to_string() } else { String::new() };
+        let digest = Sha1::from([key[0].as_bytes(), key[1].as_bytes(), user.as_bytes()].join(&0));
+        let safe = |byte: &u8| if byte.is_ascii_alphanumeric() { char::from(*byte) } else { '_' };
+        let words =
+            words.iter().flat_map(|word| word.as_bytes().iter().take(32).map(safe).chain(['-']));
+        words.collect::<String>() + &digest.digest().to_string()[..16]
     }
 
     pub(crate) fn runtime_folder(&self) -> PathBuf {

@@ -1,11 +1,15 @@
-//! The workspace as a launch found it, and what the exit check finds changed.
+//! The writable folders as a launch found them, for the exit check to compare with.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use super::gap::Gap;
+use git::config::Entry;
 
-/// What the exit check compares the workspace with.
+use super::gap::Gap;
+use super::run_outside::RunOutside;
+
 #[derive(Clone, Debug)]
 pub(crate) struct Baseline {
     pub(crate) search: Search,
@@ -14,24 +18,52 @@ pub(crate) struct Baseline {
     /// The files that are run outside and the command can write.
     pub(crate) writable: BTreeMap<PathBuf, Stamp>,
     /// Those that it cannot write, for as long as the host does not replace them.
-    pub(crate) guarded: BTreeMap<PathBuf, GuardedFile>,
+    pub(crate) guarded: BTreeMap<PathBuf, Stamp>,
+    /// What each git config held that is not plainly harmless.
+    pub(crate) known: BTreeMap<PathBuf, Known>,
+    /// The mode and the contents of each writable file that git runs, to put back.
+    pub(crate) saved: BTreeMap<PathBuf, (u32, Vec<u8>)>,
+    /// The place and the text of each link on the way to one of git's files.
+    pub(crate) links: BTreeSet<(PathBuf, PathBuf)>,
+    /// Whether what git would run is moved aside. If not, it is only reported.
+    pub(crate) may_repair: bool,
+    /// The paths that the user made writable by name.
+    pub(crate) lifted: BTreeSet<PathBuf>,
     /// What the launch could not look at either.
     pub(crate) gaps: Vec<Gap>,
 }
 
-/// What one walk of the workspace found.
+/// Digests, since a config may hold a secret.
+pub(crate) type Known = BTreeSet<[u8; 20]>;
+
+/// What one walk of the workspace and the other writable grants found.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Search {
+    pub(crate) rules: SearchRules,
     /// The entries whose names may matter.
     pub(crate) found: BTreeSet<PathBuf>,
+    /// The files whose names could be those of a key.
+    pub(crate) possible_keys: Vec<PathBuf>,
     /// The folders that were read.
     pub(crate) read: Vec<Folder>,
     /// Those that could not be.
     pub(crate) closed: Vec<Folder>,
+    /// Those of dependencies and builds, which are not.
+    pub(crate) skipped: Vec<Folder>,
+    /// Those whose entries' paths could be too long for the kernel.
+    pub(crate) too_deep: Vec<Folder>,
     /// Those that the limit kept it from, starting with the one at which it stopped.
     pub(crate) left_out: Vec<Folder>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct SearchRules {
     pub(crate) limit: usize,
-    /// When it started, in seconds since 1970.
+    pub(crate) run_outside: RunOutside,
+    pub(crate) wants_keys: bool,
+    /// Folders that the command does not see, or that are searched in their own right.
+    pub(crate) avoided: BTreeSet<PathBuf>,
+    /// When the first search started, in seconds since 1970.
     pub(crate) started: i64,
 }
 
@@ -41,48 +73,48 @@ pub(crate) struct Folder {
     pub(crate) inode: u64,
 }
 
-/// Where to look for hooks, besides in what a search finds.
-#[derive(Clone, Debug, Default, PartialEq)]
+/// What git goes by, besides what a search finds.
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Places {
-    /// The workspace's own repository, which may lie outside it.
-    pub(crate) repository: Option<PathBuf>,
-    /// `core.hooksPath` from the user's own config.
-    pub(crate) hooks_paths: Vec<PathBuf>,
+    /// The git folder of the workspace, which may lie outside it, and the workspace.
+    pub(crate) repository: Option<(PathBuf, PathBuf)>,
+    pub(crate) settings: GitSettings,
     /// What `~` stands for in git's config.
     pub(crate) home: Option<PathBuf>,
+    /// Where sandboxes write and no exit check looks.
+    pub(crate) private: Vec<PathBuf>,
+}
+
+/// The system's and the user's git config.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct GitSettings {
+    /// Less their credentials, each with whether it applies in this workspace.
+    pub(crate) entries: Vec<(Entry, bool)>,
+    /// The files that those came from.
+    pub(crate) files: Vec<PathBuf>,
+    /// Whether one of those credentials goes to every host.
+    pub(crate) has_open_credential: bool,
 }
 
 /// Tells two states of a file apart. It holds a time that no program can set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Stamp {
+pub struct Stamp {
     pub(crate) inode: u64,
     pub(crate) nanoseconds: i128,
     pub(crate) size: u64,
 }
 
-/// A file or folder that is run outside, with a mount over it.
-#[derive(Clone, Debug)]
-pub(crate) struct GuardedFile {
-    /// Changes only when another file takes its name.
-    pub(crate) identity: Stamp,
-    /// For a git config file, a digest of the entries that could make git run something.
-    pub(crate) risky_entries: Option<[u8; 20]>,
-}
+impl Stamp {
+    /// Of the file that has this metadata.
+    pub fn of(meta: &Metadata) -> Self {
+        let nanoseconds = i128::from(meta.ctime()) * 1_000_000_000 + i128::from(meta.ctime_nsec());
+        Self { inode: meta.ino(), nanoseconds, size: meta.size() }
+    }
 
-/// What a launch did to the files that are run outside.
-#[derive(Debug, Default)]
-#[non_exhaustive]
-pub struct Changes {
-    /// New or changed.
-    pub files: Vec<PathBuf>,
-    /// Guarded, but replaced by the host, so that the command could write them for a moment.
-    pub replaced: Vec<PathBuf>,
-    /// `commondir` files that would send git to another folder's hooks.
-    pub strays: Vec<PathBuf>,
-    /// Withheld files whose copy git has taken for the real thing.
-    pub staged: Vec<PathBuf>,
-    /// What kept the check from finishing.
-    pub gaps: Vec<Gap>,
-    /// Whether there is any such gap.
-    pub incomplete: bool,
+    /// The kernel's file times move in steps, so a second change within one may leave no trace.
+    pub fn is_settled(self, now: std::time::SystemTime) -> bool {
+        const STEP: i128 = 20_000_000;
+        let now = now.duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
+        (now.as_nanos().cast_signed() - self.nanoseconds).abs() > STEP
+    }
 }

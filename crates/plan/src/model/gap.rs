@@ -19,6 +19,10 @@ pub enum Gap {
     TooManyGitFiles(PathBuf),
     /// This git config file is too large to read.
     ConfigTooLarge(PathBuf),
+    /// This git index is too large to read.
+    IndexTooLarge(PathBuf),
+    /// This folder's path is too long for the kernel to take the paths in it.
+    TooDeep(PathBuf),
     /// The command left this folder closed to the exit check.
     Closed(PathBuf),
     /// A system call failed, with this message.
@@ -33,7 +37,7 @@ impl Gap {
     /// Whether `protection` is lost by it.
     pub(crate) fn costs(&self, protection: Protection) -> bool {
         match self {
-            Self::SearchLimit(_) | Self::SearchLimitWithoutRecord(_) => {
+            Self::SearchLimit(_) | Self::SearchLimitWithoutRecord(_) | Self::TooDeep(_) => {
                 [WorkspaceSecrets, WorkspaceHooks].contains(&protection)
             }
             Self::NoWatch => protection == WorkspaceSecrets,
@@ -49,6 +53,8 @@ impl Gap {
             }
             Self::TooManyGitFiles(_) => "remove some, or use a narrower --workspace",
             Self::ConfigTooLarge(_) => "shorten or remove it",
+            Self::IndexTooLarge(_) => "remove it, and run `git reset`",
+            Self::TooDeep(_) => "move or remove it",
             Self::Closed(_) => "run `chmod u+rx` on it",
             Self::Failed(_) => "check the disk",
             Self::NoWatch | Self::NoExitCheck => "drop --exec",
@@ -77,6 +83,13 @@ impl fmt::Display for Gap {
                 format!("there are over 200,000 git folders, includes or hooks, at {}", name(path))
             }
             Self::ConfigTooLarge(file) => format!("{} is over 16 MiB, or sparse", name(file)),
+            Self::IndexTooLarge(file) => format!("{} is over 256 MiB, or sparse", name(file)),
+            Self::TooDeep(folder) => {
+                format!(
+                    "the folders below {} are too deep to search",
+                    name(&folder.iter().take(8).collect())
+                )
+            }
             Self::Closed(folder) => format!("{} cannot be read", name(folder)),
             Self::Failed(message) => message.replace('\n', "?"),
             Self::NoWatch => {

@@ -1,6 +1,11 @@
 //! One path of the sandbox, and what stands there.
 
 use std::path::PathBuf;
+use std::sync::Arc;
+
+use policy::Format;
+
+use super::shadow::Shadow;
 
 /// What the command finds at a path, and below it until a longer path says otherwise.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -12,11 +17,39 @@ pub struct Grant {
     pub access: Access,
     /// The rule that put it there.
     pub reason: Reason,
+    pub(crate) stand_in: StandIn,
+}
+
+/// What stands in for a guarded file of the workspace, besides its [`Access`].
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct StandIn {
+    /// With one, the command has that in place of a read-only file, folder or copy.
+    pub(crate) shadow: Option<Arc<Shadow>>,
+    pub(crate) redaction: Option<Redaction>,
+}
+
+/// How a copy is made of whatever file the host has at a path.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Redaction {
+    pub(crate) format: Format,
+    /// Globs of the keys whose values stay.
+    pub(crate) revealed: Vec<String>,
 }
 
 impl Grant {
     pub(crate) fn new(path: impl Into<PathBuf>, access: Access, reason: Reason) -> Self {
-        Self { path: path.into(), access, reason }
+        Self { path: path.into(), access, reason, stand_in: StandIn::default() }
+    }
+
+    /// The private, writable copy that the command has at this path, if it has one.
+    #[doc(hidden)]
+    pub fn shadow(&self) -> Option<&Shadow> {
+        self.stand_in.shadow.as_deref()
+    }
+
+    /// The word for its access in `explain`.
+    pub fn access_name(&self) -> &'static str {
+        if self.shadow().is_some() { "copy" } else { self.access.name() }
     }
 }
 
@@ -99,6 +132,10 @@ pub enum Reason {
     WorkspaceSecret,
     WorkspaceHook,
     Unsearchable,
+    WorkspaceCredential,
+    Staging,
+    BesideWorkspace,
+    OtherWorkTree,
 }
 
 impl Reason {
@@ -131,6 +168,10 @@ impl Reason {
             Self::WorkspaceSecret => "its secrets are withheld",
             Self::WorkspaceHook => "the host runs it",
             Self::Unsearchable => "it could not be searched for secrets",
+            Self::WorkspaceCredential => "it is nothing but a credential",
+            Self::Staging => "it keeps git from staging a copy",
+            Self::BesideWorkspace => "a write beside the workspace would not reach the host",
+            Self::OtherWorkTree => "it keeps git from pruning a work tree that is out of view",
             Self::Gateway => "for the gateway",
             Self::State => "other sandboxes' homes",
         }

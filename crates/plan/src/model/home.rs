@@ -1,5 +1,6 @@
 //! The private home: where it appears, and where it is kept.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 /// The folder that the command has as its `HOME`.
@@ -10,6 +11,21 @@ pub struct PrivateHome {
     pub path: PathBuf,
     /// Where its contents are kept.
     pub store: Store,
+    /// What it shares with the same profile's homes in other workspaces.
+    #[doc(hidden)]
+    pub login: Option<Login>,
+}
+
+/// An agent's login. It is kept in the home that `home = "profile"` would give.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Login {
+    /// That home's folder under `$XDG_STATE_HOME/stockade/homes`.
+    pub entry: PathBuf,
+    /// Whose it is, for people.
+    pub about: String,
+    /// By their paths from the home. Of one that has keys here, only those are shared.
+    pub files: BTreeMap<PathBuf, Vec<String>>,
 }
 
 /// Where a private home's contents are kept.

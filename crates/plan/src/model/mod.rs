@@ -2,6 +2,7 @@
 
 mod baseline;
 mod caller;
+mod changes;
 mod gap;
 mod grant;
 mod home;
@@ -10,17 +11,24 @@ mod layers;
 mod plan;
 mod request;
 mod restriction;
+pub(crate) mod run_outside;
+mod shadow;
 mod view;
 
-pub use baseline::Changes;
-pub(crate) use baseline::{Baseline, Folder, GuardedFile, Places, Search, Stamp};
+pub use baseline::Stamp;
+pub(crate) use baseline::{Baseline, Folder, GitSettings, Known, Places, Search, SearchRules};
 pub use caller::{Account, Caller};
+pub use changes::{Changes, Repair};
 pub use gap::Gap;
 pub use grant::{Access, Grant, Reason};
-pub use home::{PrivateHome, Store};
+pub(crate) use grant::{Redaction, StandIn};
+pub use home::{Login, PrivateHome, Store};
 pub use kernel::{Kernel, Obstacle};
 pub use layers::Layers;
 pub use plan::{Plan, State};
 pub use request::Request;
 pub(crate) use restriction::{Effect, Restriction};
+pub(crate) use run_outside::RunOutside;
+pub(crate) use shadow::ConfigOwner;
+pub use shadow::{SHADOWS_INSIDE, Shadow, ShadowFiles, ShadowKind, ShadowStore};
 pub use view::View;

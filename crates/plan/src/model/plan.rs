@@ -11,6 +11,7 @@ use super::baseline::Baseline;
 use super::caller::Account;
 use super::home::PrivateHome;
 use super::layers::Layers;
+use super::shadow::ShadowStore;
 use super::view::View;
 
 /// Everything that a launch will do. `run` applies it and `explain` prints it.
@@ -39,6 +40,17 @@ pub struct Plan {
     pub(crate) baseline: Baseline,
     /// Empty folders that the launcher creates, by which later launches know what was withheld.
     pub markers: Vec<PathBuf>,
+    /// Where the shadows in `view` are kept.
+    #[doc(hidden)]
+    pub shadows: Option<ShadowStore>,
+    /// stockade's own folder, if something can be kept there.
+    #[doc(hidden)]
+    pub state: Option<PathBuf>,
+    /// What later launches must not trust, and have not been told of yet.
+    #[doc(hidden)]
+    pub newly_writable: Vec<PathBuf>,
+    /// Files that are nothing but a credential, and stay readable. Only a survey finds them all.
+    pub readable_credentials: Vec<PathBuf>,
     /// The sandbox's own variables. A later one wins.
     pub variables: Vec<(OsString, OsString)>,
     /// The descriptors above 2 that stay open.

@@ -28,6 +28,8 @@ pub struct Request<'a> {
     pub exec: bool,
     /// The broker's certificate, as PEM.
     pub authority: Option<&'a str>,
+    /// Whether to look for credential files even where they are not hidden, to name them.
+    pub survey: bool,
 }
 
 impl<'a> Request<'a> {
@@ -42,6 +44,7 @@ impl<'a> Request<'a> {
             chdir: None,
             exec: false,
             authority: None,
+            survey: false,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::grant::{Access, Reason};
+use super::grant::{Access, Reason, StandIn};
 
 /// One path that the command must not have as the grants would give it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -13,6 +13,7 @@ pub(crate) struct Restriction {
     pub(crate) links: Vec<PathBuf>,
     pub(crate) effect: Effect,
     pub(crate) reason: Reason,
+    pub(crate) stand_in: StandIn,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,4 +24,12 @@ pub(crate) enum Effect {
     Hide,
     /// Only keeps it from being renamed or removed.
     Pin,
+    /// Puts an empty file there, if the path lies in an empty folder.
+    Placeholder,
+}
+
+impl Restriction {
+    pub(crate) fn new(path: impl Into<PathBuf>, effect: Effect, reason: Reason) -> Self {
+        Self { path: path.into(), links: Vec::new(), effect, reason, stand_in: StandIn::default() }
+    }
 }

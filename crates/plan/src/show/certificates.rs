@@ -108,7 +108,7 @@ pub(crate) fn for_broker(
     let mut roots: Vec<Vec<u8>> = Vec::new();
     for file in trusted_files(host)? {
         match resolve::find(&file)? {
-            Some(found) if host.untrusted.controls(&found) => out.shown.notices.push(format!(
+            Some(found) if host.untrusted.has_tainted(&found) => out.shown.notices.push(format!(
                 "the broker does not trust {}: the sandbox can write it; keep it elsewhere",
                 found.real.display()
             )),

@@ -1,22 +1,23 @@
 //! The private home: where it appears, and where it is kept.
 
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use policy::Home;
-use sha1_smol::Sha1;
 
 use super::overlay::{Overlay, Shown};
 use crate::error::Error;
-use crate::host::{Snapshot, resolve};
-use crate::model::{Access, PrivateHome, Reason, Store, View};
+use crate::host::{Snapshot, disk, resolve};
+use crate::model::{Access, Login, PrivateHome, Reason, Store, View};
 
 /// Where the private home appears when the caller has no home that it could stand in for.
 const FALLBACK: &str = "/tmp/home";
 
 /// Service accounts have these as their home.
 const NO_HOME: &[&str] = &["/", "/usr/bin", "/usr/sbin", "/var"];
+
+/// opencode keeps every project's sessions in one database, so one project's cannot be carried over.
+const UNDIVIDED_HISTORY: &str = ".local/share/opencode/opencode.db";
 
 pub(crate) fn grants(host: &Snapshot<'_>, view: &View) -> Result<(Shown, PrivateHome), Error> {
     let mut out = Overlay::new(host, view);
@@ -33,16 +34,33 @@ pub(crate) fn grants(host: &Snapshot<'_>, view: &View) -> Result<(Shown, Private
         host.caller.home.as_ref().filter(|_| usable.is_some()).unwrap_or(&path),
     );
     usable.inspect(|home| out.add_links(home));
-    Ok((out.finish(), PrivateHome { path, store: store(host)? }))
+    let store = store(host)?;
+    let login = login(host, &store);
+    if let (Some(login), Store::Managed { entry, .. }) = (&login, &store)
+        && !disk::exists(entry)?
+        && disk::exists(&login.entry.join("home").join(UNDIVIDED_HISTORY))?
+    {
+        let notice = "this project now has a private home of its own; --home profile opens the one with your earlier sessions";
+        out.shown.notices.push(notice.into());
+    }
+    Ok((out.finish(), PrivateHome { path, store, login }))
+}
+
+fn login(host: &Snapshot<'_>, store: &Store) -> Option<Login> {
+    let files = host.policy.login.clone();
+    let is_shared = !files.is_empty() && store.is_managed() && host.policy.home == Home::Workspace;
+    let (entry, about) = managed(host, host.usable_state().filter(|_| is_shared)?, None);
+    Some(Login { entry, about, files })
 }
 
 fn store(host: &Snapshot<'_>) -> Result<Store, Error> {
     // Without namespaces, another user cannot get through the caller's folders to it.
     let state = host.usable_state().filter(|_| host.layers.namespaces || !host.account.switched);
+    let stored = |(entry, about)| Store::Managed { entry, about };
     Ok(match (&host.policy.home, state) {
         (Home::Folder(path), _) => Store::Folder(named_store(host, path)?),
-        (Home::Workspace, Some(state)) => managed(host, state, Some(&host.workspace.real)),
-        (Home::Profile, Some(state)) => managed(host, state, None),
+        (Home::Workspace, Some(state)) => stored(managed(host, state, Some(&host.workspace.real))),
+        (Home::Profile, Some(state)) => stored(managed(host, state, None)),
         _ => Store::Temporary,
     })
 }
@@ -61,25 +79,18 @@ fn named_store(host: &Snapshot<'_>, path: &Path) -> Result<PathBuf, Error> {
     Ok(found.real)
 }
 
-/// The entry's name is a stored format: homes are found again by it.
-fn managed(host: &Snapshot<'_>, state: &Path, workspace: Option<&Path>) -> Store {
+/// A home's entry in the state folder, and whose it is.
+fn managed(host: &Snapshot<'_>, state: &Path, workspace: Option<&Path>) -> (PathBuf, String) {
     let profile = &host.policy.profile;
-    let user = if host.account.switched { host.account.uid.to_string() } else { String::new() };
-    let place = workspace.map(Path::as_os_str).unwrap_or_default();
-    let key = [profile.as_bytes(), place.as_bytes(), user.as_bytes()].join(&0);
-    let digest = Sha1::from(key).digest().to_string();
-    let words = [Some(OsStr::new(profile)), workspace.and_then(Path::file_name)];
-    let name: String = words.into_iter().flatten().map(|word| readable(word) + "-").collect();
+    let words: Vec<_> =
+        [OsStr::new(profile)].into_iter().chain(workspace.and_then(Path::file_name)).collect();
+    let name =
+        host.stored_name(&words, [words[0], workspace.map(Path::as_os_str).unwrap_or_default()]);
     let about = match workspace {
         Some(workspace) => format!("profile {profile} in {}", workspace.display()),
         None => format!("profile {profile}"),
     };
-    Store::Managed { entry: state.join("homes").join(name + &digest[..16]), about }
-}
-
-fn readable(word: &OsStr) -> String {
-    let safe = |byte: &u8| if byte.is_ascii_alphanumeric() { char::from(*byte) } else { '_' };
-    word.as_bytes().iter().take(32).map(safe).collect()
+    (state.join("homes").join(name), about)
 }
 
 #[cfg(test)]

@@ -7,15 +7,16 @@ use policy::Format;
 
 use super::overlay::Overlay;
 use crate::error::Error;
-use crate::formats::git_config;
 use crate::host::{Snapshot, disk, resolve};
 use crate::model::{Access, Reason};
 
-/// A file that was carried in, and that no sandbox could have written, so it may name others.
+/// A file that was carried in, and that this launch cannot write, so it may name others.
 pub(super) struct Imported {
     pub(super) format: Format,
     /// Without its credentials.
     pub(super) text: Vec<u8>,
+    /// The folder around it that an earlier sandbox could write. It may name only files in that.
+    pub(super) limit: Option<PathBuf>,
 }
 
 /// Makes `path` work inside. Without a `format`, its name decides.
@@ -57,22 +58,19 @@ pub(super) fn import_at(
     }
     let format = format.unwrap_or(Format::of(path));
     let original = disk::read_settings(&found.real)?;
-    let Some(mut text) = original.as_ref().and_then(|text| host.redactor.redact(format, text))
-    else {
+    let Some(text) = original.as_ref().and_then(|text| host.redactor.redact(format, text)) else {
         let why = "it is not valid, not readable, or over 1 MiB; --read shows it as it is";
         let notice = found.meta.is_file().then(|| format!("left out {}: {why}", path.display()));
         out.shown.notices.extend(notice);
         return Ok(None);
     };
-    if format == Format::Git && !host.policy.ssh_agent {
-        text = git_config::without_signing(text);
-    }
     if !out.shows(inside) {
         out.set(inside, Access::Copy(for_private_home(host, format, &text)), Reason::Settings);
     } else if original.as_ref() != Some(&text) {
         out.cover(&found, Access::Copy(text.clone()), Reason::Settings);
     }
-    Ok((!host.untrusted.controls(&found)).then_some(Imported { format, text }))
+    let limit = host.untrusted.remembered_root(&found.real).map(Into::into);
+    Ok((!host.untrusted.controls(&found)).then_some(Imported { format, text, limit }))
 }
 
 /// Where in the private home the copy of `path` goes, on a host without namespaces.

@@ -1,6 +1,7 @@
 //! The stages that add to the view. Each takes the host and the view so far, and returns grants,
 //! tagged with the rule that made them.
 
+pub(crate) mod beside;
 pub(crate) mod certificates;
 pub(crate) mod explicit;
 pub(crate) mod gpu;
@@ -10,6 +11,7 @@ mod overlay;
 pub(crate) mod program;
 pub(crate) mod repository;
 pub(crate) mod settings;
+pub(crate) mod signing;
 pub(crate) mod ssh;
 pub(crate) mod system;
 pub(crate) mod toolchains;

@@ -15,8 +15,8 @@ pub(crate) struct Shown {
     pub(crate) restrictions: Vec<Restriction>,
     pub(crate) variables: Vec<(OsString, OsString)>,
     pub(crate) notices: Vec<String>,
-    /// `core.hooksPath` from the user's git settings.
-    pub(crate) hooks_paths: Vec<PathBuf>,
+    /// Empty folders to create, by which later launches know what has been said.
+    pub(crate) markers: Vec<PathBuf>,
 }
 
 impl Shown {
@@ -26,7 +26,7 @@ impl Shown {
         self.restrictions.extend(stage.restrictions);
         self.variables.extend(stage.variables);
         self.notices.extend(stage.notices);
-        self.hooks_paths.extend(stage.hooks_paths);
+        self.markers.extend(stage.markers);
     }
 }
 

@@ -68,7 +68,12 @@ pub(super) fn add_found_program(
         if !out.shows(&found.real) {
             add_installation(out, search, &found.real)?;
         }
-        let interpreter = interpreter(search, &found.real)?;
+        let mut interpreter = interpreter(search, &found.real)?;
+        // An earlier sandbox could have written this line, to be shown another installation.
+        if let Some(root) = out.host.untrusted.remembered_root(&found.real) {
+            interpreter
+                .take_if(|path| !path.starts_with(root) || path.iter().any(|name| name == ".."));
+        }
         // A virtual environment's python is a link, and finds its packages beside that link.
         let prefix = interpreter.as_ref().and_then(|path| path.parent()?.parent());
         next = interpreter.as_deref().map(resolve::find).transpose()?.flatten();

@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
+use git::config::{self, MAX_INCLUDES};
 use policy::{Format, Origin};
 
 use super::certificates;
 use super::import::{Imported, import, import_at};
 use super::overlay::{Overlay, Shown};
 use crate::error::Error;
-use crate::formats::git_config::{self, MAX_INCLUDES};
-use crate::host::{Snapshot, disk};
+use crate::host::{Snapshot, disk, resolve};
 use crate::model::View;
 
 /// A variable that moves a folder, the folder's usual place in the home, and settings in it.
@@ -35,7 +35,8 @@ pub(crate) const NAMED: &[&str] = &[
 ];
 
 /// Keys of git's config that name a file or folder which is no config itself.
-const GIT_PATH_KEYS: &[&str] = &["excludesfile", "attributesfile", "template", "templatedir"];
+const GIT_PATH_KEYS: &[&str] =
+    &["excludesfile", "attributesfile", "template", "templatedir", "allowedsignersfile"];
 
 /// `home` is the private home's path inside.
 pub(crate) fn grants(host: &Snapshot<'_>, view: &View, home: &Path) -> Result<Shown, Error> {
@@ -94,17 +95,28 @@ fn add_named_files(
         return Ok(());
     }
     let (folder, home) = (file.parent().unwrap_or(file), out.host.caller.home.as_deref());
-    for entry in git_config::parse(&imported.text) {
-        let Some(path) = entry.path(folder, home) else { continue };
-        if entry.is_include() {
-            add(out, &path, Some(Format::Git), depth)?;
-        } else if entry.is("core", "hookspath") {
+    for entry in config::parse(&imported.text).entries {
+        let (start, format) = match entry.key.name() {
+            _ if entry.is_include() => (folder, Some(Format::Git)),
             // A relative one starts at each work tree, not at this file.
-            let hooks = entry.path(Path::new(""), home).unwrap_or_default();
-            add(out, &hooks, None, depth)?;
-            out.shown.hooks_paths.push(hooks);
-        } else if GIT_PATH_KEYS.contains(&&*entry.key) {
-            add(out, &path, Some(Format::Prose), depth)?;
+            "hookspath" => (Path::new(""), None),
+            name if GIT_PATH_KEYS.contains(&name) => (folder, Some(Format::Prose)),
+            _ => continue,
+        };
+        let Some(path) = entry.path(start, home).filter(|path| path.is_absolute()) else {
+            continue;
+        };
+        if let Some(limit) = &imported.limit
+            && let Some(found) = resolve::find(&path)?
+            && !found.real.starts_with(limit)
+            && !out.shows(&found.real)
+        {
+            let (path, file, limit) = (path.display(), file.display(), limit.display());
+            out.shown.notices.push(format!(
+                "left out {path}: {file} names it, and a sandbox could write that; review it, and run `stockade clean --forget {limit}`"
+            ));
+        } else {
+            add(out, &path, format, depth)?;
         }
     }
     Ok(())
@@ -126,7 +138,6 @@ mod tests {
         let home = machine.path("~");
         let shown = machine.stage(|host, view| super::grants(host, view, &home)).unwrap();
         assert_eq!(machine.grants(&shown), ["copy ~/.gitconfig", "copy ~/more"]);
-        assert_eq!(shown.hooks_paths, [std::path::Path::new("hooks")]);
         let expected = crate::model::Access::Copy(b"[http]\n# <secret-hidden>\n".into());
         assert_eq!(shown.grants[1].access, expected);
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::overlay::{Overlay, Shown};
 use crate::error::Error;
 use crate::host::{Snapshot, disk, resolve};
-use crate::model::{Access, Reason, View};
+use crate::model::{Access, Reason, SHADOWS_INSIDE, View};
 
 /// Shown read-only where they exist.
 const FOLDERS: &[&str] = &[
@@ -92,6 +92,13 @@ pub(crate) fn grants(host: &Snapshot<'_>, view: &View) -> Result<Shown, Error> {
         }
     }
     out.set("/run", Access::Empty, Reason::Daemon);
+    // Inside another stockade, git's config is a link into this folder.
+    if !host.layers.namespaces
+        && host.caller.variable("STOCKADE").is_some()
+        && disk::exists(SHADOWS_INSIDE.as_ref())?
+    {
+        out.set(SHADOWS_INSIDE, Access::Write, Reason::Repository);
+    }
     out.set("/run/user", Access::Empty, Reason::Daemon);
     for path in ["/tmp", "/var/tmp", "/dev/shm"] {
         out.set(path, Access::Scratch, Reason::Temporary);

@@ -27,13 +27,13 @@ enum Line<'a> {
     Entry(&'a [u8], &'a [u8], &'a [u8]),
     /// A name and a value, where the name could itself be part of a secret.
     Doubtful(&'a [u8], &'a [u8]),
+    /// A line of a value that is to be shown.
+    Revealed(&'a [u8]),
     Other,
 }
 
 pub(super) fn redact(redactor: &Redactor, text: &[u8]) -> Vec<u8> {
-    let mut open = None;
-    let lines: Vec<(Line<'_>, &[u8])> =
-        lines_of(without_bom(text)).map(|(line, end)| (parse(line, &mut open), end)).collect();
+    let lines = parse_all(redactor, without_bom(text));
     // `DB_NAME` may well repeat `DB_PASSWORD`.
     let secrets: Vec<Secret> = lines
         .iter()
@@ -50,6 +50,7 @@ pub(super) fn redact(redactor: &Redactor, text: &[u8]) -> Vec<u8> {
     for (line, end) in lines {
         match line {
             Line::Blank => {}
+            Line::Revealed(text) => output.extend(text),
             Line::Comment(text) if is_plain_comment(redactor, text) => output.extend(text),
             Line::Entry(name, ..) if redactor.holds_known_secret(name) => output.push(b'#'),
             Line::Entry(name, value, text)
@@ -65,6 +66,34 @@ pub(super) fn redact(redactor: &Redactor, text: &[u8]) -> Vec<u8> {
         output.extend(end);
     }
     output
+}
+
+/// Each line, and its ending.
+fn parse_all<'a>(redactor: &Redactor, text: &'a [u8]) -> Vec<(Line<'a>, &'a [u8])> {
+    let (mut rest, mut lines) = (lines_of(text), Vec::new());
+    while let Some((line, end)) = rest.next() {
+        let (mut open, mut more) = (None, Vec::new());
+        let first = parse(line, &mut open);
+        while let Some((line, end)) = open.and_then(|_| rest.next()) {
+            parse(line, &mut open);
+            more.push((line, end));
+        }
+        // A quote that is never closed would take all the other keys with it.
+        let revealed = match first {
+            _ if open.is_some() || line.contains(&b'\r') => None,
+            Line::Entry(name, _, text) => Some((name, text)),
+            Line::Doubtful(name, _) => Some((name, line)),
+            _ => None,
+        };
+        let revealed = revealed.filter(|(name, text)| {
+            redactor.reveals(name, text)
+                && more.iter().all(|(line, _)| redactor.reveals(name, line))
+        });
+        lines.push((revealed.map_or(first, |(_, text)| Line::Revealed(text)), end));
+        let next = |line| if revealed.is_some() { Line::Revealed(line) } else { Line::Other };
+        lines.extend(more.into_iter().map(|(line, end)| (next(line), end)));
+    }
+    lines
 }
 
 /// How a value that goes on over several lines will end.

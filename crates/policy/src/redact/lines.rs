@@ -34,8 +34,14 @@ pub(super) fn redact(redactor: &Redactor, format: Format, text: &[u8]) -> Vec<u8
 
 /// The line as it may be shown, if it may.
 fn cleaned(redactor: &Redactor, format: Format, line: &[u8]) -> Option<Vec<u8>> {
-    if !matches!(format, Format::Prose | Format::Xml) && sets_credential(redactor, line) {
-        return None;
+    match setting(line).filter(|_| !matches!(format, Format::Prose | Format::Xml)) {
+        Some((key, value)) if format == Format::Settings && redactor.reveals(key, value) => {
+            return Some(line.into());
+        }
+        // It names a key, or is the public half of one.
+        Some((key, _)) if format == Format::Git && key.eq_ignore_ascii_case(b"signingkey") => {}
+        Some((key, value)) if redactor.is_credential(key, value) => return None,
+        _ => {}
     }
     // conda puts a channel's token in its path.
     let url = memmem::find(line, b"://").map_or(&[][..], |start| &line[start..]);
@@ -54,8 +60,8 @@ fn cleaned(redactor: &Redactor, format: Format, line: &[u8]) -> Option<Vec<u8>> 
     (!redactor.holds_credential(&bare)).then(|| if is_remote { marked() } else { bare.clone() })
 }
 
-/// A credential in a comment is one all the same.
-fn sets_credential(redactor: &Redactor, line: &[u8]) -> bool {
+/// A line's key and value, even in a comment: a credential there is one all the same.
+fn setting(line: &[u8]) -> Option<(&[u8], &[u8])> {
     let start = line.iter().position(|byte| !b" \t#;-".contains(byte)).unwrap_or(line.len());
     let (is_comment, text) =
         (line[..start].iter().any(|byte| b"#;".contains(byte)), &line[start..]);
@@ -63,14 +69,13 @@ fn sets_credential(redactor: &Redactor, line: &[u8]) -> bool {
     let ends_key = |at: &usize| text[*at] == b'=' || text[*at].is_ascii_whitespace();
     // Java's properties may have a bare colon instead.
     let after_colon = || text.iter().position(|byte| *byte == b':').map(|at| at + 1);
-    let Some(split) = (0..text.len()).find(ends_key).or_else(after_colon) else { return false };
+    let split = (0..text.len()).find(ends_key).or_else(after_colon)?;
     let value = text[split..].trim_ascii_start();
     let is_sentence = is_comment && !value.starts_with(b"=") && !text[..split].ends_with(b":");
     let key = text[..split].strip_suffix(b":").unwrap_or(&text[..split]);
     let key = key.rsplit(|byte| *byte == b':').next().unwrap_or(key);
-    !is_sentence
-        && !text.starts_with(b"[")
-        && redactor.is_credential(key, value.strip_prefix(b"=").unwrap_or(value))
+    (!is_sentence && !text.starts_with(b"["))
+        .then(|| (key, value.strip_prefix(b"=").unwrap_or(value)))
 }
 
 /// Puts `instead` in place of the `user:password@` of every URL.

@@ -10,7 +10,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::environment::Classifier;
-use crate::{Class, Selection, class};
+use crate::{Class, Selection, class, pattern};
 
 const WITHHELD: &str = "<secret-hidden>";
 
@@ -63,12 +63,21 @@ impl Format {
 /// of the caller's own secrets.
 #[derive(Clone)]
 #[non_exhaustive]
-pub struct Redactor(Arc<Classifier>);
+pub struct Redactor {
+    classifier: Arc<Classifier>,
+    /// Globs of the keys whose values stay.
+    revealed: Vec<String>,
+}
 
 impl Redactor {
     /// One that knows the secrets that `selection` was made from.
     pub fn new(selection: &Selection) -> Self {
-        Self(Arc::clone(&selection.classifier))
+        Self { classifier: Arc::clone(&selection.classifier), revealed: Vec::new() }
+    }
+
+    /// The same, but it keeps the values of exactly these `keys`, which may be globs.
+    pub fn revealing(&self, keys: &[String]) -> Self {
+        Self { classifier: Arc::clone(&self.classifier), revealed: keys.into() }
     }
 
     /// `text` without its credentials, or `None` if it cannot be understood well enough for that.
@@ -88,12 +97,19 @@ impl Redactor {
     }
 
     fn class_of_name(&self, name: &OsStr) -> Class {
-        self.0.rules.class_by_name(name)
+        self.classifier.rules.class_by_name(name)
+    }
+
+    /// A `never` variable is revealed by no route.
+    fn reveals(&self, key: &[u8], value: &[u8]) -> bool {
+        self.revealed.iter().any(|own| pattern::matches(own.as_bytes(), key))
+            && self.classifier.by_value(self.class_of_name(OsStr::from_bytes(key)), value)
+                != Class::Never
     }
 
     /// Whether `text` holds the value of one of the caller's secrets.
     fn holds_known_secret(&self, text: &[u8]) -> bool {
-        self.0.by_value(Class::Ordinary, text) != Class::Ordinary
+        self.classifier.by_value(Class::Ordinary, text) != Class::Ordinary
     }
 
     fn holds_credential(&self, text: &[u8]) -> bool {

@@ -43,6 +43,7 @@ fn uncommented(line: &[u8]) -> &[u8] {
 /// Takes the credentials out of `value`, and returns whether what is left may stay.
 fn prune(redactor: &Redactor, key: &str, value: &mut Value) -> bool {
     match value {
+        Value::String(text) if redactor.reveals(key.as_bytes(), text.as_bytes()) => true,
         Value::String(text) => {
             if redactor.holds_credential(text.as_bytes()) {
                 *text = String::from_utf8_lossy(&without_userinfo(text.as_bytes(), "")).into();
@@ -63,8 +64,13 @@ fn prune(redactor: &Redactor, key: &str, value: &mut Value) -> bool {
         Value::Object(entries) => {
             let are_headers = key.to_ascii_lowercase().ends_with("headers") && !key.contains("env");
             entries.retain(|key, value| {
+                let is_revealed = redactor.reveals(key.as_bytes(), b"");
                 !redactor.holds_credential(key.as_bytes())
-                    && prune(redactor, if are_headers { "header" } else { key }, value)
+                    && prune(
+                        redactor,
+                        if are_headers && !is_revealed { "header" } else { key },
+                        value,
+                    )
             });
             true
         }

@@ -1,59 +1,103 @@
 //! `stockade clean`.
 
-use anyhow::{Context, Result};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use launcher::Fault;
 use plan::Caller;
-use storage::StoredHome;
+use storage::Stored;
 
-use crate::output::{self, table};
+use crate::output::{self, quoted, table};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    /// The homes to remove, as listed
+    /// The homes and shadows to remove, as listed
     #[arg(value_name = "NAME")]
     names: Vec<String>,
-    /// Remove every home that is not in use, logins included
+    /// Remove all that is not in use, logins included, but no home with a git work tree in it
     #[arg(long, conflicts_with = "names")]
     all: bool,
+    /// Trust this folder again, although an earlier sandbox could write it
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["names", "all"])]
+    forget: Option<PathBuf>,
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
-    let state = Caller::current().state;
-    let homes = StoredHome::all(&state.context("cannot find the private homes; set HOME")?)?;
+    let state = Caller::current().state.context("cannot find the private homes; set HOME")?;
+    if let Some(folder) = &arguments.forget {
+        return forget(&state, folder).map(|()| 0);
+    }
+    let (homes, shadows) = (Stored::homes(&state)?, Stored::shadows(&state)?);
     if arguments.names.is_empty() && !arguments.all {
-        output::print(listing(&homes))?;
+        output::print(listing(&homes, &shadows))?;
         return Ok(0);
     }
+    let all = || homes.iter().chain(&shadows);
     for name in &arguments.names {
-        homes.iter().find(|home| home.name() == name).with_context(|| {
+        all().find(|own| own.name() == name).with_context(|| {
             format!("there is no private home `{name}`; `stockade clean` lists them")
         })?;
     }
-    let is_named = |home: &StoredHome| arguments.names.iter().any(|name| name == home.name());
+    let is_named = |own: &Stored| arguments.names.iter().any(|name| name == own.name());
     let mut status = 0;
-    for home in homes.iter().filter(|home| arguments.all || is_named(home)) {
-        if arguments.all && home.is_in_use() {
-            output::say(&format!("kept {}: it is in use", home.name()));
-        } else if let Err(error) = home.remove() {
+    for own in all().filter(|own| arguments.all || is_named(own)) {
+        let (name, trees) = (own.name(), work_trees(own));
+        if arguments.all && own.is_in_use() {
+            output::say(&format!("kept {name}: it is in use"));
+        } else if let Some(trees) = trees.as_ref().filter(|_| arguments.all) {
+            output::say(&format!(
+                "kept {name}: it holds {trees}; `stockade clean {name}` removes it even so"
+            ));
+        } else if let Err(error) = own.remove() {
             output::say(&error.to_string());
             status = Fault::Setup as u8;
         } else {
-            output::print(output::printable(&format!("removed {}\n", home.name())))?;
+            output::print(output::printable(&format!("removed {name}\n")))?;
+            trees.inspect(|trees| output::say(&format!("{name} held {trees}")));
         }
     }
     Ok(status)
 }
 
-fn listing(homes: &[StoredHome]) -> String {
-    if homes.is_empty() {
+fn forget(state: &Path, folder: &Path) -> Result<()> {
+    let real = folder.canonicalize().or_else(|_| std::path::absolute(folder))?;
+    ensure!(
+        storage::forget(state, &real)? > 0,
+        "no sandbox was given {} or a folder in it; name the folder that was granted",
+        quoted(&real)
+    );
+    output::print(output::printable(&format!("{} is trusted again\n", quoted(&real))))
+}
+
+fn work_trees(home: &Stored) -> Option<String> {
+    let trees: Vec<_> =
+        home.work_trees().iter().map(|path| format!("~/{}", quoted(path))).collect();
+    (!trees.is_empty())
+        .then(|| format!("git work trees that exist nowhere else: {}", trees.join(", ")))
+}
+
+fn listing(homes: &[Stored], shadows: &[Stored]) -> String {
+    if homes.is_empty() && shadows.is_empty() {
         return "There are no private homes.\n".into();
     }
-    let rows = homes.iter().map(|home| {
-        let state = if home.is_in_use() { " (in use)" } else { "" };
-        [home.name().into(), readable(home.size()), home.about() + state]
-    });
-    format!("Private homes\n{}\nRemove them with `stockade clean NAME...` or --all.\n", table(rows))
+    let rows = |all: &[Stored]| {
+        table(all.iter().map(|own| {
+            let state = if own.is_in_use() { " (in use)" } else { "" };
+            [own.name().into(), readable(own.size()), own.about() + state]
+        }))
+    };
+    let warnings = homes
+        .iter()
+        .filter_map(|home| Some([format!("{} holds {}", home.name(), work_trees(home)?)]));
+    let sections = [
+        ("Private homes", rows(homes)),
+        ("Shadows", rows(shadows)),
+        ("Take care", table(warnings)),
+    ];
+    output::sections(sections)
+        + "\nRemove them with `stockade clean NAME...` or --all. A home takes its logins, history and\n\
+           caches with it. Shadows take the hooks, git settings and .env lines that exist only inside.\n"
 }
 
 fn readable(bytes: u64) -> String {

@@ -34,7 +34,9 @@ struct VariableRow {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let session = Session::new(&arguments.flags, &arguments.command)?;
-    let plan = Plan::for_kernel(&session.request(), &launcher::probe_kernel()?)?;
+    let mut request = session.request();
+    request.survey = true;
+    let plan = Plan::for_kernel(&request, &launcher::probe_kernel()?)?;
     let variables = variables(
         &session.selection,
         &Environment::new(&session.selection, &Stored::new(), &plan.variables)?,
@@ -68,7 +70,8 @@ fn variables(selection: &Selection, environment: &Environment) -> Vec<VariableRo
 
 fn as_json(plan: &Plan, variables: &[VariableRow]) -> String {
     let grants = plan.view.grants().map(|grant| {
-        json!({ "path": grant.path.to_string_lossy(), "access": grant.access.name(), "reason": grant.reason.describe() })
+        json!({ "path": grant.path.to_string_lossy(), "access": grant.access_name(), "reason": grant.reason.describe(),
+            "shadow": grant.shadow().map(|own| own.copy().display().to_string()) })
     });
     let protections = plan.protections.iter().map(|(name, state)| {
         json!({ "name": name, "held": *state == State::Held, "state": describe(state) })
@@ -97,6 +100,7 @@ fn as_json(plan: &Plan, variables: &[VariableRow]) -> String {
         "grants": grants.collect::<Vec<_>>(),
         "environment": variables,
         "protections": protections.collect::<Vec<_>>(),
+        "readable_credentials": names(plan.readable_credentials.iter().map(|file| file.display())),
         "notices": plan.notices,
     });
     format!("{document:#}\n")
@@ -130,7 +134,7 @@ fn as_text(plan: &Plan, variables: &[VariableRow]) -> String {
     ];
     let grants = plan.view.grants().map(|grant| {
         [
-            grant.access.name().into(),
+            if grant.shadow().is_some() { "shadow" } else { grant.access.name() }.into(),
             grant.path.display().to_string(),
             grant.reason.in_words().into(),
         ]
@@ -145,6 +149,10 @@ fn as_text(plan: &Plan, variables: &[VariableRow]) -> String {
         ("Launch", table(summary.map(|(key, value)| [key.into(), value]))),
         ("Gateway", table(gateway_rules(&plan.net))),
         ("Files", table(grants)),
+        (
+            "Credentials that stay readable (`credential_files = \"hide\"` hides them)",
+            table(plan.readable_credentials.iter().map(|file| [file.display().to_string()])),
+        ),
         ("Variables passed", rows(true)),
         ("Variables withheld", rows(false)),
         ("Protections", table(protections)),

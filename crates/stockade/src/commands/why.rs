@@ -135,6 +135,7 @@ fn judge_path(plan: &Plan, path: &Path) -> Answer {
         Access::Empty if grant.reason == Reason::System => ("absent", "no grant holds it".into()),
         Access::Empty => ("absent", rule),
         Access::Home | Access::Scratch => ("private", format!("{rule}; the host's is not seen")),
+        _ if grant.shadow().is_some() => ("copy", format!("{rule}; writes go to a private copy")),
         _ => (grant.access.name(), rule),
     };
     let kind = path.metadata().map(|meta| meta.file_type());

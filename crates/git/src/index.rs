@@ -4,20 +4,33 @@
 const STAT: usize = 40;
 const EXTENDED: u16 = 0x4000;
 
-/// Calls `visit` with each entry's path and object id, as far as the index makes sense. Returns
+/// The type in the mode of an entry that stands for another repository.
+const GITLINK: u8 = 0xe0;
+
+/// The largest index that is read.
+pub const MAX_SIZE: u64 = 256 << 20;
+
+/// One file in the index.
+pub struct Entry<'a> {
+    /// From the top of the work tree. In a split index it may be empty.
+    pub path: &'a [u8],
+    /// Its object's id.
+    pub id: &'a [u8],
+    /// Whether it is a submodule, or another repository that was added.
+    pub is_link: bool,
+}
+
+/// Calls `visit` with each entry, as far as the index makes sense. Returns
 /// what follows the entries, if they all do.
-pub(crate) fn entries(
-    bytes: &[u8],
-    id_size: usize,
-    mut visit: impl FnMut(&[u8], &[u8]),
-) -> Option<&[u8]> {
+pub fn entries(bytes: &[u8], id_size: usize, mut visit: impl FnMut(Entry<'_>)) -> Option<&[u8]> {
     let (version, rest) = bytes.strip_prefix(b"DIRC")?.split_first_chunk()?;
     let (count, mut rest) = rest.split_first_chunk()?;
     let compressed = u32::from_be_bytes(*version) == 4;
     let mut path = Vec::new();
     for _ in 0..u32::from_be_bytes(*count) {
         let before = rest.len();
-        let id = &rest.split_off(..STAT + id_size)?[STAT..];
+        let (stat, id) = rest.split_off(..STAT + id_size)?.split_at(STAT);
+        let is_link = stat[26] & 0xf0 == GITLINK;
         if u16::from_be_bytes(*rest.split_off(..2)?.first_chunk()?) & EXTENDED != 0 {
             rest.split_off(..2)?;
         }
@@ -26,13 +39,13 @@ pub(crate) fn entries(
         path.truncate(path.len().checked_sub(dropped)?);
         path.extend(rest.split_off(..rest.iter().position(|byte| *byte == 0)?)?);
         rest.split_off(..if compressed { 1 } else { 8 - (before - rest.len()) % 8 })?;
-        (path.len() <= 4096).then(|| visit(&path, id))?;
+        (path.len() <= 4096).then(|| visit(Entry { path: &path, id, is_link }))?;
     }
     Some(rest)
 }
 
 /// The id of the file that a split index keeps most of its entries in, from its `link` extension.
-pub(crate) fn shared_index(mut extensions: &[u8], id_size: usize) -> Option<&[u8]> {
+pub fn shared_index(mut extensions: &[u8], id_size: usize) -> Option<&[u8]> {
     loop {
         let name = extensions.split_off(..4)?;
         let size = u32::from_be_bytes(*extensions.split_off(..4)?.first_chunk()?);

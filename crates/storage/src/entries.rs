@@ -1,5 +1,5 @@
-//! The stored private homes. A launch shares the lock on a home's entry, and removal needs it
-//! alone.
+//! The entries of the state folder: each private home, and each workspace's shadows. A launch
+//! shares the lock on an entry, and removal needs it alone.
 
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, Read};
@@ -10,19 +10,28 @@ use std::process;
 use rustix::fs::{Mode, OFlags};
 
 use crate::error::Error;
+use crate::folder::Folder;
 use crate::{in_use, marker, tree};
 
-/// A private home that is kept between launches.
+/// A private home, or a workspace's shadows.
 #[derive(Debug)]
-pub struct StoredHome {
+pub struct Stored {
     name: String,
     entry: PathBuf,
 }
 
-impl StoredHome {
+impl Stored {
     /// Every home in stockade's `state` folder, by name. Links and foreign names are left out.
-    pub fn all(state: &Path) -> Result<Vec<Self>, Error> {
-        let folder = state.join("homes");
+    pub fn homes(state: &Path) -> Result<Vec<Self>, Error> {
+        Self::all_in(state.join("homes"))
+    }
+
+    /// Likewise, every workspace's shadows.
+    pub fn shadows(state: &Path) -> Result<Vec<Self>, Error> {
+        Self::all_in(state.join("shadows/v1"))
+    }
+
+    fn all_in(folder: PathBuf) -> Result<Vec<Self>, Error> {
         if folder.is_symlink() {
             let why = io::Error::other("it is a link; put the folder itself there");
             return Err(Error::at("clean", &folder)(why));
@@ -62,6 +71,27 @@ impl StoredHome {
         tree::size(&self.entry)
     }
 
+    /// The repositories and work trees in a home, by their paths from it. Those in hidden folders
+    /// are left out: they are programs' caches.
+    pub fn work_trees(&self) -> Vec<PathBuf> {
+        const MAX_DEPTH: usize = 6;
+        let Ok(home) = Folder::own(&self.entry.join("home"), None) else { return Vec::new() };
+        let (mut found, mut pending) = (Vec::new(), vec![PathBuf::new()]);
+        while let Some(folder) = pending.pop() {
+            let entries = home.list(&folder).unwrap_or_default();
+            if entries.iter().any(|(name, _)| name == ".git") {
+                found.push(folder);
+            } else if folder.iter().count() < MAX_DEPTH {
+                let within = entries.iter().filter(|(name, kind)| {
+                    kind.is_dir() && !name.as_encoded_bytes().starts_with(b".")
+                });
+                pending.extend(within.map(|(name, _)| folder.join(name)));
+            }
+        }
+        found.sort();
+        found
+    }
+
     /// Whether a launch has it now.
     pub fn is_in_use(&self) -> bool {
         self.seize().is_err_and(|error| error.kind() == io::ErrorKind::ResourceBusy)
@@ -98,13 +128,25 @@ impl StoredHome {
 }
 
 /// Makes `entry` if need be, and keeps it from being removed while the returned file is open.
-pub(crate) fn hold(entry: &Path) -> io::Result<File> {
+/// `about` says whose it is.
+pub(crate) fn hold(entry: &Path, about: &str) -> io::Result<File> {
     const ATTEMPTS: usize = 32;
     // It may be removed at any moment until we have the lock.
     for _ in 0..ATTEMPTS {
-        let made = DirBuilder::new().recursive(true).mode(0o700).create(entry);
-        match made.and_then(|()| in_use::lock(entry)) {
-            Ok(lock) if is_at(&lock, entry)? => return Ok(lock),
+        let make = |_| {
+            DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(entry)
+                .and_then(|()| in_use::lock(entry))
+        };
+        match in_use::lock(entry).or_else(make) {
+            Ok(lock) if is_at(&lock, entry)? => {
+                if !entry.join("about").exists() {
+                    fs::write(entry.join("about"), format!("{about}\n"))?;
+                }
+                return Ok(lock);
+            }
             Ok(_) => {}
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists && !is_blocked(entry) => {}

@@ -1,0 +1,93 @@
+//! The list of all that sandboxes could write, which later launches do not trust.
+
+use std::collections::BTreeSet;
+use std::fs::DirBuilder;
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use plan::internal::{REMEMBERED, remembered_in};
+use rustix::fs::OFlags;
+
+use crate::error::Error;
+use crate::folder::Folder;
+
+/// Whenever the list has grown by this many paths, those that are gone are dropped.
+const BETWEEN_SWEEPS: usize = 64;
+
+pub(crate) fn remember(state: &Path, paths: &[PathBuf]) -> Result<(), Error> {
+    edit(state, |folder, name, listed| {
+        let new = paths.iter().map(PathBuf::as_path).filter(|path| !listed.contains(path));
+        if listed.len() % BETWEEN_SWEEPS + paths.len() < BETWEEN_SWEEPS {
+            return folder
+                .open(name, OFlags::WRONLY | OFlags::CREATE | OFlags::APPEND)?
+                .write_all(&encode(new));
+        }
+        // A disk that is not mounted now takes the folder above with it.
+        let is_gone = |path: &Path| {
+            matches!(path.try_exists(), Ok(false))
+                && path.ancestors().skip(1).take(3).any(is_temporary_or_filled)
+        };
+        folder
+            .replace(name, &encode(listed.iter().copied().filter(|path| !is_gone(path)).chain(new)))
+    })
+}
+
+fn is_temporary_or_filled(folder: &Path) -> bool {
+    folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) && folder.iter().count() > 2
+        || folder == Path::new("/tmp")
+}
+
+/// Trusts `folder`, and all that is in it, again. Returns how many paths that drops from the list.
+pub fn forget(state: &Path, folder: &Path) -> Result<usize, Error> {
+    edit(state, |own, name, listed| {
+        let (dropped, kept): (Vec<&Path>, _) =
+            listed.iter().partition(|path| path.starts_with(folder));
+        own.replace(name, &encode(kept.into_iter())).map(|()| dropped.len())
+    })
+}
+
+fn edit<T>(
+    state: &Path,
+    change: impl FnOnce(&Folder, &Path, BTreeSet<&Path>) -> io::Result<T>,
+) -> Result<T, Error> {
+    let file = state.join(REMEMBERED);
+    let edit = || {
+        let (parent, name) =
+            (file.parent().unwrap_or(state), Path::new(file.file_name().unwrap_or_default()));
+        DirBuilder::new().recursive(true).mode(0o700).create(parent)?;
+        let folder = Folder::own(parent, None)?;
+        folder.lock()?;
+        change(&folder, name, remembered_in(&folder.read(name)?.unwrap_or_default()).collect())
+    };
+    edit().map_err(Error::at("update", &file))
+}
+
+/// With a NUL in front too, so that a write that was cut short spoils no later one.
+fn encode<'a>(paths: impl Iterator<Item = &'a Path>) -> Vec<u8> {
+    [0].into_iter()
+        .chain(paths.flat_map(|path| path.as_os_str().as_bytes().iter().copied().chain([0])))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_stays_until_it_is_gone_or_forgotten() {
+        let scratch = tempfile::tempdir().unwrap();
+        let (state, kept) = (scratch.path().join("state"), scratch.path().to_path_buf());
+        let listed = || {
+            remembered_in(&std::fs::read(state.join(REMEMBERED)).unwrap())
+                .map(PathBuf::from)
+                .collect::<Vec<_>>()
+        };
+        remember(&state, std::slice::from_ref(&kept)).unwrap();
+        (0..200)
+            .for_each(|number| remember(&state, &[kept.join(format!("gone-{number}"))]).unwrap());
+        assert!(listed().contains(&kept) && listed().len() <= BETWEEN_SWEEPS);
+        assert!(forget(&state, &kept).unwrap() > 0 && listed().is_empty());
+    }
+}

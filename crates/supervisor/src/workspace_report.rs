@@ -1,0 +1,213 @@
+//! What is done and said about the workspace once the command has ended.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use git::config::{self, Key};
+use plan::{Changes, Plan, Request};
+use policy::{Format, Protection, Redactor, Stored};
+use storage::Kept;
+
+use crate::reporter::Reporter;
+use crate::text::{quoted, say};
+
+/// How many things of one kind are named on stderr. An event has all the files.
+const NAMED: usize = 12;
+
+/// A longer value is not printed.
+const LONGEST_VALUE: usize = 200;
+
+pub(crate) struct WorkspaceReport<'a> {
+    pub(crate) plan: &'a Plan,
+    pub(crate) request: &'a Request<'a>,
+    pub(crate) stored: &'a Stored,
+    pub(crate) reporter: &'a Reporter,
+}
+
+impl WorkspaceReport<'_> {
+    /// Names what stays in the shadows.
+    pub(crate) fn shadows(&self, kept: Vec<Kept>) {
+        let (mut settings, mut files, mut replaced) = (Vec::new(), Vec::new(), Vec::new());
+        for own in kept {
+            match own {
+                Kept::Setting { file, key, values } => {
+                    settings.push(self.command(&file, &key, &values))
+                }
+                Kept::File { real, copy } => {
+                    files.push(format!("{} is {}", self.short(&real), quoted(copy)))
+                }
+                Kept::Replaced { real, copy } => {
+                    replaced.push(format!("{} is {}", self.short(&real), quoted(copy)))
+                }
+                Kept::Failed(error) => say(&one_line(&error)),
+                _ => {}
+            }
+        }
+        list(
+            "these git settings work only inside the sandbox; to have them outside too, review and run",
+            settings,
+        );
+        list("these files were changed only inside the sandbox, where", files);
+        list("you have since changed these files outside, which wins; the sandbox's own", replaced);
+    }
+
+    /// Checks what will be run outside, moves aside what git would run, and returns whether that
+    /// could be finished.
+    pub(crate) fn exit_check(&self) -> bool {
+        let changes = self.plan.exit_check();
+        let mut gaps: Vec<String> =
+            changes.gaps.iter().take(NAMED).map(|gap| format!("{gap}; {}", gap.fix())).collect();
+        let (moved, failures) = self.repair(&changes);
+        let is_finished = gaps.is_empty() && failures.is_empty();
+        let is_waived = self.request.policy.waive.contains(&Protection::WorkspaceHooks);
+        gaps.extend(
+            failures
+                .iter()
+                .take(NAMED)
+                .map(|failure| format!("{failure}; remove it before you run git")),
+        );
+
+        self.name_all(
+            "these files changed, and git or your editor will run them outside the sandbox",
+            &changes.files,
+        );
+        self.name_all(
+            "these files were replaced from outside, so the command could write them for a moment",
+            &changes.replaced,
+        );
+        let changed = [changes.files, changes.replaced, moved].concat();
+        if !changed.is_empty() {
+            self.reporter.changed(&changed);
+        }
+        for file in changes.staged.iter().map(|file| self.short(file)) {
+            say(&format!(
+                "git has the copy of {file} without its secrets, and a checkout would write that over yours; `git rm --cached` it, and add it to .gitignore"
+            ));
+        }
+        let trees = changes.private_work_trees.iter().map(quoted).collect();
+        list(
+            "these work trees exist only inside the sandbox, so commit what is in them; next time, make them in the workspace",
+            trees,
+        );
+        for gap in &gaps {
+            if !is_waived {
+                say(&format!("the check for changed hooks could not finish: {gap}"));
+            }
+            self.reporter.lost(Protection::WorkspaceHooks, gap);
+        }
+        is_finished
+    }
+
+    /// Returns the files that were moved, and why others could not be.
+    fn repair(&self, changes: &Changes) -> (Vec<PathBuf>, Vec<String>) {
+        let (mut moved, mut lines, mut failures) = (changes.strays.clone(), Vec::new(), Vec::new());
+        // One that is moved may take the way to the others with it, so the deepest go first.
+        for repair in changes.repairs.iter().rev().filter(|own| !changes.strays.contains(&own.path))
+        {
+            match storage::repair(self.plan, repair) {
+                Ok(None) => {}
+                Ok(Some(aside)) => {
+                    lines.push(format!("mv {} {}", self.quoted(&aside), self.quoted(&repair.path)));
+                    moved.push(repair.path.clone());
+                }
+                Err(error) => failures.push(one_line(&error)),
+            }
+        }
+        lines.reverse();
+        list(
+            "git would have run these changes outside the sandbox, so they were moved aside; to keep them, review and run",
+            lines,
+        );
+        for stray in &changes.strays {
+            match launcher::move_aside(stray) {
+                Ok(()) => say(&format!(
+                    "moved {} aside: it would have sent git to another folder's hooks",
+                    self.short(stray)
+                )),
+                Err(error) => failures.push(one_line(&error)),
+            }
+        }
+        (moved, failures)
+    }
+
+    /// The command that makes this change to the real config.
+    fn command(&self, file: &Path, key: &Key, values: &[Vec<u8>]) -> String {
+        let start = format!("git config --file {}", self.quoted(file));
+        let name = match self.printable(key, None) {
+            true => quoted(OsStr::from_bytes(&key.dotted())),
+            false => format!("{}.NAME.{}", key.section(), key.name()),
+        };
+        let word = |value: &Vec<u8>| {
+            if self.printable(key, Some(value)) {
+                quoted(OsStr::from_bytes(value))
+            } else {
+                "VALUE".into()
+            }
+        };
+        match values {
+            [] => format!("{start} --unset-all {name}"),
+            [value] => format!("{start} -- {name} {}", word(value)),
+            [first, ..] => {
+                let rest = values[1..]
+                    .iter()
+                    .take(NAMED)
+                    .map(|value| format!(" && {start} --add -- {name} {}", word(value)));
+                format!(
+                    "{start} --replace-all -- {name} {}{}",
+                    word(first),
+                    rest.collect::<String>()
+                )
+            }
+        }
+    }
+
+    /// The command may have put a secret of its own in a setting.
+    fn printable(&self, key: &Key, value: Option<&Vec<u8>>) -> bool {
+        let (selection, raw) =
+            (self.request.selection, [&key.dotted()[..], value.map_or(&[], |own| own)].join(&b' '));
+        let text = config::serialize([(key, value.map_or(&b"true"[..], |own| own))]);
+        let (mut masked, mut stream) =
+            (Vec::new(), mask::Secrets::new(selection.secret_values(self.stored)).stream());
+        stream.write(&raw, &mut masked);
+        stream.finish(&mut masked);
+        raw.len() <= LONGEST_VALUE
+            && masked == raw
+            && Redactor::new(selection).redact(Format::Git, &text) == Some(text)
+    }
+
+    fn name_all(&self, start: &str, files: &[PathBuf]) {
+        let names = first_few(files.iter().map(|path| self.short(path)).collect());
+        if !names.is_empty() {
+            say(&format!("{start}; review them: {}", names.join(", ")));
+        }
+    }
+
+    fn short(&self, path: &Path) -> String {
+        one_line(&path.strip_prefix(&self.plan.workspace).unwrap_or(path).display())
+    }
+
+    /// For a command that is typed in the current directory.
+    fn quoted(&self, path: &Path) -> String {
+        let rest = self.request.caller.cwd.as_ref().and_then(|cwd| path.strip_prefix(cwd).ok());
+        quoted(rest.filter(|rest| !rest.as_os_str().as_bytes().starts_with(b"-")).unwrap_or(path))
+    }
+}
+
+fn list(heading: &str, lines: Vec<String>) {
+    if !lines.is_empty() {
+        say(&format!("{heading}:\n  {}", first_few(lines).join("\n  ")));
+    }
+}
+
+fn first_few(mut all: Vec<String>) -> Vec<String> {
+    let more = all.len().saturating_sub(NAMED);
+    all.truncate(NAMED);
+    all.extend((more > 0).then(|| format!("and {more} more")));
+    all
+}
+
+/// A sandbox chooses names, and must not add lines of its own to a message.
+fn one_line(text: &impl ToString) -> String {
+    text.to_string().replace('\n', "?")
+}
