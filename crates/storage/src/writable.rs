@@ -24,19 +24,19 @@ pub(crate) fn remember(state: &Path, paths: &[PathBuf]) -> Result<(), Error> {
                 .open(name, OFlags::WRONLY | OFlags::CREATE | OFlags::APPEND)?
                 .write_all(&encode(new));
         }
-        // A disk that is not mounted now takes the folder above with it.
-        let is_gone = |path: &Path| {
-            matches!(path.try_exists(), Ok(false))
-                && path.ancestors().skip(1).take(3).any(is_temporary_or_filled)
-        };
         folder
             .replace(name, &encode(listed.iter().copied().filter(|path| !is_gone(path)).chain(new)))
     })
 }
 
-fn is_temporary_or_filled(folder: &Path) -> bool {
-    folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) && folder.iter().count() > 2
-        || folder == Path::new("/tmp")
+/// Whether it was deleted, as opposed to being on a disk that is not mounted now.
+fn is_gone(path: &Path) -> bool {
+    let is_removable = ["/media", "/mnt", "/run/media"].iter().any(|top| path.starts_with(top));
+    // With nothing mounted on it, a mount point is empty.
+    let nearest = path.ancestors().find_map(|folder| folder.read_dir().ok());
+    matches!(path.try_exists(), Ok(false))
+        && !is_removable
+        && nearest.is_some_and(|mut entries| entries.next().is_some())
 }
 
 /// Trusts `folder`, and all that is in it, again. Returns how many paths that drops from the list.

@@ -24,23 +24,21 @@ pub(crate) fn profile_alone(host: &Snapshot<'_>) -> Result<Policy, Error> {
     }
     if policy.workspace.is_some() {
         policy.workspace = Some(project_around(host)?);
-        // Outside git, the default workspace is the current directory, where a flag's paths start.
-        let from_default = host.policy.hide.iter().filter(|rule| rule.origin == Origin::Profile);
-        policy
-            .hide
-            .extend(from_default.map(|rule| PathRule { origin: Origin::Flag, ..rule.clone() }));
     }
     Ok(policy)
 }
 
 /// `--workspace` may narrow the default one. But it must not start below a guard, as `.git/hooks`
-/// would, so it is compared with the project that it is a part of.
+/// would, so it is compared with the project that it is a part of. A profile's `hide` could match
+/// anywhere, so with one that is all of the default workspace.
 fn project_around(host: &Snapshot<'_>) -> Result<PathBuf, Error> {
     let (named, refusal) = (&host.workspace.real, || host.policy.refuse_locked("--workspace"));
     let mut folder = workspace::default(host.request, host.real_home()).map_err(|_| refusal())?;
     let run_outside = RunOutside::new(&host.policy.run_outside);
+    let hides = host.policy.hide.iter().any(|rule| rule.origin == Origin::Profile);
     for name in named.strip_prefix(&folder).map_err(|_| refusal())? {
-        if name == ".git"
+        if hides
+            || name == ".git"
             || run_outside.has(name.as_encoded_bytes())
             || disk::exists(&folder.join(".git"))?
         {
@@ -93,7 +91,7 @@ fn cause(grant: &Grant, path: &Path) -> String {
         (Reason::Flag, Access::Read) => format!("--read {}", grant.path.display()),
         (Reason::Flag, Access::Socket) => format!("--socket {}", grant.path.display()),
         (Reason::Flag, _) => format!("--write {}", grant.path.display()),
-        (Reason::Workspace | Reason::Repository, _) => "--workspace".into(),
+        (Reason::Workspace | Reason::Repository, _) => format!("--workspace {}", grant.path.display()),
         _ => format!("a flag or --env that would show {}", path.display()),
     }
 }
