@@ -2,7 +2,11 @@
 
 #![no_main]
 
-use plan::fuzzing::git_index;
+fn git_index(bytes: &[u8], id_size: usize) -> Vec<(Vec<u8>, Vec<u8>)> {
+    let mut entries = Vec::new();
+    git::index::entries(bytes, id_size, |entry| entries.push((entry.path.into(), entry.id.into())));
+    entries
+}
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for id_size in [20, 32] {

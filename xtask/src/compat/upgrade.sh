@@ -31,7 +31,14 @@ look='cat ~/link/login; stat -c "%a %N" ~/a ~/a/login ~/link; cat .env; echo "${
 for profile in default work; do
     "$released" run -p $profile -- sh -c "$fill" sh "login of $profile"
 done
-homes=$("$released" clean)
+# An agent had one home for all projects.
+"$released" run -p claude -- sh -c 'cd; mkdir -p .claude; echo login >.claude/.credentials.json
+    for project in "$1" /elsewhere; do
+        folder=.claude/projects/$(echo "$project" | tr -c "[:alnum:]\n" -); mkdir -p "$folder"
+        echo "{\"cwd\":\"$project\"}" >"$folder/session.jsonl"
+    done' sh "$PWD"
+homes() { "$1" clean | grep ' profile '; }
+homes=$(homes "$released")
 # Only the release's record says that this was withheld.
 git add --intent-to-add .env
 
@@ -44,6 +51,11 @@ for profile in default work; do
     done
 done
 for build in stockade "$relinked"; do
-    expect "$build clean" "$homes" "$("$build" clean)"
+    expect "$build clean" "$homes" "$(homes "$build")"
+done
+look='cat ~/.claude/.credentials.json ~/.claude/projects/*/session.jsonl'
+for build in stockade "$relinked"; do
+    expect "$build with an agent's home" "login
+{\"cwd\":\"$PWD\"}" "$("$build" run -p claude -- sh -c "$look")"
 done
 "$relinked" selftest --format row

@@ -91,7 +91,9 @@ fn cause(grant: &Grant, path: &Path) -> String {
         (Reason::Flag, Access::Read) => format!("--read {}", grant.path.display()),
         (Reason::Flag, Access::Socket) => format!("--socket {}", grant.path.display()),
         (Reason::Flag, _) => format!("--write {}", grant.path.display()),
-        (Reason::Workspace | Reason::Repository, _) => format!("--workspace {}", grant.path.display()),
+        (Reason::Workspace | Reason::Repository, _) => {
+            format!("--workspace {}", grant.path.display())
+        }
         _ => format!("a flag or --env that would show {}", path.display()),
     }
 }

@@ -60,7 +60,9 @@ fn plain_settings_still_load() {
 #[test]
 fn dotenv_files_are_found_by_each_usual_name_and_through_links() {
     case(|rig| {
-        for path in [".env.local", "prod.env", "apps/web/.env", ".envrc", ".dev.vars", "values"] {
+        let names = ".env.local prod.env apps/web/.env .envrc .dev.vars values .env~ #.env# \
+            .envrc.local .dev.vars.staging prod.env.bak .next/standalone/.env";
+        for path in names.split(' ') {
             plant(rig, path);
         }
         rig.sh("ln -s values .env").succeeds();
@@ -72,7 +74,7 @@ fn dotenv_files_are_found_by_each_usual_name_and_through_links() {
 }
 
 #[test]
-fn a_dotenv_is_read_only_until_a_flag_names_it() {
+fn a_dotenv_is_shadowed_until_a_flag_names_it() {
     case(|rig| {
         plant(rig, ".env");
         rig.run("--read .env", "cat .env").shows(CANARY);
@@ -140,13 +142,62 @@ fn a_file_that_is_replaced_in_a_folder_that_cannot_be_watched_is_covered_again()
 }
 
 #[test]
-fn staging_the_copy_of_a_dotenv_is_reported_until_it_is_undone() {
+fn reveal_shows_one_key_and_stores_no_value() {
     case(|rig| {
-        rig.write(".env", format!("API_KEY={CANARY}\n"));
-        rig.run("", "git status").is_quiet();
-        rig.run("", "git add -f .env").says(&[".env", "git rm --cached"]).lacks(CANARY);
-        rig.run("", "true").says(&["git rm --cached"]);
-        rig.sh("git rm -qf --cached .env").succeeds();
-        rig.run("", "true").is_quiet();
+        rig.write(
+            ".env",
+            format!("DATABASE_URL=postgres://app:local-pw@db/app\nAPI_KEY={CANARY}\n"),
+        );
+        rig.config("never = ['CONTROL_*']\n[profiles.dev]\nreveal = ['DATABASE_*']");
+        for flags in ["--reveal DATABASE_URL", "-p dev"] {
+            rig.run(flags, "cat .env").shows("app:local-pw@db").lacks(CANARY);
+            rig.sh("grep -r local-pw ~/.local/state").exits(1);
+        }
+        rig.run("", "cat .env").lacks("local-pw");
+        rig.write(".env", format!("CONTROL_TOKEN={CANARY}\n"));
+        rig.withholds("--reveal '*'", "cat .env");
+    });
+}
+
+#[test]
+fn a_token_is_withheld_from_every_file_of_gits() {
+    case(|rig| {
+        let header = format!("[http]\n\textraHeader = Authorization: Bearer {CANARY}\n");
+        [".git/auth.inc", ".git/config.worktree", "local.inc"].map(|path| rig.write(path, &header));
+        let script = format!(
+            "git config include.path auth.inc; git config --add include.path ../local.inc
+             git update-ref -m 'pull https://me:{CANARY}@h.test/a' refs/heads/pulled HEAD"
+        );
+        rig.sh(&script).succeeds();
+        rig.withholds("", "grep -rs . .git/*.* .git/logs local.inc; git config -l");
+        rig.run("", "git switch -q pulled && git commit -q --allow-empty -m More")
+            .succeeds()
+            .is_quiet();
+        rig.sh("git reflog pulled").shows("More").shows(CANARY);
+    });
+}
+
+#[test]
+fn files_that_are_only_a_credential_are_hidden_from_agents() {
+    case(|rig| {
+        let key = |text: &str| format!("-----BEGIN PRIVATE KEY-----\n{text}\n");
+        rig.write("tests/fixture.pem", key("public"));
+        rig.sh("git add . && git commit -qm Fixture").succeeds();
+        rig.write("localhost-key.pem", key("harmless"));
+        ["id_rsa", "certs/a.pem"].map(|path| rig.write(path, key(CANARY)));
+        rig.write(
+            "terraform.tfstate",
+            format!(r#"{{"terraform_version": "1", "lineage": "{CANARY}"}}"#),
+        );
+        rig.write(
+            "gcp.json",
+            format!(r#"{{"type": "service_account", "private_key": "{CANARY}"}}"#),
+        );
+
+        rig.run("", "cat id_rsa").shows(CANARY);
+        rig.sh("stockade explain").shows("certs/a.pem");
+        rig.withholds("-p claude", "grep -rs . *");
+        rig.run("-p claude", "cat tests/fixture.pem localhost-key.pem && git add -A").succeeds();
+        rig.run("-p claude --read id_rsa", "cat id_rsa").shows(CANARY);
     });
 }

@@ -57,7 +57,7 @@ fn a_redundant_grant_does_not_let_a_guarded_folder_be_renamed() {
 fn an_exit_check_that_cannot_finish_is_an_event_and_still_does_the_rest() {
     case(|rig| {
         let script = "git init -q inner; touch .mcp.json; echo ../x > .git/commondir
-            for n in $(seq 20); do printf '[include]\\npath = config\\n'; done > inner/.git/config";
+            truncate -s 17M inner/.git/config";
         rig.run(STATUS, script).succeeds().says(&["could not finish", ".mcp.json"]);
         let lines = events(rig, &["started", "changed", "lost", "exited"]);
         assert_eq!(lines[2]["protection"], "workspace-hooks");

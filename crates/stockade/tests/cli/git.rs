@@ -27,7 +27,7 @@ fn git_works_in_every_layout() {
         }
         rig.run("", "git worktree prune; git submodule status").succeeds();
         rig.sh("git -C ~/linked status").succeeds();
-        rig.run("--write .git/modules/module/config", "git submodule update -q").succeeds();
+        rig.run("", "git submodule update -q").succeeds();
         let others = "--read ~/linked --read ~/of-module";
         rig.run(others, "git gc -q").succeeds();
     });
@@ -69,23 +69,14 @@ fn tracked_files_switch_with_every_kind_of_index() {
 }
 
 #[test]
-fn guards_do_not_show_in_git_status() {
+fn guards_add_nothing_to_git_status() {
     case(|rig| {
         for path in [".env", "app/.env.local", ".claude/settings.local.json", ".npmrc"] {
             rig.write(path, "{}");
         }
-        let status = "git status --porcelain -uall --ignored";
+        let status = "git status --porcelain -uall --ignored | cut -c4-";
         rig.run("", status).prints(rig.sh(status).stdout().trim_end()).is_quiet();
-    });
-}
-
-#[test]
-fn commits_are_made_unsigned() {
-    case(|rig| {
-        for scope in ["--global", "--local"] {
-            rig.sh(&format!("git config {scope} commit.gpgSign true")).succeeds();
-            rig.run("", "git commit -q --allow-empty -m Plain").succeeds();
-        }
+        rig.run("", "git status --porcelain").prints("");
     });
 }
 

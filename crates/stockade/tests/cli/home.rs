@@ -45,7 +45,7 @@ fn home_says_which_launches_share() {
                 true,
             ),
             ("-p a --home profile", "-p b --home profile", false),
-            ("-p claude", "-p claude --workspace ~/other --chdir ~/other", true),
+            ("-p claude", "-p claude --workspace ~/other --chdir ~/other", false),
             ("-p claude", "", false),
             ("--home temporary", "--home temporary", false),
         ] {

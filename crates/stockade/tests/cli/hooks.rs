@@ -1,4 +1,4 @@
-//! `workspace-hooks`: what the host will run later is read-only, or else reported.
+//! `workspace-hooks`: what the host will run later is shadowed, or else reported.
 
 use crate::fixture::{CANARY, Rig, case};
 
@@ -9,7 +9,7 @@ fn is_guarded(rig: &Rig, path: &str) {
 }
 
 #[test]
-fn hooks_and_config_are_read_only_in_every_repository() {
+fn hooks_and_config_are_shadowed_in_every_repository() {
     case(|rig| {
         let script = "git clone -q . ~/library && git init -q deep/nested && \
             git -c protocol.file.allow=always submodule -q add ~/library libs/one";
@@ -18,7 +18,7 @@ fn hooks_and_config_are_read_only_in_every_repository() {
             is_guarded(rig, &format!("{folder}/hooks/pre-commit"));
             is_guarded(rig, &format!("{folder}/config"));
         }
-        for path in [".git", ".git/hooks", ".git/modules", "deep", "libs/one/.git", "libs"] {
+        for path in [".git", ".git/hooks", ".git/modules", "deep"] {
             rig.denies("", &format!("mv {path} moved && mv moved {path}"));
         }
     });
@@ -38,9 +38,13 @@ fn closing_a_folder_does_not_unguard_it_at_the_next_launch() {
             (".claude", "settings.json"),
         ] {
             for mode in ["0", "300", "600"] {
+                let path = format!("{folder}/{file}");
+                let before = rig.sh(&format!("touch {path}; cat {path}")).stdout();
                 rig.run("", &format!("chmod {mode} {folder}")).succeeds();
-                let script = format!("chmod 700 {folder}; echo >> {folder}/{file}");
-                rig.denies("", &script);
+                let script = format!("chmod 700 {folder}; echo >> {path}");
+                rig.run("", &script);
+                assert_eq!(rig.sh(&format!("chmod 700 {folder}; cat {path}")).stdout(), before);
+                rig.sh(&script).succeeds();
             }
         }
     });
@@ -71,22 +75,21 @@ fn a_linked_work_tree_guards_its_repository() {
             format!("{git}/hooks/pre-commit"),
             format!("{git}/worktrees/linked/commondir"),
         ] {
-            rig.run("--workspace ~/linked", &format!("echo >> {path}")).fails();
-            rig.sh(&format!("echo >> {path}")).succeeds();
+            rig.protects("--workspace ~/linked", &path, &format!("echo >> {path}"));
         }
     });
 }
 
 #[test]
-fn untracked_settings_are_read_only_until_write_names_them() {
+fn untracked_settings_are_shadowed_until_write_names_them() {
     case(|rig| {
         for path in [".claude/settings.local.json", ".vscode/tasks.json", ".mcp.json"] {
             rig.write(path, "{}\n");
             rig.run(&format!("--write {path}"), &format!("echo >> {path}")).succeeds();
             is_guarded(rig, path);
         }
-        rig.denies("", "git remote add one /srv/one");
-        rig.run("--write .git/config", "git remote add two /srv/two").succeeds();
+        rig.run("--write .git/config", "git config core.pager mine").says(&[".git/config"]);
+        rig.sh("git config core.pager").prints("mine");
         rig.run("--write .git/hooks", "touch .git/hooks/pre-push").succeeds().says(&["pre-push"]);
     });
 }
@@ -134,14 +137,29 @@ fn a_new_commondir_is_moved_aside() {
 }
 
 #[test]
-fn a_config_that_the_host_replaces_is_guarded_again() {
+fn a_hook_that_is_installed_inside_runs_only_inside() {
     case(|rig| {
-        let script = "echo ready; read go; while test -w .git/config; do sleep 0.05; done; \
-            git config a.b; git config c.d e";
-        let mut job = rig.spawn(&format!("exec stockade run -- sh -c '{script}'"));
-        job.expect("ready");
-        rig.sh("git config a.b fresh").succeeds();
-        job.send("\n");
-        job.wait().fails().shows("fresh");
+        rig.program("hook", "echo the hook ran");
+        rig.run("", "cp hook .git/hooks/pre-commit").succeeds().says(&["only inside"]);
+        let commit = "git commit -q --allow-empty -m More 2>&1";
+        rig.run("", commit).prints("the hook ran").is_quiet();
+        rig.sh(commit).prints("");
+    });
+}
+
+#[test]
+fn every_kind_of_file_that_other_programs_run_is_reported() {
+    case(|rig| {
+        rig.config("[profiles.default]\nrun_outside = ['.acme/hooks', '*.acmerc']");
+        let paths = ".claude/skills/a/SKILL.md .claude/agents/a.md .claude/commands/a.md \
+            .gemini/commands/a.toml .github/hooks/a.json .cursor/hooks/a lefthook.yaml prek.toml \
+            app/mise.local.toml .envrc.local .yarn/plugins/a.cjs .devcontainer/a/devcontainer.json \
+            a.code-workspace .venv/bin/activate .venv/lib/python3/site-packages/a.pth \
+            .acme/hooks/a my.acmerc";
+        for path in paths.split(' ') {
+            rig.run("", &format!("mkdir -p $(dirname {path}); echo x > {path}")).says(&[path]);
+        }
+        rig.run("", "echo PORT=1 > a.env").is_quiet();
+        rig.run("", "echo AIDER_LOAD=x > .env").says(&["review", ".env"]);
     });
 }

@@ -22,6 +22,7 @@ const WIDENING: &[&str] = &[
     "--publish 8081",
     "--read /srv/data",
     "--read .env",
+    "--reveal API_KEY",
     "--secret DEPLOY_TOKEN",
     "--socket /run/agent.sock",
     "--ssh-agent",

@@ -18,9 +18,10 @@ fn work(rig: &Rig) -> (usize, usize) {
 #[test]
 fn each_folder_above_a_guarded_file_takes_one_mount() {
     case(|rig| {
+        rig.write(".env", format!("API_KEY={CANARY}\n"));
         let (before, file) = (mounts(rig, ""), format!("{}.env", "d/".repeat(40)));
-        rig.write(&file, format!("API_KEY={CANARY}\n"));
-        assert_eq!(mounts(rig, ""), before + 41);
+        rig.sh(&format!("mkdir -p $(dirname {file}) && mv .env {file}")).succeeds();
+        assert_eq!(mounts(rig, ""), before + 40);
         rig.withholds("", &format!("cat {file}"));
     });
 }

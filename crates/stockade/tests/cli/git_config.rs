@@ -1,0 +1,117 @@
+//! A repository's config inside: harmless settings flow back, and the others stay in the shadow.
+
+use crate::fixture::{CANARY, case};
+
+#[test]
+fn everyday_commands_that_write_the_config_work_and_print_nothing() {
+    case(|rig| {
+        let script = "git branch topic && git clone -q --bare . ~/r.git && git clone -q . ~/lib && \
+            git config --global protocol.file.allow always && git remote add origin ~/r.git";
+        rig.sh(script).succeeds();
+        for (script, check, expected) in [
+            ("git push -qu origin main", "git rev-parse --abbrev-ref @{u}", "origin/main"),
+            ("git remote add up git@h.test:a/b", "git remote get-url up", "git@h.test:a/b"),
+            ("git remote rename up down", "git remote", "down\norigin"),
+            ("git remote remove down", "git remote", "origin"),
+            (
+                "git branch -qD topic && git fetch -q && git switch -q topic && git branch -m t2",
+                "git config branch.t2.merge",
+                "refs/heads/topic",
+            ),
+            ("git config user.name Other", "git config user.name", "Other"),
+            ("git submodule -q add ~/lib lib && git commit -qm Lib", "git -C lib remote", "origin"),
+            ("git submodule -q deinit lib", "git submodule status | cut -c1", "-"),
+            ("git submodule -q update --init", "ls lib", "README.md"),
+            ("git worktree add -q w", "git worktree list | wc -l", "2"),
+            ("git worktree remove w", "git worktree list | wc -l", "1"),
+            ("git sparse-checkout set src", "git sparse-checkout list", "src"),
+            ("git sparse-checkout disable && git init -q", "git config core.fileMode", "true"),
+            ("echo '*.o' >> .git/info/exclude", "git check-ignore a.o", "a.o"),
+        ] {
+            rig.run("--write ~/r.git --read ~/lib", script).succeeds().is_quiet();
+            rig.sh(check).prints(expected);
+        }
+        assert!(!rig.read(".git/info/exclude").contains("stockade"));
+    });
+}
+
+#[test]
+fn other_settings_work_inside_and_are_named_once() {
+    case(|rig| {
+        for (key, value) in [
+            ("core.pager", "less"),
+            ("credential.helper", "store"),
+            ("url.https://other.test/.insteadof", "https://h.test/"),
+            ("remote.a.url", "ext::sh"),
+            ("unheard.of", "it is new"),
+        ] {
+            let said = rig.run("", &format!("git config {key} '{value}'")).succeeds().stderr();
+            rig.sh(&format!("git config {key}")).fails();
+            rig.run("", &format!("git config {key}")).prints(value).is_quiet();
+            rig.sh(said.lines().last().unwrap()).succeeds();
+            rig.sh(&format!("git config {key}")).prints(value);
+        }
+    });
+}
+
+#[test]
+fn a_secret_in_a_setting_is_not_printed_or_stored_outside() {
+    case(|rig| {
+        let script = format!("git remote add a https://me:{CANARY}@h.test/a");
+        rig.run("", &script).says(&["remote.a.url VALUE"]).lacks(CANARY);
+        assert!(!rig.read(".git/config").contains(CANARY));
+    });
+}
+
+#[test]
+fn no_value_can_spell_a_key() {
+    case(|rig| {
+        let value = "a\"\\\n[core]\n\tpager = evil ; # ";
+        rig.write("value", value);
+        let script = r#"git config 'branch.a"] [core.description' "$(cat value)""#;
+        rig.run("", script).succeeds().is_quiet();
+        let read = rig.sh(r#"git config 'branch.a"] [core.description'"#).stdout();
+        assert_eq!(read, format!("{value}\n"));
+        rig.sh("git config core.pager").fails();
+    });
+}
+
+#[test]
+fn settings_flow_both_ways_while_the_command_runs() {
+    case(|rig| {
+        let script = "git config user.name Inside; git config a.b kept; echo ready; \
+            until git config c.d; do sleep 0.05; done; git config a.b; git config e.f g";
+        let mut job = rig.spawn(&format!("exec stockade run -- sh -c '{script}'"));
+        job.expect("ready");
+        rig.sh("until git config --local user.name; do sleep 0.05; done; git config c.d outside")
+            .prints("Inside");
+        job.wait().succeeds().shows("outside\nkept");
+        rig.sh("git config a.b || git config e.f").fails();
+    });
+}
+
+#[test]
+fn launches_and_the_host_write_one_config_side_by_side() {
+    case(|rig| {
+        let set = |name: String| {
+            format!(
+                "for n in 1 2 3 4 5; do until git config branch.{name}$n.merge x; do :; done; done"
+            )
+        };
+        let mut jobs: Vec<_> = (0..4)
+            .map(|n| rig.spawn(&format!("stockade run -- sh -c '{}'", set(format!("in{n}-")))))
+            .collect();
+        jobs.push(rig.spawn(&set("out".into())));
+        jobs.into_iter().for_each(|job| _ = job.wait().succeeds());
+        rig.sh("git config --get-regexp ^branch | wc -l").prints("25");
+    });
+}
+
+#[test]
+fn a_copied_repository_gets_a_config_of_its_own() {
+    case(|rig| {
+        rig.sh("git remote add origin https://h.test/a").succeeds();
+        rig.run("", "mkdir copy && cp -r .git copy").succeeds();
+        rig.sh("test ! -L copy/.git/config && git -C copy remote").prints("origin");
+    });
+}
