@@ -73,7 +73,7 @@ pub fn condition<'a>(key: &Key, value: &'a [u8]) -> Option<Condition<'a>> {
         }
         _ if key.is_in(WORDS) => only_if(is_word),
         _ if key.is_in(TEXTS) => {
-            only_if(!value.iter().any(|own| own.is_ascii_control() && *own != b'\n'))
+            only_if(!value.iter().any(|own| own.is_ascii_control() && !b"\t\n".contains(own)))
         }
         _ if key.is_in("submodule.*.update") => {
             only_if(is_one_of(&["checkout", "rebase", "merge", "none"]))

@@ -162,7 +162,7 @@ impl WorkspaceReport<'_> {
         }
     }
 
-    /// The command may have put a secret of its own in a setting.
+    /// The command may have put a secret of its own in a setting, or text that a terminal would alter.
     fn printable(&self, key: &Key, value: Option<&Vec<u8>>) -> bool {
         let (selection, raw) =
             (self.request.selection, [&key.dotted()[..], value.map_or(&[], |own| own)].join(&b' '));
@@ -172,6 +172,7 @@ impl WorkspaceReport<'_> {
         stream.write(&raw, &mut masked);
         stream.finish(&mut masked);
         raw.len() <= LONGEST_VALUE
+            && str::from_utf8(&raw).is_ok_and(|text| !text.contains(char::is_control))
             && masked == raw
             && Redactor::new(selection).redact(Format::Git, &text) == Some(text)
     }

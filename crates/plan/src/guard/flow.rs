@@ -72,7 +72,7 @@ pub(super) fn is_private(path: &Path, private: &[std::path::PathBuf]) -> bool {
 }
 
 impl Shadow {
-    /// Says of each entry whether it may go into the `real` config, or be taken out of it.
+    /// Says of each entry whether it may go into the `real` config.
     pub fn flows_into(&self, real: &Config) -> impl Fn(&Key, &[u8]) -> bool + use<> {
         let mut owner = self.owner.clone();
         if let Some(owner) = &mut owner {

@@ -163,7 +163,9 @@ fn reveal_shows_one_key_and_stores_no_value() {
 fn a_token_is_withheld_from_every_file_of_gits() {
     case(|rig| {
         let header = format!("[http]\n\textraHeader = Authorization: Bearer {CANARY}\n");
-        [".git/auth.inc", ".git/config.worktree", "local.inc"].map(|path| rig.write(path, &header));
+        for path in [".git/auth.inc", ".git/config.worktree", "local.inc"] {
+            rig.write(path, &header);
+        }
         let script = format!(
             "git config include.path auth.inc; git config --add include.path ../local.inc
              git update-ref -m 'pull https://me:{CANARY}@h.test/a' refs/heads/pulled HEAD"
@@ -184,7 +186,9 @@ fn files_that_are_only_a_credential_are_hidden_from_agents() {
         rig.write("tests/fixture.pem", key("public"));
         rig.sh("git add . && git commit -qm Fixture").succeeds();
         rig.write("localhost-key.pem", key("harmless"));
-        ["id_rsa", "certs/a.pem"].map(|path| rig.write(path, key(CANARY)));
+        for path in ["id_rsa", "certs/a.pem"] {
+            rig.write(path, key(CANARY));
+        }
         rig.write(
             "terraform.tfstate",
             format!(r#"{{"terraform_version": "1", "lineage": "{CANARY}"}}"#),

@@ -95,7 +95,7 @@ fn launches_and_the_host_write_one_config_side_by_side() {
     case(|rig| {
         let set = |name: String| {
             format!(
-                "for n in 1 2 3 4 5; do until git config branch.{name}$n.merge x; do :; done; done"
+                "for n in 1 2 3 4 5; do until git config branch.{name}$n.merge x 2>&-; do :; done; done"
             )
         };
         let mut jobs: Vec<_> = (0..4)

@@ -75,7 +75,9 @@ fn git_inside_and_outside_leaves_the_same_repository() {
     case_for_each(&[Caller::User], seeds, |rig, seed| {
         rig.write(".gitignore", ".env*\n.mcp.json\n.trees\n");
         rig.write(".mcp.json", format!(r#"{{"env": {{"API_KEY": "{CANARY}"}}}}"#));
-        [".env", "app/.env.local"].map(|path| rig.write(path, format!("API_KEY={CANARY}\n")));
+        for path in [".env", "app/.env.local"] {
+            rig.write(path, format!("API_KEY={CANARY}\n"));
+        }
         let script = "git add . && git commit -qm Ignore && git clone -q --bare . ~/r.git && \
             git -C ~/r.git branch remote0 && git -C ~/r.git branch remote1 && \
             git remote add origin ~/r.git && git fetch -q && \

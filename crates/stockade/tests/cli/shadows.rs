@@ -47,9 +47,9 @@ fn a_shadow_that_the_command_ruins_does_not_stop_the_next_launch() {
             "rm $f; mkfifo $f",
             "ln -sf ~/.ssh/key $f",
             "rm $f; mkdir $f",
-            "chmod 0 $f $(dirname $f)",
+            "truncate -s 1G $f",
         ] {
-            rig.run("", &format!("for f in /run/stockade/*/*/.env /run/stockade/*/*/config; do test -f $f || exit; {ruin}; done")).succeeds();
+            rig.run("", &format!("for f in /run/stockade/*/.env /run/stockade/*/config; do test -f $f || exit; {ruin}; done")).succeeds();
             rig.run("", "cat .env && git status -s").succeeds().shows("PORT=3000").lacks(CANARY);
             assert_eq!(rig.read("~/.ssh/key"), CANARY);
         }

@@ -2,7 +2,7 @@
 
 use crate::fixture::{Rig, case, wait_until};
 
-const COMMIT: &str = "git commit -q --allow-empty -m More && git tag -fam More more >/dev/null";
+const COMMIT: &str = "git commit -q --allow-empty -m More && git tag -fm More more >/dev/null";
 
 fn is_signed(rig: &Rig) -> bool {
     rig.sh("git cat-file -p HEAD").stdout().contains("gpgsig")

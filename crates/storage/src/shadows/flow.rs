@@ -4,7 +4,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use git::config::{self, Values};
+use git::config::{self, Key, Values};
+use git::harmless;
 use plan::internal::{Shadow, ShadowFiles, ShadowKind};
 use rustix::fs::OFlags;
 
@@ -79,6 +80,23 @@ pub(super) fn back(
     Ok(true)
 }
 
+/// Says of a key whether its new values may go into the `real` config. `before` is the base.
+pub(super) fn rule(
+    shadow: &Shadow,
+    real: &[u8],
+    before: &[u8],
+) -> impl Fn(&Key, &[Vec<u8>]) -> bool + use<> {
+    let (config, before) = (config::parse(real), config::parse(before).values());
+    let (now, flows) = (config.values(), shadow.flows_into(&config));
+    move |key, values| {
+        // A value that is withheld, or that the host has changed too, differs from the base's.
+        let old = before.get(key);
+        old == now.get(key)
+            && old.into_iter().flatten().all(|value| harmless::condition(key, value).is_some())
+            && values.iter().all(|value| flows(key, value))
+    }
+}
+
 /// Returns those of the `changes` that were made, or `None` while git on the host has the lock.
 fn git_config(
     real: &Path,
@@ -88,15 +106,9 @@ fn git_config(
     mut changes: Values,
 ) -> io::Result<Option<Values>> {
     let (folder, name) = Folder::around(real, store.owner)?;
-    let (text, before) = (folder.read(name)?.unwrap_or_default(), config::parse(before).values());
-    let config = config::parse(&text);
-    let (now, flows) = (config.values(), shadow.flows_into(&config));
-    // A value that is withheld, or that the host has changed too, differs from the base's.
-    changes.retain(|key, values| {
-        let old = before.get(key);
-        old == now.get(key)
-            && old.into_iter().flatten().chain(&*values).all(|value| flows(key, value))
-    });
+    let text = folder.read(name)?.unwrap_or_default();
+    let may_flow = rule(shadow, &text, before);
+    changes.retain(|key, values| may_flow(key, values));
     let edited =
         config::edit(&text, &changes).filter(|edited| edited.len() as u64 <= config::MAX_SIZE);
     let Some(edited) = edited.filter(|_| !changes.is_empty()) else {

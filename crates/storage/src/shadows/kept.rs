@@ -9,6 +9,7 @@ use git::config::{self, Key};
 use plan::internal::{Shadow, ShadowFiles, ShadowKind};
 use sha1_smol::Sha1;
 
+use super::flow;
 use super::follow::is_same;
 use super::store::{REPLACED, Store};
 use crate::error::Error;
@@ -74,7 +75,14 @@ pub(super) fn untold(real: &Path, shadow: &Shadow, store: &Store) -> io::Result<
     for name in changed(shadow, store, &base)? {
         if let (ShadowKind::GitConfig, Some((_, old))) = (shadow.kind, base.get(&name)) {
             let copy = config::parse(&store.copy.read(&name)?.unwrap_or_default());
-            for (key, values) in config::difference(&config::parse(old).values(), &copy.values()) {
+            let mut changes = config::difference(&config::parse(old).values(), &copy.values());
+            // Another launch's command may have set these a moment ago. They flow in its next round.
+            if shadow.owner.is_some() {
+                let text = Folder::around(real, None)?.0.read(&name)?.unwrap_or_default();
+                let may_flow = flow::rule(shadow, &text, old);
+                changes.retain(|key, values| !may_flow(key, values));
+            }
+            for (key, values) in changes {
                 let identity = [key.dotted(), values.join(&0)].join(&0);
                 all.push((identity, Kept::Setting { file: real.into(), key, values }));
             }

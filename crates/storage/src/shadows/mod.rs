@@ -12,7 +12,8 @@ mod store;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::thread;
+use std::time::{Duration, Instant, SystemTime};
 
 use plan::internal::{Shadow, ShadowFiles, ShadowKind, Stamp};
 use plan::{Grant, Plan};
@@ -23,6 +24,8 @@ pub use self::kept::Kept;
 use self::store::Store;
 use crate::error::Error;
 use crate::folder::{self, Folder, Owner};
+
+const LOCK_WAIT: Duration = Duration::from_millis(500);
 
 /// The shadows of one launch.
 #[derive(Default)]
@@ -79,7 +82,7 @@ impl Shadows {
         let mut kept = Vec::new();
         for own in &mut self.all {
             let settled =
-                own.refresh(redactor, self.owner).and_then(|()| match own.grant.shadow() {
+                own.finish(redactor, self.owner).and_then(|()| match own.grant.shadow() {
                     Some(shadow) if own.differs => {
                         kept::untold(&own.grant.path, shadow, &Store::open(shadow, self.owner)?)
                     }
@@ -95,23 +98,35 @@ impl Shadows {
 }
 
 impl Watched {
-    fn refresh(&mut self, redactor: &Redactor, owner: Owner) -> io::Result<()> {
+    /// Waits a little for git to let go of its lock. What is left flows at the next launch.
+    fn finish(&mut self, redactor: &Redactor, owner: Owner) -> io::Result<()> {
+        let start = Instant::now();
+        while !self.refresh(redactor, owner)? && start.elapsed() < LOCK_WAIT {
+            thread::sleep(LOCK_WAIT / 100);
+        }
+        Ok(())
+    }
+
+    fn refresh(&mut self, redactor: &Redactor, owner: Owner) -> io::Result<bool> {
         if self.seen.as_ref() == Some(&self.stamps()) {
-            return Ok(());
+            return Ok(true);
         }
         let grant = self.grant.clone();
         self.round(|| grant.fresh_shadow(redactor), owner, false)
     }
 
-    /// `fresh` gives the shadow with what the real file holds now.
+    /// `fresh` gives the shadow with what the real file holds now. Returns false if the round must be
+    /// made again.
     fn round(
         &mut self,
         fresh: impl FnOnce() -> Option<Shadow>,
         owner: Owner,
         is_first: bool,
-    ) -> io::Result<()> {
+    ) -> io::Result<bool> {
         let (stamps, now) = (self.stamps(), SystemTime::now());
-        let (real, Some(planned)) = (&self.grant.path, self.grant.shadow()) else { return Ok(()) };
+        let (real, Some(planned)) = (&self.grant.path, self.grant.shadow()) else {
+            return Ok(true);
+        };
         self.seen = None;
         let store = Store::open(planned, owner)?;
         let mut is_finished = true;
@@ -140,7 +155,7 @@ impl Watched {
         }
         let is_settled = stamps.iter().flatten().all(|own| own.is_settled(now));
         self.seen = (is_finished && is_settled).then_some(stamps);
-        Ok(())
+        Ok(is_finished)
     }
 
     /// Of the real path, and then of the copy's folder and of each file on both sides.
