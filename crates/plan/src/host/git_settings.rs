@@ -20,10 +20,12 @@ pub(super) fn read(
     redactor: &Redactor,
 ) -> Result<GitSettings, Error> {
     let in_home = |name: &str| caller.home.as_ref().map(|home| home.join(name));
-    let system = caller.path_variable("GIT_CONFIG_SYSTEM").unwrap_or("/etc/gitconfig".into());
+    let system = caller.path_variable("GIT_CONFIG_SYSTEM");
     let xdg = caller.path_variable("XDG_CONFIG_HOME").or_else(|| in_home(".config"));
     let files = [
-        Some(system),
+        system.is_none().then(|| "/etc/gitconfig".into()),
+        // That of a git that was built from source.
+        system.or(Some("/usr/local/etc/gitconfig".into())),
         xdg.map(|folder| folder.join("git/config")),
         in_home(".gitconfig"),
         caller.path_variable("GIT_CONFIG_GLOBAL"),

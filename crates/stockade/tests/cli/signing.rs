@@ -41,7 +41,7 @@ fn without_its_key_signing_is_off_wherever_it_was_set_and_that_is_said_once() {
         rig.as_root(
             "printf '[tag]\\nforceSignAnnotated\\n' > /etc/gitconfig; chmod 644 /etc/gitconfig",
         );
-        rig.sh(COMMIT).fails();
+        rig.env("GIT_CONFIG_SYSTEM", "/etc/gitconfig").sh(COMMIT).fails();
         rig.run("", COMMIT).succeeds().says(&["not signed"]);
         for scope in ["--global", "--local"] {
             rig.sh(&format!("git config {scope} commit.gpgSign true")).succeeds();

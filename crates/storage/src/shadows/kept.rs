@@ -77,7 +77,7 @@ pub(super) fn untold(real: &Path, shadow: &Shadow, store: &Store) -> io::Result<
             let copy = config::parse(&store.copy.read(&name)?.unwrap_or_default());
             let mut changes = config::difference(&config::parse(old).values(), &copy.values());
             // Another launch's command may have set these a moment ago. They flow in its next round.
-            if shadow.owner.is_some() {
+            if !changes.is_empty() && real.is_file() {
                 let text = Folder::around(real, None)?.0.read(&name)?.unwrap_or_default();
                 let may_flow = flow::rule(shadow, &text, old);
                 changes.retain(|key, values| !may_flow(key, values));
