@@ -1,4 +1,4 @@
-//! `cargo xtask kernels`: the self-test on older and weaker kernels, under QEMU.
+//! `cargo xtask kernels`: the self-test and the hook managers on older and weaker kernels, under QEMU.
 
 mod guest;
 
@@ -91,6 +91,10 @@ impl Host<'_> {
         ensure!(layers["namespaces"] == namespaces && layers["landlock"] == landlock, "{layers}");
         self.expect("plain", 0, "written")?;
         self.expect("truncate", 1, "truncate:")?;
+        // Shadows need namespaces. Once for each kernel is enough: it is slow under emulation.
+        if namespaces && self.user == "dev" {
+            self.expect("hooks", 0, "hook managers work")?;
+        }
         // The outer launch refuses namespaces, which leaves the inner one only Landlock.
         match landlock {
             0 => self.expect("nested", REFUSED, NO_LAYER)?,

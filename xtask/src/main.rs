@@ -11,6 +11,7 @@ mod compat;
 mod debian;
 mod dist;
 mod e2e;
+mod hook_managers;
 mod kernels;
 mod mock;
 mod rig;
@@ -38,7 +39,12 @@ enum Task {
     },
     /// Check `deploy/`, and run stockade in real Docker containers
     E2e,
-    /// Run the self-test on older and weaker kernels, under QEMU
+    /// Install and run real husky and pre-commit inside
+    Hooks,
+    /// The half of `hooks` that runs in the rig
+    #[command(hide = true)]
+    ManageHooks,
+    /// Run the self-test and the hook managers on older and weaker kernels, under QEMU
     Kernels,
     /// Launch under load and under faults
     Stress(stress::Options),
@@ -83,6 +89,8 @@ fn run(task: Task) -> Result<()> {
         Task::Bench { parts } => bench::run(&parts),
         Task::Agents { agents } => agents::run(&agents),
         Task::E2e => e2e::run(),
+        Task::Hooks => hook_managers::run(),
+        Task::ManageHooks => hook_managers::trial(&rig::Home::furnish()?),
         Task::Kernels => kernels::run(),
         Task::Stress(options) => stress::run(&options),
         Task::Dist { profile, forms } => dist::run(&profile, &forms),

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 
-use crate::{build, debian, rig};
+use crate::{build, debian, hook_managers, rig};
 
 /// QEMU is unpacked, not installed: Debian's would displace a backported `qemu-utils`.
 const QEMU: [&str; 4] = ["qemu-system-x86", "qemu-system-common", "qemu-system-data", "seabios"];
@@ -51,7 +51,7 @@ impl Guest {
         for firmware in ["usr/share/qemu", "usr/share/seabios"] {
             qemu.arg("-L").arg(self.qemu.join(firmware));
         }
-        qemu.args(["-accel", "tcg", "-m", "512", "-nic", "none", "-display", "none"]);
+        qemu.args(["-accel", "tcg", "-m", "1536", "-nic", "none", "-display", "none"]);
         qemu.args(["-nodefaults", "-no-user-config", "-no-reboot"]);
         qemu.args(["-serial", &format!("file:{console}"), "-serial", &format!("file:{trials}")]);
         qemu.arg("-kernel").arg(kernel).args(["-initrd", "initramfs", "-append"]);
@@ -76,6 +76,11 @@ fn pack_initramfs(folder: &Path) -> Result<()> {
     rig::run(
         Command::new("cc").args(["-static", "-o"]).arg(bin.join("truncate-path")).arg(source),
     )?;
+
+    rig::run(Command::new("sh").args(["-euc", include_str!("programs.sh"), "sh"]).arg(&root))?;
+    let tools = root.join("usr/share/hook-managers");
+    rig::run(Command::new("cp").arg("-aT").arg(hook_managers::install()?).arg(&tools))?;
+    fs::write(tools.join("trial.sh"), hook_managers::TRIAL)?;
 
     let mut pack = Command::new(busybox);
     pack.args(["sh", "-c", "find . | cpio -o -H newc -R 0:0"]).current_dir(root);

@@ -8,7 +8,7 @@ export PATH=/usr/bin
 if [ ! -d /proc ]; then
     busybox mkdir /new
     busybox mount -t tmpfs -o mode=755 tmpfs /new
-    busybox cp -R /init /usr /new
+    busybox cp -R /init /lib /lib64 /usr /new
     busybox chmod -R 755 /new
     busybox mkdir /new/proc
     exec busybox switch_root /new /init
@@ -52,6 +52,8 @@ for namespaces in allowed refused; do
         trial truncate "stockade run -- truncate-path $home/outside"
         trial after-truncate "cat $home/outside"
         trial control "truncate-path $home/outside && wc -c <$home/outside"
+        tools=/usr/share/hook-managers
+        [ "$namespaces $user" != "allowed dev" ] || trial hooks "sh $tools/trial.sh $tools"
     done
 done
 poweroff -f
