@@ -43,7 +43,7 @@ runs_only_inside pre-commit
 start everyday
 echo API_KEY=made-up-key >.env
 said=$(inside 'git remote add origin ~/remote.git; git push -qu origin main; git branch -m topic
-    touch new; git stash -qu; git stash pop -q; git add -A; git commit -qm New; ! grep made-up .env' 2>&1)
+    touch new; git stash -qu; git stash pop -q >/dev/null; git add -A; git commit -qm New; ! grep made-up .env' 2>&1)
 expect "a harmless launch" "" "$said"
 expect "the upstream" origin/main "$(git rev-parse --abbrev-ref '@{u}')"
 expect "the real .env" API_KEY=made-up-key "$(cat .env)"

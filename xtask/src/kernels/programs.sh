@@ -2,10 +2,9 @@
 library=$(/usr/bin/python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')
 programs="/usr/bin/git /usr/bin/python3 /bin/bash $(command -v node)"
 cp -L $programs "$1/usr/bin"
-cp -a --parents /usr/lib/git-core /usr/share/git-core "$library" "$1"
-# Debian's Node.js keeps some of its own modules here.
-[ ! -d /usr/share/nodejs ] || cp -a --parents /usr/share/nodejs "$1"
-rm -rf "$1$library"/config-* "$1$library/test"
+# Debian's Node.js keeps some of its own modules in /usr/share/nodejs.
+tar -c --exclude "$library/config-*" --exclude "$library/test" --ignore-failed-read \
+    /usr/lib/git-core /usr/share/git-core /usr/share/nodejs "$library" 2>/dev/null | tar -x -C "$1"
 ln -sf git "$1/usr/bin/git-receive-pack"
 ldd $programs "$library"/lib-dynload/*.so | grep -o '/[^ ]* (' | tr -d ' (' | sort -u |
     xargs cp -L --parents -t "$1"
