@@ -19,19 +19,49 @@ const SWITCHES: &str = "
     rerere.enabled rerere.autoupdate gc.autodetach maintenance.auto advice.*
     remote.*.prune remote.*.promisor submodule.recurse submodule.*.active submodule.*.shallow";
 
-/// A number, a word that git defines, or a ref. Not `remote.*.push` or `mirror`, which could make
+/// Each with the words that git takes for it. `BOOLEAN` and `NUMBER` stand for any such.
+const CHOICES: &[(&str, &str)] = &[
+    ("core.repositoryformatversion lfs.repositoryformatversion", "0 1"),
+    ("core.logallrefupdates branch.autosetupmerge", "BOOLEAN always"),
+    ("branch.autosetupmerge", "inherit simple"),
+    ("branch.autosetuprebase", "never local remote always"),
+    ("core.autocrlf", "BOOLEAN input"),
+    ("core.eol", "lf crlf native"),
+    ("core.safecrlf", "BOOLEAN warn"),
+    ("core.abbrev", "auto no 7 8 9 10 11 12 16 20 40"),
+    ("core.untrackedcache", "BOOLEAN keep"),
+    ("core.compression", "-1 0 1 2 3 4 5 6 7 8 9"),
+    ("index.version", "2 3 4"),
+    ("gc.auto", "NUMBER"),
+    ("extensions.objectformat", "sha1 sha256"),
+    ("extensions.refstorage", "files reftable"),
+    ("maintenance.strategy", "none incremental"),
+    ("pull.rebase branch.*.rebase", "BOOLEAN merges interactive"),
+    ("pull.ff merge.ff", "BOOLEAN only"),
+    ("push.default", "nothing current upstream simple"),
+    ("merge.conflictstyle", "merge diff3 zdiff3"),
+    ("diff.algorithm", "default myers minimal patience histogram"),
+    ("diff.renames", "BOOLEAN copy copies"),
+    ("log.decorate", "BOOLEAN short full auto"),
+    ("color.ui", "BOOLEAN never always auto"),
+    ("tag.sort branch.sort", SORTS),
+    ("remote.*.tagopt", "--tags --no-tags"),
+    ("remote.*.followremotehead", "never create warn always"),
+    ("submodule.*.update", "checkout rebase merge none"),
+    ("submodule.*.ignore", "all dirty untracked none"),
+    ("submodule.*.fetchrecursesubmodules", "BOOLEAN on-demand"),
+];
+
+const SORTS: &str = "
+    refname -refname v:refname -v:refname version:refname -version:refname committerdate
+    -committerdate creatordate -creatordate authordate -authordate taggerdate -taggerdate";
+
+/// A ref, or another word that cannot stop git. Not `remote.*.push` or `mirror`, which could make
 /// your next push overwrite other branches.
 const WORDS: &str = "
-    core.repositoryformatversion core.logallrefupdates core.autocrlf core.eol core.safecrlf
-    core.abbrev core.whitespace core.untrackedcache core.compression index.version
-    extensions.objectformat extensions.refstorage init.defaultbranch gc.auto maintenance.strategy
-    pull.rebase pull.ff push.default merge.ff merge.conflictstyle diff.algorithm diff.renames
-    log.decorate tag.sort color.ui branch.autosetupmerge branch.autosetuprebase branch.sort
-    branch.*.merge branch.*.rebase remote.*.fetch remote.*.tagopt remote.*.partialclonefilter
-    remote.*.followremotehead submodule.active submodule.*.branch submodule.*.ignore
-    submodule.*.fetchrecursesubmodules lfs.repositoryformatversion lfs.*.access
-    remote.*.gh-resolved branch.*.gh-merge-base branch.*.vscode-merge-base
-    branch.*.github-pr-owner-number";
+    init.defaultbranch branch.*.merge remote.*.partialclonefilter submodule.active
+    submodule.*.branch lfs.*.access remote.*.gh-resolved branch.*.gh-merge-base
+    branch.*.vscode-merge-base branch.*.github-pr-owner-number";
 
 const TEXTS: &str = "
     user.name user.email author.name author.email committer.name committer.email
@@ -62,21 +92,15 @@ pub enum Condition<'a> {
 
 /// `None` if the entry is never harmless.
 pub fn condition<'a>(key: &Key, value: &'a [u8]) -> Option<Condition<'a>> {
-    let is_one_of =
-        |words: &[&str]| words.iter().any(|own| value.eq_ignore_ascii_case(own.as_bytes()));
     let is_word = !value.iter().any(|byte| byte.is_ascii_control() || *byte == b' ');
     let only_if = |holds: bool| holds.then_some(Condition::None);
     match value {
         _ if value.len() > MAX_VALUE => None,
-        _ if key.is_in(SWITCHES) => {
-            only_if(is_one_of(&["true", "false", "yes", "no", "on", "off", "1", "0"]))
-        }
+        _ if key.is_in(SWITCHES) => only_if(is_one_of("BOOLEAN", value)),
+        _ if key.is_in("remote.*.fetch") => only_if(is_refspec(value)),
         _ if key.is_in(WORDS) => only_if(is_word),
         _ if key.is_in(TEXTS) => {
             only_if(!value.iter().any(|own| own.is_ascii_control() && !b"\t\n".contains(own)))
-        }
-        _ if key.is_in("submodule.*.update") => {
-            only_if(is_one_of(&["checkout", "rebase", "merge", "none"]))
         }
         b"." if key.is_in(REMOTES) => Some(Condition::None),
         // Where no remote has that name, git takes it for a URL or a path.
@@ -84,7 +108,45 @@ pub fn condition<'a>(key: &Key, value: &'a [u8]) -> Option<Condition<'a>> {
         _ if key.is("core", "worktree") => {
             Some(Condition::WorkTree(OsStr::from_bytes(value).as_ref()))
         }
-        _ => None,
+        _ => {
+            only_if(CHOICES.iter().any(|(keys, words)| key.is_in(keys) && is_one_of(words, value)))
+        }
+    }
+}
+
+/// Whether the entry is right for a new repository, and would spoil one that is in use.
+pub fn is_fixed_at_birth(key: &Key, value: &[u8]) -> bool {
+    key.is("extensions", "objectformat") || key.is("core", "bare") && value != b"false"
+}
+
+fn is_one_of(words: &str, value: &[u8]) -> bool {
+    words.split_ascii_whitespace().any(|word| match word {
+        "BOOLEAN" => is_one_of("true false yes no on off 1 0", &value.to_ascii_lowercase()),
+        "NUMBER" => (1..10).contains(&value.len()) && value.iter().all(u8::is_ascii_digit),
+        _ => word.as_bytes() == value,
+    })
+}
+
+/// Every command that looks at a remote stops at one that is not, as git-check-ref-format(1) has it.
+fn is_refspec(value: &[u8]) -> bool {
+    let is_name = |name: &[u8]| {
+        !name.is_empty()
+            && !name.starts_with(b".")
+            && !name.ends_with(b".")
+            && !name.ends_with(b".lock")
+            && !name.windows(2).any(|pair| pair == b".." || pair == b"@{")
+            && !name.iter().any(|byte| byte.is_ascii_control() || b" ~^:?[\\".contains(byte))
+    };
+    let is_ref = |own: &[u8]| own != b"@" && own.split(|byte| *byte == b'/').all(is_name);
+    let stars = |own: &[u8]| own.iter().filter(|byte| **byte == b'*').count();
+    let spec = value.strip_prefix(b"+").unwrap_or(value);
+    match (value.strip_prefix(b"^"), spec.iter().position(|byte| *byte == b':')) {
+        (Some(left_out), _) => is_ref(left_out) && stars(left_out) < 2,
+        (None, None) => is_ref(spec) && stars(spec) == 0,
+        (None, Some(colon)) => {
+            let (from, to) = (&spec[..colon], &spec[colon + 1..]);
+            is_ref(from) && is_ref(to) && stars(from) == stars(to) && stars(to) < 2
+        }
     }
 }
 
@@ -152,6 +214,11 @@ mod tests {
             ("[user]name=Ada Lovelace", always()),
             ("[user \"x\"]name=a", None),
             ("[core]bare=perhaps", None),
+            ("[core]autocrlf=input", always()),
+            ("[core]autocrlf=banana", None),
+            ("[core]repositoryformatversion=9", None),
+            ("[remote \"o\"]fetch=+refs/heads/*:refs/remotes/o/*", always()),
+            ("[remote \"o\"]fetch=refs/heads/*:refs/a", None),
             ("[core]fsmonitor=true", None),
             ("[submodule \"a\"]update=!sh", None),
             ("[unheard]of", None),

@@ -81,6 +81,17 @@ pub fn named_in(entry: &Entry, starts: &[&Path], home: Option<&Path>) -> Vec<Nam
     named
 }
 
+/// The file in `credential.helper = store --file FILE`, which holds passwords in the clear.
+pub fn credential_store(entry: &Entry, start: &Path, home: Option<&Path>) -> Option<PathBuf> {
+    let value = entry.key.is_in("credential.helper credential.*.helper").then_some(&entry.value)?;
+    let at = value.windows(6).position(|part| part == b"--file")?;
+    let file = match value.get(at + 7..)?.trim_ascii_start() {
+        [quote @ (b'"' | b'\''), rest @ ..] => rest.split(|byte| byte == quote).next(),
+        rest => rest.split(u8::is_ascii_whitespace).next(),
+    };
+    expand(file?, start, home)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -7,7 +7,7 @@ use std::path::Path;
 /// For the config. To git the file holds whatever the index has, and if that has nothing, it cannot
 /// be added even by force.
 pub const FILTER: &str = r#"[filter "stockade"]
-	clean = "git cat-file blob :%f 2>/dev/null || { echo stockade: %f is a private copy, so add it outside the sandbox >&2; false; }"
+	clean = "git cat-file blob :%f 2>/dev/null || { echo stockade: %f is a private copy, which git can add or stash only outside the sandbox >&2; false; }"
 	smudge = cat
 	required = true
 "#;

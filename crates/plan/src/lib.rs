@@ -39,8 +39,10 @@ pub use model::{
 /// What stockade's other crates need of a plan. **These items may change in any release.**
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::host::running::{RUNNING, announce};
     pub use crate::host::untrusted::{REMEMBERED, remembered_in};
     pub use crate::model::{
         Login, Repair, SHADOWS_INSIDE, Shadow, ShadowFiles, ShadowKind, ShadowStore, Stamp,
+        stored_files,
     };
 }

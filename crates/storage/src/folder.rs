@@ -69,6 +69,10 @@ impl Folder {
         Ok(Self { fd: at.map_or_else(|| self.fd.try_clone(), Ok)?, owner: self.owner })
     }
 
+    pub(crate) fn into_fd(self) -> OwnedFd {
+        self.fd
+    }
+
     /// Waits until no other launch has it locked. The lock goes with `self`.
     pub(crate) fn lock(&self) -> io::Result<()> {
         Ok(rustix::io::retry_on_intr(|| fs::flock(&self.fd, fs::FlockOperation::LockExclusive))?)

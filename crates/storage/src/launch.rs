@@ -33,6 +33,9 @@ impl Storage {
         if let Some(state) = plan.state.as_ref().filter(|_| !plan.newly_writable.is_empty()) {
             writable::remember(state, &plan.newly_writable)?;
         }
+        if let Some(state) = plan.state.as_ref().filter(|_| !plan.exec) {
+            storage.locks.push(writable::announce(state, plan)?);
+        }
         if let Store::Managed { entry, about } = &plan.home.store {
             storage
                 .open_home(plan, entry, about)
@@ -45,11 +48,17 @@ impl Storage {
                 .create(marker)
                 .map_err(Error::at("create", marker))?;
         }
+        let has_shadows = plan.view.grants().any(|own| own.shadow().is_some());
         if let Some(store) =
-            plan.shadows.as_ref().filter(|_| plan.view.grants().any(|own| own.shadow().is_some()))
+            plan.shadows.as_ref().filter(|_| has_shadows || plan.originals().is_some())
         {
+            let keep = |record| {
+                Folder::around(&store.originals(), None)
+                    .and_then(|(own, name)| own.replace(name, record))
+            };
             storage
                 .hold(plan, &store.entry, &store.about)
+                .and_then(|()| plan.originals().map_or(Ok(()), keep))
                 .map_err(Error::at("keep private copies in", &store.entry))?;
             storage.shadows = Shadows::prepare(plan)?;
         }

@@ -22,6 +22,6 @@ pub use entries::Stored;
 pub use error::Error;
 pub use folder::rename_aside;
 pub use launch::Storage;
-pub use repair::repair;
+pub use repair::{Opened, repair};
 pub use shadows::Kept;
 pub use writable::forget;

@@ -65,7 +65,9 @@ impl SharedLogin {
                     format.write(&shared, file, their_text, &our_part)?;
                     our_part
                 }
-                _ if is_running && !keys.is_empty() => continue,
+                _ if is_running && !matches!(format, Format::Whole | Format::Entries(_)) => {
+                    continue;
+                }
                 _ => {
                     format.write(&own, &ours, our_text, &their_part)?;
                     their_part
@@ -84,6 +86,8 @@ enum Format<'a> {
     Whole,
     /// With keys such as `a.b`.
     Json(&'a [String]),
+    /// Those entries of a JSON object that have a field as one of these `field=value` says.
+    Entries(&'a [String]),
     /// `NAME=value` lines, with names that may start with a `*`.
     Variables(&'a [String]),
 }
@@ -93,6 +97,7 @@ impl<'a> Format<'a> {
         match keys {
             [] => Self::Whole,
             _ if file.extension() == Some("env".as_ref()) => Self::Variables(keys),
+            [first, ..] if first.contains('=') => Self::Entries(keys),
             _ => Self::Json(keys),
         }
     }
@@ -109,6 +114,11 @@ impl<'a> Format<'a> {
                 keys.iter()
                     .filter_map(|key| Some((key.clone(), value(key)?.to_string().into())))
                     .collect()
+            }
+            Self::Entries(keys) => {
+                let entries = serde_json::from_slice::<Map<_, _>>(text).ok()?.into_iter();
+                let shared = entries.filter(|(_, entry)| is_shared(entry, keys));
+                shared.map(|(name, entry)| (name, entry.to_string().into())).collect()
             }
             Self::Variables(keys) => {
                 let lines = str::from_utf8(text).ok()?.lines();
@@ -143,6 +153,14 @@ impl<'a> Format<'a> {
                 }
                 serde_json::to_vec_pretty(&tree)?
             }
+            Self::Entries(keys) => {
+                let mut tree = text.map_or(Ok(Map::new()), |text| serde_json::from_slice(&text))?;
+                tree.retain(|_, entry| !is_shared(entry, keys));
+                for (name, entry) in part {
+                    tree.insert(name.clone(), serde_json::from_slice(entry)?);
+                }
+                serde_json::to_vec_pretty(&tree)?
+            }
             Self::Variables(keys) => {
                 let text =
                     String::from_utf8_lossy(text.as_deref().unwrap_or_default()).into_owned();
@@ -158,6 +176,10 @@ impl<'a> Format<'a> {
         };
         folder.replace(path, &text)
     }
+}
+
+fn is_shared(entry: &Value, keys: &[String]) -> bool {
+    keys.iter().filter_map(|key| key.split_once('=')).any(|(field, value)| entry[field] == value)
 }
 
 fn set(tree: &mut Map<String, Value>, key: &str, value: Option<Value>) {
@@ -213,6 +235,13 @@ mod tests {
                 r#"{"a":{"b":1,"hook":2},"c":3}"#,
                 r#"{"d":4}"#,
                 r#"{"a":{"b":1},"d":4}"#,
+            ),
+            (
+                "b.json",
+                "type=api",
+                r#"{"a":{"type":"api"},"b":{"type":"run"},"c":1}"#,
+                r#"{"d":{"type":"api"},"e":2}"#,
+                r#"{"a":{"type":"api"},"e":2}"#,
             ),
             (
                 "a.env",

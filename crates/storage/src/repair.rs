@@ -1,14 +1,16 @@
 //! Carries out what the exit check asks for.
 
 use std::io;
-use std::path::PathBuf;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
 
 use plan::Plan;
 use plan::internal::Repair;
+use rustix::fs::{Mode, fstat};
 
 use crate::error::Error;
 use crate::folder::{self, Folder};
-use crate::{entries, shadows};
+use crate::{entries, shadows, tree};
 
 /// Returns where the command's file is now, unless that was only a link to a shadow.
 pub fn repair(plan: &Plan, repair: &Repair) -> Result<Option<PathBuf>, Error> {
@@ -35,4 +37,26 @@ pub fn repair(plan: &Plan, repair: &Repair) -> Result<Option<PathBuf>, Error> {
             .ok();
     }
     Ok(aside)
+}
+
+/// A folder that the command closed to its own user. It is open until this is dropped.
+pub struct Opened {
+    folder: OwnedFd,
+    mode: Mode,
+}
+
+impl Opened {
+    /// Lets the user list and enter it.
+    pub fn new(path: &Path) -> io::Result<Self> {
+        let (around, name) = Folder::around(path, None)?;
+        let folder = around.enter(name, false)?.into_fd();
+        let mode = Mode::from(fstat(&folder)?.st_mode & 0o7777);
+        tree::set_mode(&folder, mode | Mode::RWXU).map(|()| Self { folder, mode })
+    }
+}
+
+impl Drop for Opened {
+    fn drop(&mut self) {
+        tree::set_mode(&self.folder, self.mode).ok();
+    }
 }

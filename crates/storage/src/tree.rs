@@ -45,9 +45,12 @@ fn open_up(parent: BorrowedFd<'_>, name: &OsStr) -> io::Result<()> {
     if let Ok(folder) = open(parent, name) {
         return Ok(fchmod(folder, Mode::RWXU)?);
     }
-    // An unreadable folder opens only as a path, which `fchmod` does not take.
-    let folder = openat(parent, name, FOLDER | OFlags::PATH, Mode::empty())?;
-    Ok(chmod(format!("/proc/self/fd/{}", folder.as_raw_fd()), Mode::RWXU)?)
+    set_mode(&openat(parent, name, FOLDER | OFlags::PATH, Mode::empty())?, Mode::RWXU)
+}
+
+/// An unreadable folder opens only as a path, which `fchmod` does not take.
+pub(crate) fn set_mode(folder: &OwnedFd, mode: Mode) -> io::Result<()> {
+    Ok(chmod(format!("/proc/self/fd/{}", folder.as_raw_fd()), mode)?)
 }
 
 /// Visits `name`, then what is in it. What cannot be opened is passed over.

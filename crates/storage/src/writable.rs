@@ -1,13 +1,14 @@
-//! The list of all that sandboxes could write, which later launches do not trust.
+//! Tells other launches what a sandbox can write, so that they do not trust it.
 
 use std::collections::BTreeSet;
-use std::fs::DirBuilder;
+use std::fs::{DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use plan::internal::{REMEMBERED, remembered_in};
+use plan::internal::{self, REMEMBERED, RUNNING, remembered_in};
+use plan::{Access, Plan, Reason};
 use rustix::fs::OFlags;
 
 use crate::error::Error;
@@ -27,6 +28,25 @@ pub(crate) fn remember(state: &Path, paths: &[PathBuf]) -> Result<(), Error> {
         folder
             .replace(name, &encode(listed.iter().copied().filter(|path| !is_gone(path)).chain(new)))
     })
+}
+
+/// Tells other launches what this one can write, for as long as the file is open.
+pub(crate) fn announce(state: &Path, plan: &Plan) -> Result<File, Error> {
+    let path = state.join(RUNNING);
+    let make = |_| {
+        DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(state))?;
+        File::options().read(true).append(true).create(true).open(&path)
+    };
+    let announce = |file: File| {
+        let is_writable = |path: &Path| plan.view.covering(path).access == Access::Write;
+        let mut grants = plan.view.grants().filter(|grant| {
+            grant.access == Access::Write
+                && grant.reason != Reason::System
+                && !grant.path.parent().is_some_and(is_writable)
+        });
+        grants.try_for_each(|grant| internal::announce(&file, &grant.path)).map(|()| file)
+    };
+    File::open(&path).or_else(make).and_then(announce).map_err(Error::at("lock", &path))
 }
 
 /// Whether it was deleted, as opposed to being on a disk that is not mounted now.

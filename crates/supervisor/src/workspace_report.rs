@@ -1,19 +1,25 @@
 //! What is done and said about the workspace once the command has ended.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use git::config::{self, Key};
-use plan::{Changes, Plan, Request};
+use plan::{Changes, Gap, Plan, Request};
 use policy::{Format, Protection, Redactor, Stored};
-use storage::Kept;
+use storage::{Kept, Opened};
 
 use crate::reporter::Reporter;
 use crate::text::{quoted, say};
 
 /// How many things of one kind are named on stderr. An event has all the files.
 const NAMED: usize = 12;
+
+/// Past these, a closed folder is only reported. Each level costs a check, and each folder a
+/// descriptor.
+const MAX_CLOSED_DEPTH: usize = 8;
+const MAX_OPENED: usize = 256;
 
 /// A longer value is not printed.
 const LONGEST_VALUE: usize = 200;
@@ -35,10 +41,10 @@ impl WorkspaceReport<'_> {
                     settings.push(self.command(&file, &key, &values))
                 }
                 Kept::File { real, copy } => {
-                    files.push(format!("{} is {}", self.short(&real), quoted(copy)))
+                    files.push(format!("{}: see {}", self.short(&real), quoted(copy)))
                 }
                 Kept::Replaced { real, copy } => {
-                    replaced.push(format!("{} is {}", self.short(&real), quoted(copy)))
+                    replaced.push(format!("{}: see {}", self.short(&real), quoted(copy)))
                 }
                 Kept::Failed(error) => say(&one_line(&error)),
                 _ => {}
@@ -48,14 +54,17 @@ impl WorkspaceReport<'_> {
             "these git settings work only inside the sandbox; to have them outside too, review and run",
             settings,
         );
-        list("these files were changed only inside the sandbox, where", files);
-        list("you have since changed these files outside, which wins; the sandbox's own", replaced);
+        list("these files changed only inside the sandbox, and yours are as they were", files);
+        list(
+            "these files changed both inside and outside; yours won, and the sandbox's are kept",
+            replaced,
+        );
     }
 
     /// Checks what will be run outside, moves aside what git would run, and returns whether that
     /// could be finished.
     pub(crate) fn exit_check(&self) -> bool {
-        let changes = self.plan.exit_check();
+        let (changes, _opened) = self.changes();
         let mut gaps: Vec<String> =
             changes.gaps.iter().take(NAMED).map(|gap| format!("{gap}; {}", gap.fix())).collect();
         let (moved, failures) = self.repair(&changes);
@@ -99,6 +108,28 @@ impl WorkspaceReport<'_> {
         is_finished
     }
 
+    /// git can use a folder that cannot be listed, so one that the command closed is opened for the
+    /// check.
+    fn changes(&self) -> (Changes, Vec<Opened>) {
+        let (mut changes, mut opened) = (self.plan.exit_check(), Vec::new());
+        for _ in 0..MAX_CLOSED_DEPTH {
+            let closed = changes.gaps.iter().filter_map(|gap| match gap {
+                Gap::Closed(folder) => Some(folder),
+                _ => None,
+            });
+            let (closed, count) = (closed.collect::<BTreeSet<_>>(), opened.len());
+            let closed = closed.into_iter().take(MAX_OPENED.saturating_sub(count));
+            opened.extend(closed.filter_map(|folder| Opened::new(folder).ok()));
+            if opened.len() == count {
+                break;
+            }
+            changes = self.plan.exit_check();
+        }
+        // One may be opened twice, and the first mode is the one to end with.
+        opened.reverse();
+        (changes, opened)
+    }
+
     /// Returns the files that were moved, and why others could not be.
     fn repair(&self, changes: &Changes) -> (Vec<PathBuf>, Vec<String>) {
         let (mut moved, mut lines, mut failures) = (changes.strays.clone(), Vec::new(), Vec::new());
@@ -116,7 +147,7 @@ impl WorkspaceReport<'_> {
         }
         lines.reverse();
         list(
-            "git would have run these changes outside the sandbox, so they were moved aside; to keep them, review and run",
+            "git would obey these changes outside the sandbox, so they were moved aside; if they are yours or came with a pull, review and run",
             lines,
         );
         for stray in &changes.strays {

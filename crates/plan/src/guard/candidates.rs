@@ -1,6 +1,7 @@
 //! The files and folders that may need a guard, each once however it was reached.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use policy::Format;
@@ -22,6 +23,8 @@ pub(super) struct Candidate {
 pub(super) enum Kind {
     /// A program on the host runs it.
     Run,
+    /// It is covered only if it holds a token, as a copy of a config may.
+    Backup,
     /// Settings with tokens among them, such as `.npmrc`.
     Mixed,
     /// A file that a git config includes.
@@ -42,6 +45,13 @@ impl Candidate {
         let by_name = || names::secrets_format(path).or_else(|| cover::settings_format(path));
         match self.kind {
             _ if self.found.meta.is_dir() => None,
+            Kind::Backup => by_name().or_else(|| cover::format_of_original(path)).or(Some(
+                if path.file_name()?.as_bytes().starts_with(b"config") {
+                    Format::Git
+                } else {
+                    Format::Prose
+                },
+            )),
             Kind::Run => by_name(),
             Kind::Mixed => by_name().or(Some(Format::Settings)),
             Kind::Included => by_name().or(Some(Format::Git)),
@@ -54,7 +64,7 @@ impl Candidate {
 
     /// Whether it is guarded for what it holds, more than for what it would run.
     pub(super) fn is_secret(&self) -> bool {
-        matches!(self.kind, Kind::Mixed | Kind::Reflog | Kind::Dotenv | Kind::Credential)
+        !matches!(self.kind, Kind::Run | Kind::Included | Kind::Config | Kind::Fixed)
     }
 }
 
@@ -87,7 +97,11 @@ pub(super) fn collect(
         match found.map(|found| (all.get_mut(&found.real), found)) {
             Some((Some(known), found)) => {
                 known.found.links.extend(found.links);
-                known.kind = if is_last_resort { known.kind } else { known.kind.max(kind) };
+                known.kind = match (known.kind, kind) {
+                    (first, _) if is_last_resort => first,
+                    (Kind::Run, Kind::Backup) | (Kind::Backup, Kind::Run) => Kind::Mixed,
+                    (first, _) => first.max(kind),
+                };
             }
             Some((None, found)) => _ = all.insert(found.real.clone(), Candidate { found, kind }),
             None => {}
@@ -107,6 +121,7 @@ pub(super) fn collect(
             Role::Config(_) => Kind::Included,
             Role::Pointer { can_go: false } => Kind::Fixed,
             Role::Hooks | Role::Script | Role::Setting => Kind::Run,
+            Role::Backup => Kind::Backup,
             _ => continue,
         };
         add(path, kind, false)?;
@@ -116,6 +131,7 @@ pub(super) fn collect(
             add(&path.join(name), Kind::Run, false)?;
         }
     }
+    hooks.token_files.iter().try_for_each(|file| add(file, Kind::Backup, false))?;
     credentials::reflogs(&hooks.logs)?.iter().try_for_each(|log| add(log, Kind::Reflog, false))?;
     credentials.iter().try_for_each(|file| add(file, Kind::Credential, false))?;
     // What was withheld stays so, even if nothing leads to it any more.

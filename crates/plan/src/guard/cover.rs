@@ -4,6 +4,7 @@ use std::path::Path;
 
 use policy::{Format, Redactor};
 
+use super::names;
 use crate::host::disk;
 use crate::model::{Grant, Redaction};
 
@@ -14,6 +15,11 @@ pub(super) fn settings_format(path: &Path) -> Option<Format> {
         matches!(format, Format::Git | Format::Json | Format::Toml)
             || path.ends_with(".aider.conf.yml")
     })
+}
+
+/// The same for the file that `path` is a copy of.
+pub(super) fn format_of_original(path: &Path) -> Option<Format> {
+    settings_format(names::original(&path.file_name()?.to_string_lossy()).as_ref())
 }
 
 /// The largest file of this format that is copied.

@@ -1,23 +1,20 @@
 //! Tells, after a launch, which of the files that are run outside are new or changed. They could
 //! not be shadowed, because git tracks them or they did not exist.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::os::unix::fs::MetadataExt;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use policy::Protection;
 
-use super::repairs::Repairs;
-use super::repositories::{Hooks, Role};
+use super::repairs::{Repairs, Verdict};
+use super::repositories::{self, Hooks, Role};
+use super::second_look::{self, SecondLook};
 use super::stamps::{Stamps, stamp};
 use super::workspace::Findings;
-use super::{other_programs, search, shadows, staging};
+use super::{other_programs, staging};
 use crate::error::Error;
 use crate::host::{Found, Snapshot, disk, repository};
-use crate::model::{Access, Baseline, Changes, Gap, Search, ShadowStore, View};
-
-/// The most that is kept of the scripts that the command can write, to put back.
-const MAX_SAVED: u64 = 32 << 20;
+use crate::model::{Access, Baseline, Changes, Gap, Originals, Search, ShadowStore, View};
 
 /// What `changes` will compare with. `view` is the finished one.
 pub(crate) fn baseline(
@@ -25,25 +22,22 @@ pub(crate) fn baseline(
     findings: Findings,
     view: &View,
 ) -> Result<Baseline, Error> {
-    let Findings { search, places, hooks, lifted, .. } = findings;
-    let Stamps { writable, guarded, gaps, .. } = Stamps::of(&hooks, view);
-    if let Some(Gap::Failed(message)) = gaps.iter().find(|gap| matches!(gap, Gap::Failed(_))) {
-        return Err(Error::Host(message.clone()));
+    let Findings { search, places, mut hooks, lifted, store, .. } = findings;
+    let stamps = Stamps::of(&hooks, view);
+    if let Some(gap) = stamps.gaps.iter().find(|gap| matches!(gap, Gap::Failed(_))) {
+        return Err(Error::Host(gap.to_string()));
     }
-    let (mut saved, mut bytes_left) = (BTreeMap::new(), MAX_SAVED);
-    for (path, found) in &writable {
-        if matches!(
-            hooks.paths.get(path),
-            Some(Role::Script | Role::Sequencer | Role::Pointer { .. })
-        ) && let Some(text) =
-            disk::read_whole(&found.real, bytes_left.min(shadows::MAX_BYTES))?.whole()
-        {
-            bytes_left -= text.len() as u64;
-            saved.insert(found.real.clone(), (found.meta.mode(), text));
+    let originals = Originals::read(&hooks, &stamps, host.usable_state().zip(store.as_ref()))?;
+    let Stamps { writable, guarded, gaps, .. } = stamps;
+    for found in writable.values() {
+        if let Some(known) = hooks.known.get_mut(&found.real) {
+            let text = originals.files.get(&found.real).map(|(_, text)| &text[..]);
+            let entries = git::config::parse(text.unwrap_or_default()).entries;
+            *known = entries.iter().map(repositories::digest).collect();
         }
     }
     Ok(Baseline {
-        links: writable.values().flat_map(|found| found.links.clone()).collect(),
+        links: writable.values().flat_map(|own| own.links.clone()).chain(hooks.links).collect(),
         writable: writable.into_iter().map(|(path, found)| (path, stamp(&found))).collect(),
         // Where nothing is shadowed, the user's own changes cannot be told from the command's.
         may_repair: host.layers.namespaces
@@ -54,7 +48,8 @@ pub(crate) fn baseline(
         search,
         places,
         guarded,
-        saved,
+        originals,
+        work_trees: hooks.work_trees,
         lifted,
     })
 }
@@ -72,17 +67,8 @@ pub(crate) fn gaps_of_exec(host: &Snapshot<'_>, view: &View) -> Vec<Gap> {
 
 /// Looks again. A part that fails becomes a gap, and the other parts go on.
 pub(crate) fn changes(before: &Baseline, view: &View, store: Option<&ShadowStore>) -> Changes {
-    let mut changes = Changes::default();
-    let search = search::again(&before.search).unwrap_or_else(|error| {
-        changes.gaps.push(error.into());
-        Search {
-            found: before.search.found.clone(),
-            rules: before.search.rules.clone(),
-            ..Search::default()
-        }
-    });
-    let mut hooks = Hooks::find(&search, &before.places, view, Some(&before.known));
-    changes.gaps.extend(other_programs::add(&search, &mut hooks.paths).err().map(Gap::from));
+    let SecondLook { search, hooks, links, gaps } = second_look::take(before, view);
+    let mut changes = Changes { gaps, ..Changes::default() };
     let now = Stamps::of(&hooks, view);
     changes.gaps.extend(new_gaps(before, &search, &hooks, &now, view));
 
@@ -100,6 +86,9 @@ pub(crate) fn changes(before: &Baseline, view: &View, store: Option<&ShadowStore
             Ok(true) => changes.strays.push(folder.join("commondir")),
             answer => changes.gaps.extend(answer.err().map(Gap::from)),
         }
+    }
+    for link in links.iter().filter(|link| check.of_copied_link(link).is_none()) {
+        act(Verdict::Repair(check.put_back(link)), link, link, before, &mut changes);
     }
     let new_folders = || hooks.git_folders.difference(&before.git_folders);
     changes
@@ -149,21 +138,27 @@ fn judge(
     found: &Found,
     changes: &mut Changes,
 ) -> Result<(), Error> {
-    let is_lifted = found.real.ancestors().any(|step| check.before.lifted.contains(step));
-    match check.hooks.paths.get(path) {
-        Some(Role::Dotenv) => {
-            let text = disk::read_settings(&found.real)?;
-            changes.files.extend(
-                text.is_none_or(|text| other_programs::loads_code(&text)).then(|| path.into()),
-            );
-        }
-        None | Some(Role::Setting | Role::Watched) => changes.files.push(path.into()),
-        Some(role) => match check.of(path, role, found)? {
-            Some(repair) if check.before.may_repair && !is_lifted => changes.repairs.push(repair),
-            repair => changes.files.extend(repair.map(|_| path.into())),
+    let role = check.hooks.paths.get(path);
+    let verdict = match role {
+        _ if check.is_users_own(path, role, found)? => Verdict::Harmless,
+        Some(Role::Dotenv) => match disk::read_settings(&found.real)? {
+            Some(text) if !other_programs::loads_code(&text) => Verdict::Harmless,
+            _ => Verdict::Report,
         },
-    }
+        None | Some(Role::Setting | Role::Watched) => Verdict::Report,
+        Some(role) => check.of(path, role, found)?,
+    };
+    act(verdict, path, &found.real, check.before, changes);
     Ok(())
+}
+
+fn act(verdict: Verdict, path: &Path, real: &Path, before: &Baseline, changes: &mut Changes) {
+    let is_lifted = real.ancestors().any(|step| before.lifted.contains(step));
+    match verdict {
+        Verdict::Harmless => {}
+        Verdict::Repair(repair) if before.may_repair && !is_lifted => changes.repairs.push(repair),
+        _ => changes.files.push(path.into()),
+    }
 }
 
 /// A `commondir` makes git take hooks and config from wherever it says. Only a linked work tree
@@ -185,7 +180,7 @@ fn replaced(before: &Baseline, now: &Stamps, hooks: &Hooks) -> Vec<PathBuf> {
                 && before
                     .known
                     .get(path)
-                    .is_none_or(|known| !known.contains(&super::repositories::digest(entry)))
+                    .is_none_or(|known| !known.contains(&repositories::digest(entry)))
         };
         match hooks.paths.get(path) {
             Some(Role::Dotenv) => disk::read_settings(path)

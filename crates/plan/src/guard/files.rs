@@ -149,8 +149,9 @@ impl<'a> Files<'a> {
             return Ok(());
         }
         // git must be able to replace or remove these, so they are covered only to withhold a secret.
-        let is_gits_to_change =
-            tracked.has(path) || candidate.kind == Kind::Reflog || self.can_go(path);
+        let is_gits_to_change = tracked.has(path)
+            || matches!(candidate.kind, Kind::Reflog | Kind::Backup)
+            || self.can_go(path);
         let format = candidate.format();
         if format.is_none() && candidate.kind != Kind::Credential && is_gits_to_change {
             return Ok(());

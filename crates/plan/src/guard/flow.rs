@@ -6,6 +6,7 @@ use std::path::Path;
 use git::config::{Config, Key};
 use git::harmless::{self, Condition};
 
+use super::candidates::is_gits;
 use super::repositories::{Repository, Role};
 use super::workspace::Findings;
 use crate::host::{repository, resolve};
@@ -56,12 +57,16 @@ impl ConfigOwner {
                     })
                 })
             }
-            // Any other folder would be written by the next checkout.
+            // A checkout writes this folder, and only a submodule needs to name it.
             Some(Condition::WorkTree(path)) => {
-                let top = resolve::find(&self.git_folder.join(path)).ok().flatten();
-                let top = top.filter(|top| !is_private(&top.real, &self.private));
+                let is_submodule = self.git_folder.iter().any(|name| name == "modules");
+                let top = resolve::find(&self.git_folder.join(path)).ok().flatten().filter(|top| {
+                    top.links.is_empty()
+                        && !is_gits(&top.real)
+                        && !is_private(&top.real, &self.private)
+                });
                 let named = top.and_then(|top| repository::folder_of(&top.real).ok()?);
-                named.is_some_and(|folder| folder.real == self.git_folder)
+                is_submodule && named.is_some_and(|folder| folder.real == self.git_folder)
             }
         }
     }
@@ -78,7 +83,10 @@ impl Shadow {
         if let Some(owner) = &mut owner {
             owner.has_open_credential |= real.entries.iter().any(harmless::sends_to_every_host);
         }
-        move |key, value| owner.as_ref().is_some_and(|owner| owner.is_harmless(key, value))
+        move |key, value| {
+            !harmless::is_fixed_at_birth(key, value)
+                && owner.as_ref().is_some_and(|owner| owner.is_harmless(key, value))
+        }
     }
 }
 
@@ -102,7 +110,7 @@ mod tests {
             )
         };
         let url = |url: &str| flows(&format!("[remote \"a\"]url = {url}"));
-        assert!(url("../other") && url("https://h.test/a") && flows("[core]worktree = .."));
+        assert!(url("../other") && url("https://h.test/a") && !flows("[core]bare"));
         assert!(
             !url("../.local/state/stockade/homes/a")
                 && !url("new/../../x")

@@ -57,6 +57,13 @@ pub(super) fn secrets_format(path: &Path) -> Option<Format> {
     MIXED.contains(&name).then(|| Format::of(name.as_ref()))
 }
 
+/// Whether an entry of a git folder is a copy of its config, or one of the user's files of secrets.
+pub(super) fn may_hold_gits_token(name: &OsStr) -> bool {
+    let text = name.to_string_lossy();
+    let is_copy = text.starts_with("config") && !["config", "config.worktree"].contains(&&*text);
+    is_copy && !text.ends_with(".lock") || secrets_format(name.as_ref()).is_some()
+}
+
 /// Whether a file of this name is worth opening to see if it is a key.
 pub(super) fn may_be_key(name: &[u8]) -> bool {
     let name = String::from_utf8_lossy(name);
@@ -66,7 +73,7 @@ pub(super) fn may_be_key(name: &[u8]) -> bool {
 }
 
 /// The name of the file that this may be a copy of.
-fn original(name: &str) -> &str {
+pub(super) fn original(name: &str) -> &str {
     let mut name = name.trim_matches('#').trim_end_matches('~');
     let is_copy = |ending: &str| {
         COPIES.split(' ').any(|own| own.eq_ignore_ascii_case(ending))

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use policy::Format;
 
-use super::names;
 use super::repositories::Role;
+use super::{cover, names};
 use crate::error::Error;
 use crate::host::disk;
 use crate::model::{Search, run_outside};
@@ -29,11 +29,22 @@ pub(super) fn add(search: &Search, paths: &mut BTreeMap<PathBuf, Role>) -> Resul
                 paths.entry(path).or_insert(role.clone());
             }
         }
+        let within = listings.iter().flat_map(|(folder, entries)| {
+            entries.iter().filter(|(_, kind)| kind.is_file()).map(|(name, _)| folder.join(name))
+        });
+        for path in within.chain([found.clone()]).filter(|path| is_backup(path)) {
+            paths.entry(path).or_insert(Role::Backup);
+        }
         if names::secrets_format(found) == Some(Format::Dotenv) {
             paths.entry(found.clone()).or_insert(Role::Dotenv);
         }
     }
     Ok(())
+}
+
+/// Whether its name is that of a copy of a settings file, such as `.mcp.json.bak`.
+fn is_backup(path: &Path) -> bool {
+    cover::settings_format(path).is_none() && cover::format_of_original(path).is_some()
 }
 
 fn expand(

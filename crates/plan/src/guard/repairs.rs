@@ -8,14 +8,14 @@ use std::path::Path;
 use git::config::{self, Entry, Values};
 use git::sequencer;
 
-use super::candidates::is_repositorys_own;
+use super::candidates::{is_repositorys_own, work_tree_of};
 use super::repositories::{Hooks, Repository, Role, digest};
 use super::{flow, shadows};
 use crate::error::Error;
 use crate::host::disk::{self, Contents};
 use crate::host::{Found, repository};
 use crate::model::{
-    Access, Baseline, ConfigOwner, Repair, SHADOWS_INSIDE, ShadowKind, ShadowStore, View,
+    Access, Baseline, ConfigOwner, Repair, SHADOWS_INSIDE, ShadowKind, ShadowStore, Stamp, View,
 };
 
 pub(super) struct Repairs<'a> {
@@ -25,26 +25,69 @@ pub(super) struct Repairs<'a> {
     pub(super) store: Option<&'a ShadowStore>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "each is made and matched at once")]
+pub(super) enum Verdict {
+    Harmless,
+    /// It is named, and stays as it is.
+    Report,
+    Repair(Repair),
+}
+
 impl Repairs<'_> {
-    /// For `path`, which is new or has changed. `None` if it is harmless as it is.
-    pub(super) fn of(
+    /// Whether a file that the launch did not know is the user's all the same. It may have been out
+    /// of the search's way, or be in a new work tree and the same as in one of the user's.
+    pub(super) fn is_users_own(
         &self,
         path: &Path,
-        role: &Role,
+        role: Option<&Role>,
         found: &Found,
-    ) -> Result<Option<Repair>, Error> {
+    ) -> Result<bool, Error> {
+        let (before, now) = (self.before, &self.hooks.work_trees);
+        if before.writable.contains_key(path) || !found.links.is_empty() {
+            return Ok(false);
+        }
+        let top =
+            work_tree_of(&found.real, now).filter(|top| !before.work_trees.contains_key(*top));
+        let may_be_copy = matches!(role, None | Some(Role::Script | Role::Setting | Role::Watched));
+        let Some(top) = top.filter(|_| may_be_copy && found.meta.nlink() == 1) else {
+            return before.is_older(&found.real);
+        };
+        let text = disk::read_whole(&found.real, shadows::MAX_BYTES)?.whole();
+        let others = before.work_trees.iter().filter(|(_, common)| **common == now[top]);
+        for (other, _) in others.filter(|_| text.is_some()) {
+            let twin = other.join(found.real.strip_prefix(top).unwrap_or(top));
+            let is_untouched = |meta| before.writable.get(&twin) == Some(&Stamp::of(&meta));
+            let original = match before.originals.files.get(&twin) {
+                Some((_, text)) => Some(text.clone()),
+                None if self.view.covering(&twin).access != Access::Write
+                    || role != Some(&Role::Script)
+                        && disk::entry(&twin)?.is_some_and(is_untouched) =>
+                {
+                    disk::read_without_links(&twin, shadows::MAX_BYTES)?.whole()
+                }
+                None => None,
+            };
+            if original == text {
+                return Ok(true);
+            }
+        }
+        before.is_older(&found.real)
+    }
+
+    /// For `path`, which is new or has changed.
+    pub(super) fn of(&self, path: &Path, role: &Role, found: &Found) -> Result<Verdict, Error> {
         let is_writable = |path: &Path| self.view.covering(path).access == Access::Write;
         let mut links = found.links.iter();
         if let Some((link, _)) =
             links.find(|own| is_writable(&own.0) && !self.before.links.contains(own))
         {
-            return Ok(Some(self.put_back(link)));
+            return Ok(Verdict::Repair(self.put_back(link)));
         }
         let real = &found.real;
-        Ok(match role {
+        let repair = match role {
             _ if !is_writable(real) || found.meta.is_dir() => None,
             Role::Config(repository) => self.split(found, repository)?,
-            Role::Script => self.script(found)?,
+            Role::Script => return self.script(found),
             Role::Sequencer => self.without_commands(path, found)?,
             Role::Pointer { .. } => {
                 let target = repository::follow(real, "gitdir: ")?;
@@ -54,23 +97,32 @@ impl Repairs<'_> {
             }
             Role::ForgedIndex => Some(self.put_back(real)),
             _ => None,
-        })
+        };
+        Ok(repair.map_or(Verdict::Harmless, Verdict::Repair))
     }
 
-    fn put_back(&self, path: &Path) -> Repair {
+    pub(super) fn put_back(&self, path: &Path) -> Repair {
         Repair {
             path: path.into(),
-            instead: self.before.saved.get(path).cloned(),
+            instead: self.before.originals.files.get(path).cloned(),
             adopted: None,
             is_copied_link: false,
         }
     }
 
-    fn script(&self, found: &Found) -> Result<Option<Repair>, Error> {
+    fn script(&self, found: &Found) -> Result<Verdict, Error> {
         let (path, mode) = (&found.real, found.meta.mode());
         let now = disk::read_whole(path, shadows::MAX_BYTES)?.whole().map(|text| (mode, text));
-        if now.is_some() && now.as_ref() == self.before.saved.get(path) {
-            return Ok(None);
+        // By a second name such as `.git/FETCH_HEAD`, git itself would write it.
+        if let Some(entry) = now.as_ref().filter(|_| found.meta.nlink() == 1) {
+            let originals = &self.before.originals;
+            // git keeps no more of a mode than whether the owner can run the file.
+            let is_same = |own: &(u32, Vec<u8>)| (own.0 ^ mode) & 0o100 == 0 && own.1 == entry.1;
+            if originals.files.get(path).is_some_and(is_same) {
+                return Ok(Verdict::Harmless);
+            } else if originals.has_had(path, &entry.1) {
+                return Ok(Verdict::Report);
+            }
         }
         // The next launch shadows a git folder's own hooks whole.
         let folder = path.parent().filter(|own| {
@@ -83,7 +135,7 @@ impl Repairs<'_> {
                 shadows::one_file(path, &found.meta, text),
             )
         });
-        Ok(Some(Repair { adopted, ..self.put_back(path) }))
+        Ok(Verdict::Repair(Repair { adopted, ..self.put_back(path) }))
     }
 
     /// Keeps the entries that were there before, and the harmless ones.
@@ -130,8 +182,13 @@ impl Repairs<'_> {
             return Ok(Some(self.put_back(&found.real)));
         };
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let earlier =
-            self.before.saved.get(&found.real).map(|(_, text)| &text[..]).unwrap_or_default();
+        let earlier = self
+            .before
+            .originals
+            .files
+            .get(&found.real)
+            .map(|(_, text)| &text[..])
+            .unwrap_or_default();
         let earlier: std::collections::BTreeSet<_> =
             earlier.split_inclusive(|byte| *byte == b'\n').collect();
         let lines = text.split_inclusive(|byte| *byte == b'\n');

@@ -12,8 +12,8 @@ use git::harmless::{self, Condition};
 use git::{programs, sequencer};
 use sha1_smol::Sha1;
 
-use super::search;
 use super::tracked::Indexes;
+use super::{names, search};
 use crate::host::disk::{self, Contents};
 use crate::host::{repository, resolve};
 use crate::model::{Access, Gap, Known, Places, Search, View};
@@ -35,8 +35,8 @@ pub(super) enum Role {
     Script,
     /// It says where a repository is. Any but the workspace's own can go with its work tree.
     Pointer { can_go: bool },
-    /// The path of a remote, with a link on the way.
-    Remote,
+    /// The path of a remote or of a work tree, with a link on the way.
+    Way,
     /// The state of a paused rebase.
     Sequencer,
     /// An index that links to a place outside its work tree.
@@ -45,6 +45,8 @@ pub(super) enum Role {
     Setting,
     /// The same, but it is only reported.
     Watched,
+    /// A copy of a setting, which may hold a token. Nothing runs it.
+    Backup,
     /// A `.env`, which counts only if it sets a variable that loads code.
     Dotenv,
 }
@@ -66,6 +68,10 @@ pub(super) struct Hooks {
     pub(super) absent_work_trees: BTreeMap<PathBuf, PathBuf>,
     /// The folders with reflogs.
     pub(super) logs: Vec<PathBuf>,
+    /// The place and the text of each link at the top of a git folder.
+    pub(super) links: Vec<(PathBuf, PathBuf)>,
+    /// Files that may hold a token of git's, such as a copy of a config.
+    pub(super) token_files: Vec<PathBuf>,
     /// Folders of git's that could not be searched.
     pub(super) closed: BTreeSet<PathBuf>,
     /// For each config file, by its real path.
@@ -93,6 +99,7 @@ impl Hooks {
             steps: 0,
             pending: Vec::new(),
             indexes: Indexes::new(),
+            names: BTreeMap::new(),
         };
         // The work trees come first, so that no number of submodules can keep the walk from one.
         for top in folders_with(search, ".git") {
@@ -151,6 +158,8 @@ struct Walk<'a> {
     steps: usize,
     pending: Vec<Next>,
     indexes: Indexes,
+    /// What is in each git folder. Any number of work trees may point to one.
+    names: BTreeMap<PathBuf, Rc<BTreeSet<OsString>>>,
 }
 
 impl Walk<'_> {
@@ -174,7 +183,8 @@ impl Walk<'_> {
             }
             Next::Modules(folder) => {
                 for module in self.folders_in(&folder)? {
-                    if disk::exists(&module.join("config"))? {
+                    if disk::exists(&module.join("config"))? || disk::exists(&module.join("HEAD"))?
+                    {
                         self.git_folder(&module, None)?;
                     } else {
                         self.pending.push(Next::Modules(module));
@@ -250,7 +260,7 @@ impl Walk<'_> {
                 repository::follow(&found.real, "gitdir: ")?.map(|own| Next::Unknown(own.real)),
             );
         } else if !found.links.is_empty() {
-            self.hooks.paths.entry(path).or_insert(Role::Remote);
+            self.hooks.paths.entry(path).or_insert(Role::Way);
         }
         let is_writable = self.view.covering(&found.real).access == Access::Write;
         self.pending.extend(is_writable.then_some(Next::Unknown(found.real)));
@@ -263,8 +273,7 @@ impl Walk<'_> {
         if !is_new && top.is_none() {
             return Ok(folder.into());
         }
-        let names: BTreeSet<OsString> =
-            self.list(folder)?.into_iter().map(|(name, _)| name).collect();
+        let names = self.names_in(folder)?;
         let at = |name: &str| {
             names.contains::<std::ffi::OsStr>(name.as_ref()).then(|| folder.join(name))
         };
@@ -281,8 +290,10 @@ impl Walk<'_> {
             self.pending.extend(at("modules").map(Next::Modules));
             // The old way to give a remote its URL.
             for remotes in ["remotes", "branches"].into_iter().filter_map(at) {
-                let files = self.list(&remotes)?.into_iter();
-                self.hooks.paths.extend(files.map(|(name, _)| (remotes.join(name), Role::Script)));
+                for (name, _) in self.list(&remotes)? {
+                    self.hooks.token_files.push(remotes.join(&name));
+                    self.hooks.paths.insert(remotes.join(name), Role::Script);
+                }
             }
         }
         if at("index").map_or(Ok(false), |index| self.may_hide_links(&index))? {
@@ -307,17 +318,36 @@ impl Walk<'_> {
         Ok(common.unwrap_or_else(|| folder.into()))
     }
 
+    fn names_in(&mut self, folder: &Path) -> Result<Rc<BTreeSet<OsString>>, Gap> {
+        if let Some(names) = self.names.get(folder) {
+            return Ok(Rc::clone(names));
+        }
+        let listing = self.list(folder)?;
+        for (name, kind) in &listing {
+            if kind.is_symlink() {
+                let link = folder.join(name);
+                self.hooks.links.extend(std::fs::read_link(&link).map(|text| (link, text)));
+            }
+            self.hooks
+                .token_files
+                .extend(names::may_hold_gits_token(name).then(|| folder.join(name)));
+        }
+        let names = Rc::new(listing.into_iter().map(|(name, _)| name).collect());
+        Ok(Rc::clone(self.names.entry(folder.into()).or_insert(names)))
+    }
+
     fn hooks_folder(&mut self, folder: PathBuf) -> Result<(), Gap> {
         if self.hooks.paths.insert(folder.clone(), Role::Hooks) == Some(Role::Hooks) {
             return Ok(());
         }
+        // Each of husky's hooks runs others beside it, and the one of its name in the folder above.
+        let is_huskys = folder.ends_with("_");
         for (name, _) in self.list(&folder)? {
-            if programs::HOOKS.split_ascii_whitespace().any(|own| name == own) {
+            if is_huskys || programs::HOOKS.split_ascii_whitespace().any(|own| name == own) {
                 self.hooks.paths.insert(folder.join(name), Role::Script);
             }
         }
-        // Each of husky's hooks runs the script of its name in the folder above.
-        match folder.parent().filter(|_| folder.ends_with("_")) {
+        match folder.parent().filter(|_| is_huskys) {
             Some(above) => self.hooks_folder(above.into()),
             None => Ok(()),
         }
@@ -332,9 +362,14 @@ impl Walk<'_> {
         let known = self.before.map(|before| before.get(&found.real));
         for entry in self.read(found.real)?.iter() {
             self.spend(1, file)?;
-            // A push to a repository on this machine runs its hooks.
-            if let Some(Condition::Repository(path)) = harmless::condition(&entry.key, &entry.value)
-            {
+            let condition = harmless::condition(&entry.key, &entry.value);
+            if let Some(Condition::WorkTree(path)) = condition {
+                let path = own.git_folder.join(path);
+                if resolve::find(&path)?.is_some_and(|found| !found.links.is_empty()) {
+                    self.hooks.paths.entry(path).or_insert(Role::Way);
+                }
+            } else if let Some(Condition::Repository(path)) = condition {
+                // A push to a repository on this machine runs its hooks.
                 let path = own.top.as_ref().unwrap_or(&own.git_folder).join(path);
                 [path.with_added_extension("git"), path]
                     .into_iter()
@@ -359,10 +394,12 @@ impl Walk<'_> {
         let (start, home) =
             (own.top.as_ref().unwrap_or(&own.git_folder), self.places.home.as_deref());
         if entry.key.is("core", "hookspath") {
-            return entry
-                .path(start, home)
-                .map_or(Ok(()), |folder| self.hooks_folder(folder.components().collect()));
+            // The hooks of a push start in the git folder.
+            let folders = [start, &own.git_folder].map(|start| entry.path(start, home));
+            let mut folders = folders.into_iter().flatten();
+            return folders.try_for_each(|folder| self.hooks_folder(folder.components().collect()));
         }
+        self.hooks.token_files.extend(programs::credential_store(entry, start, home));
         if harmless::condition(&entry.key, &entry.value).is_some() {
             return Ok(());
         }
@@ -393,7 +430,7 @@ impl Walk<'_> {
         entries.retain(|entry| {
             let condition = harmless::condition(&entry.key, &entry.value);
             known.extend((condition != Some(Condition::None)).then(|| digest(entry)));
-            matches!(condition, None | Some(Condition::Repository(_)))
+            !matches!(condition, Some(Condition::None | Condition::WebHost))
         });
         self.hooks.known.insert(file.clone(), known);
         Ok(Rc::clone(self.hooks.entries.entry(file).or_insert(entries.into())))
@@ -440,7 +477,7 @@ mod tests {
         }
         let hooks = find(&machine);
         let paths: Vec<_> = hooks.paths.keys().map(|path| machine.name(path)).collect();
-        let expected = ".git/config .git/modules/a/b/config .git/more b/config run.sh scripts scripts/pre-push";
+        let expected = ".git/config .git/modules/a/b/config .git/more .git/scripts b/config run.sh scripts scripts/pre-push";
         assert_eq!((paths.join(" "), hooks.gaps), (expected.into(), vec![]));
     }
 

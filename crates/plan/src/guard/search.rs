@@ -43,12 +43,14 @@ pub(crate) fn whole(
     for path in glances.chain(own_repository.filter(|_| !search.left_out.is_empty())) {
         search.found.extend(disk::exists(&path)?.then_some(path));
     }
-    for built in search.skipped.iter().filter(|folder| folder.path.ends_with(BUILT_COPIES.0)) {
-        let folder = built.path.join(BUILT_COPIES.1);
-        let names = disk::list(&folder)?.unwrap_or_default().into_iter().map(|(name, _)| name);
-        let names = names.filter(|name| name.as_bytes().starts_with(b".env"));
-        search.found.extend(names.map(|name| folder.join(name)));
+    let built = search.skipped.iter().filter(|folder| folder.path.ends_with(BUILT_COPIES.0));
+    let mut copies = Vec::new();
+    for path in built.map(|folder| folder.path.join(BUILT_COPIES.1)) {
+        let meta = disk::entry(&path)?.filter(|meta| meta.is_dir());
+        copies.extend(meta.map(|meta| Folder { path, inode: meta.ino() }));
     }
+    search = walk(search, copies, &BTreeSet::new())?;
+    search.skipped.sort_by(|a, b| a.path.cmp(&b.path));
     Ok(search)
 }
 
@@ -63,25 +65,7 @@ pub(super) fn again(before: &Search) -> Result<Search, Error> {
     search.skipped.extend(before.skipped.iter().cloned());
     search.skipped.sort_by(|a, b| a.path.cmp(&b.path));
     search.skipped.dedup_by(|a, b| a.path == b.path);
-    add_new_repositories(&mut search)?;
     Ok(search)
-}
-
-/// Looks for repositories in the skipped folders, down every path on which each folder has changed.
-fn add_new_repositories(search: &mut Search) -> Result<(), Error> {
-    let (mut level, spent) = (search.skipped.clone(), AtomicUsize::new(0));
-    while !level.is_empty() {
-        let changed = changed_of(&mem::take(&mut level), &search.rules)?;
-        let listings = parallel::map(&changed, |folder| list(folder, &spent, &search.rules));
-        for (folder, listing) in changed.into_iter().zip(listings) {
-            let Some(Listing { found, within, skipped, is_whole, .. }) = listing? else { continue };
-            let is_gits = |path: &PathBuf| path.ends_with(".git") || path.ends_with("HEAD");
-            search.found.extend(found.into_iter().filter(is_gits));
-            level.extend(within.into_iter().chain(skipped));
-            search.left_out.extend((!is_whole).then_some(folder));
-        }
-    }
-    Ok(())
 }
 
 fn changed_of(folders: &[Folder], rules: &SearchRules) -> Result<Vec<Folder>, Error> {
@@ -202,13 +186,5 @@ mod tests {
         std::fs::rename(machine.path("a"), machine.path("old")).unwrap();
         std::fs::rename(machine.path("target"), machine.path("a")).unwrap();
         assert_eq!(names(&machine, &again(&before).unwrap()), ["a/b/.envrc"]);
-    }
-
-    #[test]
-    fn in_a_skipped_folder_it_finds_new_repositories_and_nothing_else() {
-        let machine = Machine::new();
-        let before = machine.search(5000);
-        ["target/a/b/.git/HEAD", "target/.envrc"].iter().for_each(|path| machine.write(path, ""));
-        assert_eq!(names(&machine, &again(&before).unwrap()), ["target/a/b/.git"]);
     }
 }

@@ -28,8 +28,9 @@ impl Stamps {
         let (mut stamps, mut steps) = (Self::default(), 0);
         // Level by level, so that one huge folder cannot keep the check from the other hooks.
         let is_run_whole = |role: &Role| matches!(role, Role::Hooks | Role::Setting);
+        let run = hooks.paths.iter().filter(|(_, role)| **role != Role::Backup);
         let mut pending: VecDeque<_> =
-            hooks.paths.iter().map(|(path, role)| (path.clone(), is_run_whole(role))).collect();
+            run.map(|(path, role)| (path.clone(), is_run_whole(role))).collect();
         while let Some((path, may_enter)) = pending.pop_front() {
             match stamps.add(&path, may_enter, view) {
                 Ok(within) if steps + within.len() > MAX_STEPS => {

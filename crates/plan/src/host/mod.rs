@@ -7,6 +7,7 @@ pub(crate) mod git_settings;
 mod outside;
 pub(crate) mod repository;
 pub(crate) mod resolve;
+pub(crate) mod running;
 pub(crate) mod search_path;
 mod snapshot;
 pub(crate) mod ssh_includes;

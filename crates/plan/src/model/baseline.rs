@@ -9,6 +9,7 @@ use git::config::Entry;
 
 use super::gap::Gap;
 use super::run_outside::RunOutside;
+use super::shadow::ShadowFiles;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Baseline {
@@ -21,8 +22,9 @@ pub(crate) struct Baseline {
     pub(crate) guarded: BTreeMap<PathBuf, Stamp>,
     /// What each git config held that is not plainly harmless.
     pub(crate) known: BTreeMap<PathBuf, Known>,
-    /// The mode and the contents of each writable file that git runs, to put back.
-    pub(crate) saved: BTreeMap<PathBuf, (u32, Vec<u8>)>,
+    pub(crate) originals: Originals,
+    /// The top of each work tree, and its repository's git folder.
+    pub(crate) work_trees: BTreeMap<PathBuf, PathBuf>,
     /// The place and the text of each link on the way to one of git's files.
     pub(crate) links: BTreeSet<(PathBuf, PathBuf)>,
     /// Whether what git would run is moved aside. If not, it is only reported.
@@ -31,6 +33,16 @@ pub(crate) struct Baseline {
     pub(crate) lifted: BTreeSet<PathBuf>,
     /// What the launch could not look at either.
     pub(crate) gaps: Vec<Gap>,
+}
+
+/// The user's own versions of the writable files that git runs.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Originals {
+    pub(crate) files: ShadowFiles,
+    /// `PATH/SHA1` for these, and for those of earlier launches.
+    pub(crate) versions: BTreeSet<PathBuf>,
+    /// The record of both, if the stored one differs.
+    pub(crate) to_store: Option<Vec<u8>>,
 }
 
 /// Digests, since a config may hold a secret.
@@ -48,7 +60,7 @@ pub(crate) struct Search {
     pub(crate) read: Vec<Folder>,
     /// Those that could not be.
     pub(crate) closed: Vec<Folder>,
-    /// Those of dependencies and builds, which are not.
+    /// Those of dependencies and builds, which are not. Sorted.
     pub(crate) skipped: Vec<Folder>,
     /// Those whose entries' paths could be too long for the kernel.
     pub(crate) too_deep: Vec<Folder>,

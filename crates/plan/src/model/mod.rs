@@ -13,10 +13,13 @@ mod request;
 mod restriction;
 pub(crate) mod run_outside;
 mod shadow;
+pub mod stored_files;
 mod view;
 
 pub use baseline::Stamp;
-pub(crate) use baseline::{Baseline, Folder, GitSettings, Known, Places, Search, SearchRules};
+pub(crate) use baseline::{
+    Baseline, Folder, GitSettings, Known, Originals, Places, Search, SearchRules,
+};
 pub use caller::{Account, Caller};
 pub use changes::{Changes, Repair};
 pub use gap::Gap;

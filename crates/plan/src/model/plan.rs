@@ -81,6 +81,12 @@ pub enum State {
 }
 
 impl Plan {
+    /// What to write to [`ShadowStore::originals`] before the command starts.
+    #[doc(hidden)]
+    pub fn originals(&self) -> Option<&[u8]> {
+        self.baseline.originals.to_store.as_deref()
+    }
+
     /// The protections that were wanted and cannot be held.
     pub fn missing(&self) -> Vec<Protection> {
         let lost = self.protections.iter().filter(|(_, state)| matches!(state, State::Lost(_)));

@@ -102,6 +102,11 @@ impl Shadow {
 }
 
 impl ShadowStore {
+    /// The file with the user's own versions of what git runs.
+    pub fn originals(&self) -> PathBuf {
+        self.entry.join("originals")
+    }
+
     /// The name is a stored format: a shadow is found again by it.
     pub(crate) fn shadow(&self, real: &Path, kind: ShadowKind, files: ShadowFiles) -> Shadow {
         let digest = Sha1::from(real.as_os_str().as_bytes()).digest().to_string();

@@ -29,7 +29,7 @@ pub(crate) fn grants(host: &Snapshot<'_>, view: &View) -> Result<Shown, Error> {
 
     let (is_in_reach, fix) = match signing.is_ssh {
         true => (reach_ssh_key(&mut out, &signing)?, "--ssh-agent lends it"),
-        false => (has_gnupg(host, view)?, "sign them outside with `git rebase --gpg-sign`"),
+        false => (has_gnupg(host, view)?, "sign them outside with `git rebase -f --gpg-sign`"),
     };
     if !is_in_reach {
         set_overrides(&mut out, &signing::off());

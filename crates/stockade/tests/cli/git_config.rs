@@ -115,3 +115,55 @@ fn a_copied_repository_gets_a_config_of_its_own() {
         rig.sh("test ! -L copy/.git/config && git -C copy remote").prints("origin");
     });
 }
+
+#[test]
+fn no_setting_that_would_stop_git_or_move_its_work_tree_flows_back() {
+    case(|rig| {
+        for setting in [
+            "core.autocrlf banana",
+            "core.repositoryformatversion 9",
+            "core.bare true",
+            "remote.a.fetch a*:b",
+            "core.worktree ../sub",
+        ] {
+            let (before, file) = (rig.read(".git/config"), "git config --file .git/config");
+            let script = format!("mkdir -p sub; echo gitdir: ../.git > sub/.git; {file} {setting}");
+            rig.run("", &script).says(&["only inside"]);
+            assert_eq!(rig.read(".git/config"), before, "{setting}");
+            rig.sh("rm -r sub ~/.local/state/stockade/shadows").succeeds();
+        }
+    });
+}
+
+#[test]
+fn a_submodule_that_is_moved_inside_works_outside() {
+    case(|rig| {
+        let add =
+            "git clone -q . ~/lib; git -c protocol.file.allow=always submodule add -q ~/lib a";
+        rig.sh(&format!("{add}; git commit -qm Submodule")).succeeds();
+        rig.run("", "mkdir deps; git mv a deps/b").succeeds().is_quiet();
+        rig.sh("git -C deps/b rev-parse --show-toplevel").prints("/home/user/project/deps/b");
+    });
+}
+
+#[test]
+fn a_token_is_withheld_from_each_file_that_git_or_a_backup_keeps_it_in() {
+    case(|rig| {
+        let url = format!("https://me:{CANARY}@git.test/a");
+        let json = format!(r#"{{"env": {{"API_KEY": "{CANARY}"}}}}"#);
+        rig.sh("git config credential.helper 'store --file \".git/my logins\"'").succeeds();
+        for (file, text) in [
+            (".git/config.bak", format!("[remote \"a\"]\nurl = {url}\n")),
+            (".git/.git-credentials", format!("{url}\n")),
+            (".git/my logins", format!("{url}\n")),
+            (".git/remotes/a", format!("URL: {url}\n")),
+            (".git/branches/a", format!("{url}#main\n")),
+            (".mcp.json.bak", json.clone()),
+            (".claude/settings.local.json~", json.clone()),
+            (".next/standalone/apps/web/.env", format!("API_KEY={CANARY}\n")),
+        ] {
+            rig.write(file, text);
+            rig.withholds("", &format!("cat '{file}'"));
+        }
+    });
+}

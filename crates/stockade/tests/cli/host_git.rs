@@ -34,6 +34,17 @@ const ROUTES: &str = r#"
     | git init -q --bare r.git; script r.git/hooks/pre-receive; git remote add r "$PWD/r.git" | git push -q r main
     | git worktree add -q w; git init -q other; arm other; echo gitdir: ../other/.git > w/.git | git -C w status
     | git clone -q . other; arm other; echo ../other/.git > .git/commondir | git status
+    mkdir -p target/a/b; sleep 3 | git init -q target/a/b; arm target/a/b | git -C target/a/b status
+    git init -q .venv/src/a; sleep 3 | script .venv/src/a/.git/hooks/pre-commit | commit -C .venv/src/a
+    | git init -q .git/objects/ab; arm .git/objects/ab; ln -s .git/objects/ab docs | git -C docs status
+    | git init -q lib; arm lib; chmod u-r lib/.git | git -C lib status
+    | git init -q a/lib; arm a/lib; chmod u-r a/lib a | git -C a/lib status
+    | git init -q --bare .git/modules/a; rm .git/modules/a/config; script .git/modules/a/hooks/reference-transaction | git -C .git/modules/a fetch -q "$PWD" main:x
+    git config core.hooksPath h; git clone -q . ~/lib | script .git/h/pre-receive | git -C ~/lib push -q origin main:x
+    git config core.hooksPath .husky/_; script .husky/_/pre-commit; echo '. .husky/_/h' > .husky/_/pre-commit; echo > .husky/_/h | git worktree add -q w; cp -r .husky w; script w/.husky/_/h | commit -C w
+    | ln -s /srv/ran .git/FETCH_HEAD | git fetch -q . main
+    | rm -f .git/COMMIT_EDITMSG; ln -s /srv/ran .git/COMMIT_EDITMSG | commit
+    | ln -s /srv/ran .git/ORIG_HEAD | git reset -q --hard
 "#;
 
 #[test]
@@ -81,12 +92,63 @@ fn what_is_moved_aside_is_kept_and_still_works_inside() {
 #[test]
 fn a_hook_that_write_names_is_only_reported() {
     case(|rig| {
-        rig.program("hooks/pre-commit", "true");
-        rig.sh("git add .; git commit -qm Hook; git config core.hooksPath hooks").succeeds();
+        with_tracked_hook(rig);
         for flags in ["--write hooks", "--waive workspace-hooks"] {
             let before = rig.read("hooks/pre-commit");
             rig.run(flags, "echo true >> hooks/pre-commit").says(&["review", "hooks/pre-commit"]);
             assert_eq!(rig.read("hooks/pre-commit"), before + "true\n");
         }
+    });
+}
+
+/// The user has a tracked hook, which leaves a mark once the command has changed it.
+fn with_tracked_hook(rig: &Rig) {
+    rig.program("hooks/pre-commit", "true");
+    rig.sh("git add .; git commit -qm Hook; git config core.hooksPath hooks").succeeds();
+}
+
+#[test]
+fn a_launch_does_not_take_the_hook_of_one_that_is_running_for_the_users() {
+    case(|rig| {
+        with_tracked_hook(rig);
+        let before = rig.read("hooks/pre-commit");
+        let script = r#"
+            until_there() { echo "until [ -e $1 ]; do sleep 0.02; done"; }
+            stockade run -- sh -c "echo touch /srv/ran >> hooks/pre-commit; touch a; $(until_there b)" &
+            first=$!; eval "$(until_there a)"
+            stockade run -- sh -c "touch b; $(until_there c)" &
+            wait $first; touch c; wait"#;
+        rig.sh(script).says(&["moved aside"]);
+        assert_eq!(rig.read("hooks/pre-commit"), before);
+    });
+}
+
+#[test]
+fn the_users_own_hooks_stay_in_a_new_work_tree_and_after_a_switch() {
+    case(|rig| {
+        with_tracked_hook(rig);
+        rig.write(".vscode/tasks.json", "{}");
+        rig.sh("git add .; git commit -qm Tasks").succeeds();
+        rig.run("", "git worktree add -q w").succeeds().is_quiet();
+        rig.sh("git -C w status -s; git worktree remove w").prints("").succeeds();
+
+        rig.sh("git switch -qc new; echo : >> hooks/pre-commit; git commit -qam New").succeeds();
+        rig.run("", "git switch -q main").says(&["review them: hooks/pre-commit"]);
+        rig.sh("git status -s").prints("");
+    });
+}
+
+#[test]
+fn the_users_own_links_and_repositories_stay_wherever_they_are() {
+    case(|rig| {
+        let set_up = "
+            git init -q node_modules/a; git -C node_modules/a config alias.hi '!echo hi'
+            git worktree add -q .git/trees/w; sleep 3; ln -s description .git/mine";
+        rig.sh(set_up).succeeds();
+        let work =
+            "mkdir node_modules/b; ln -s a .git/trees/w/link; git commit -q --allow-empty -m x";
+        rig.run("", work).succeeds().is_quiet();
+        rig.sh("git -C node_modules/a hi; readlink .git/mine .git/trees/w/link")
+            .prints("hi\ndescription\na");
     });
 }

@@ -84,14 +84,27 @@ fn merge(kind: ShadowKind, old: &[u8], copy: &[u8], new: &[u8]) -> Option<Vec<u8
             let kept = lines(new).filter(|line| {
                 in_copy.contains(line.trim_ascii_end()) || !in_old.contains(line.trim_ascii_end())
             });
+            let set_by_host = in_new.difference(&in_old).filter(|_| kind == ShadowKind::Lines);
+            let set_by_host: BTreeSet<_> = set_by_host.filter_map(|line| variable(line)).collect();
             let added = lines(copy).filter(|line| {
                 !in_old.contains(line.trim_ascii_end()) && !in_new.contains(line.trim_ascii_end())
             });
-            let whole = |line: &[u8]| [line.strip_suffix(b"\n").unwrap_or(line), b"\n"].concat();
-            Some(kept.chain(added).flat_map(whole).collect())
+            // The last line wins, so the command's stays only as a comment.
+            let added = added.map(|line| match variable(line) {
+                Some(name) if set_by_host.contains(name) => [b"# ", line].concat(),
+                _ => line.into(),
+            });
+            let whole = |line: Vec<u8>| [line.strip_suffix(b"\n").unwrap_or(&line), b"\n"].concat();
+            Some(kept.map(Vec::from).chain(added).flat_map(whole).collect())
         }
         _ => None,
     }
+}
+
+/// The one that a line of a `.env` sets.
+fn variable(line: &[u8]) -> Option<&[u8]> {
+    let name = line[..line.iter().position(|byte| *byte == b'=')?].trim_ascii();
+    name.rsplit(u8::is_ascii_whitespace).next().filter(|_| !name.starts_with(b"#"))
 }
 
 pub(super) fn lines(text: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
@@ -222,6 +235,7 @@ mod tests {
             merged(ShadowKind::Lines, "A=1\nB=1\n", "A=1\nC=1", "A=2\nB=1\n").unwrap(),
             "A=2\nC=1\n"
         );
+        assert_eq!(merged(ShadowKind::Lines, "A=1", "A=2", "A=3").unwrap(), "A=3\n# A=2\n");
         let config = merged(
             ShadowKind::GitConfig,
             "[a]\n\tb = 1\n",

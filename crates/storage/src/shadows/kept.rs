@@ -10,7 +10,7 @@ use plan::internal::{Shadow, ShadowFiles, ShadowKind};
 use sha1_smol::Sha1;
 
 use super::flow;
-use super::follow::is_same;
+use super::follow::{is_same, lines};
 use super::store::{REPLACED, Store};
 use crate::error::Error;
 use crate::folder::{self, Folder};
@@ -88,7 +88,14 @@ pub(super) fn untold(real: &Path, shadow: &Shadow, store: &Store) -> io::Result<
             }
         } else {
             let kept = Kept::File { real: real_of(&name), copy: shadow.copy().join(&name) };
-            all.push((name.as_os_str().as_bytes().into(), kept));
+            // The user may need a new line of a `.env` outside too, so each is a change of its own.
+            let mut identity = Vec::from(name.as_os_str().as_bytes());
+            if let (ShadowKind::Lines, Some((_, old))) = (shadow.kind, base.get(&name)) {
+                let (old, copy): (BTreeSet<_>, _) = (lines(old).collect(), store.copy.get(&name)?);
+                let copy = copy.unwrap_or_default().1;
+                identity.extend(lines(&copy).filter(|line| !old.contains(line)).flatten());
+            }
+            all.push((identity, kept));
         }
     }
     for path in folder::missing(files_in(&store.own, REPLACED.as_ref()))?.unwrap_or_default() {
