@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::candidates::work_tree_of;
 use super::repositories::Hooks;
 use super::{other_programs, search, unsearched};
 use crate::error::Error;
@@ -84,6 +85,11 @@ fn is_new_link(link: &Path, before: &Baseline, hooks: &Hooks) -> Result<bool, Er
     let Some(folder) = link.ancestors().skip(1).find(|own| hooks.git_folders.contains(*own)) else {
         return Ok(false);
     };
+    let is_within = |top: &&Path| top.starts_with(folder) && *top != folder;
+    let top = work_tree_of(link, &hooks.work_trees).filter(is_within);
+    if top.is_some_and(|top| !is_gits_own(top, hooks)) {
+        return Ok(false);
+    }
     let was_there = before.git_folders.contains(folder);
     let text = std::fs::read_link(link).unwrap_or_default();
     let is_old = before.links.contains(&(link.into(), text))

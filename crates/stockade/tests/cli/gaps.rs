@@ -70,9 +70,14 @@ fn an_exit_check_that_cannot_finish_is_an_event_and_still_does_the_rest() {
 }
 
 #[test]
-fn a_folder_that_the_command_closes_is_a_gap_in_the_exit_check() {
+fn a_folder_that_the_command_closes_is_checked_and_stays_closed() {
     case_as(&[Caller::User], |rig| {
-        rig.run(STATUS, "mkdir shut; touch shut/.envrc; chmod 0 shut").says(&["shut", "chmod"]);
+        rig.run(STATUS, "mkdir shut; touch shut/.envrc; chmod 0 shut").says(&["shut/.envrc"]);
+        events(rig, &["started", "changed", "exited"]);
+        rig.sh("stat -c %a shut").prints("0");
+
+        let deep = "mkdir -p a/a/a/a/a/a/a/a/a/a; find a -depth -exec chmod 0 {} +";
+        rig.run(STATUS, deep).says(&["a/a/a", "chmod"]);
         events(rig, &["started", "lost", "exited"]);
     });
 }

@@ -44,7 +44,7 @@ const ROUTES: &str = r#"
     git config core.hooksPath .husky/_; script .husky/_/pre-commit; echo '. .husky/_/h' > .husky/_/pre-commit; echo > .husky/_/h | git worktree add -q w; cp -r .husky w; script w/.husky/_/h | commit -C w
     | ln -s /srv/ran .git/FETCH_HEAD | git fetch -q . main
     | rm -f .git/COMMIT_EDITMSG; ln -s /srv/ran .git/COMMIT_EDITMSG | commit
-    | ln -s /srv/ran .git/ORIG_HEAD | git reset -q --hard
+    | mv .git/logs old; mkdir .git/logs; ln -s /srv/ran .git/logs/HEAD | commit
 "#;
 
 #[test]
