@@ -77,8 +77,8 @@ impl<'a> Rules<'a> {
         self.add(folder, rights(&Access::Write, known(self.plan.layers.landlock), true))
     }
 
-    /// Makes the rules that are left, and confines this process to them all.
-    pub(crate) fn apply(mut self) -> Result<(), Error> {
+    /// Makes the rules that are left.
+    pub(crate) fn complete(&mut self) -> Result<(), Error> {
         if self.ruleset.is_none() {
             return Ok(());
         }
@@ -94,8 +94,14 @@ impl<'a> Rules<'a> {
         for fd in descriptors::passed(self.plan).filter_map(descriptors::inherited) {
             self.allow_reopening(fd).step("allow a stream to be reopened")?;
         }
-        let applied = self.ruleset.map(RulesetCreated::restrict_self).transpose();
-        applied.map(drop).map_err(io::Error::other).step("apply Landlock")
+        Ok(())
+    }
+
+    /// Confines this process to the rules, whichever process made them.
+    pub(crate) fn apply(&self) -> Result<(), Error> {
+        let Some(ruleset) = &self.ruleset else { return Ok(()) };
+        let apply = || ruleset.try_clone()?.restrict_self().map_err(io::Error::other);
+        apply().map(drop).step("apply Landlock")
     }
 
     fn allow_reopening(&mut self, fd: impl AsFd) -> io::Result<()> {

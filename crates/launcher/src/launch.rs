@@ -28,7 +28,6 @@ pub fn start(
 ) -> Result<Running, Error> {
     descriptors::check(plan)?;
     let signals = Blocked::all()?;
-    let storage = Storage::prepare(plan)?;
     let streams = filter.map(|filter| Streams::open(filter, true)).transpose()?;
     streams.as_ref().map_or(Ok(()), |streams| streams.hand_to(plan.account))?;
     let terminal = TerminalOwnership::new(streams.as_ref());
@@ -47,18 +46,19 @@ pub fn start(
         let Err(error) = become_init(plan, environment, handles);
         child_end.send(&Message::Failed(error)).ok();
     })?;
+    process::run_beside(init);
     drop(child_end);
 
-    let running = Running::new(
-        plan,
-        init,
-        parent_end,
-        ParentHandles { terminal, streams, copies: Copies::new(plan, redactor, storage), signals },
-    );
+    let copies = Copies::new(plan, redactor);
+    let mut running =
+        Running::new(plan, init, parent_end, ParentHandles { terminal, streams, copies, signals });
     if plan.layers.namespaces && plan.account.switched {
         namespaces::map_every_id(init)?;
         running.send(&Message::Go)?;
     }
+    running.keep(Storage::prepare(plan)?);
+    // If init has failed already, it has said why.
+    running.send(&Message::Go).ok();
     running.until_started()
 }
 
@@ -73,7 +73,11 @@ pub fn exec(
     if plan.layers.namespaces {
         namespaces::unshare(plan)?;
     }
-    confine(plan, build(plan)?)?;
+    privileges::switch_account(plan)?;
+    let mut rules = Rules::new(plan)?;
+    build(plan, &mut rules)?;
+    restrict_process(plan)?;
+    restrict_files(plan, &rules)?;
     ready();
     command::exec(plan, environment)
 }
@@ -105,18 +109,18 @@ fn become_init(
     } else if plan.layers.namespaces {
         namespaces::map_own_id(plan.account.uid, plan.account.gid)?;
     }
-    let rules = build(plan)?;
-    if plan.net.needs_gateway() {
-        sockets::send_listeners(channel, &plan.net)?;
-    }
-
+    privileges::switch_account(plan)?;
     // Init's memory is a copy of the parent's, with all of the caller's variables.
     process::wipe_arguments();
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)
         .step("close init's memory")?;
 
-    let init = Init::start(plan, channel, has_terminal || takes_terminal, || {
-        confine(plan, rules)?;
+    // Both processes hold the one ruleset. Init adds the rules, and the command applies them.
+    let mut rules = Rules::new(plan)?;
+    let init = Init::start(plan, channel, has_terminal || takes_terminal, |gate| {
+        restrict_process(plan)?;
+        gate.expect_go()?;
+        restrict_files(plan, &rules)?;
         if let Some(terminal) = &terminal {
             terminal.give_to(getpid());
             channel.send(&Message::TookTerminal)?;
@@ -126,34 +130,44 @@ fn become_init(
         signals.restore();
         command::exec(plan, environment)
     })?;
+    // The parent has made the private home and the shadows by then.
+    channel.expect_go()?;
+    build(plan, &mut rules)?;
+    if plan.net.needs_gateway() {
+        sockets::send_listeners(channel, &plan.net)?;
+    }
+    drop((rules, terminal));
+    init.release()?;
     init.serve()
 }
 
 /// The steps that need capabilities.
-fn build(plan: &Plan) -> Result<Rules<'_>, Error> {
-    privileges::switch_account(plan)?;
+fn build(plan: &Plan, rules: &mut Rules<'_>) -> Result<(), Error> {
     if plan.layers.net_namespace {
         namespaces::raise_loopback()?;
     }
     debug!(grants = plan.view.grants().count(), "building the filesystem");
-    let mut rules = Rules::new(plan)?;
     if plan.layers.namespaces {
-        root::build(plan, &mut rules)?;
+        root::build(plan, rules)?;
     } else {
         root::furnish_home(plan)?;
     }
-    Ok(rules)
+    rules.complete()
 }
 
-/// The steps that cannot be undone.
-fn confine(plan: &Plan, rules: Rules<'_>) -> Result<(), Error> {
+/// The steps that cannot be undone, and need no filesystem.
+fn restrict_process(plan: &Plan) -> Result<(), Error> {
     debug!("dropping capabilities");
     privileges::drop_all()?;
+    debug!(on = plan.layers.seccomp, "applying seccomp");
+    seccomp::apply(plan.layers)
+}
+
+/// Those that need it to be built.
+fn restrict_files(plan: &Plan, rules: &Rules<'_>) -> Result<(), Error> {
     enter_workspace(plan)?;
     debug!(abi = plan.layers.landlock, "applying Landlock");
     rules.apply()?;
-    debug!(on = plan.layers.seccomp, "applying seccomp");
-    seccomp::apply(plan.layers)?;
     descriptors::close_on_exec_but(&plan.keep_fds)
 }
 

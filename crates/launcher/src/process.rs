@@ -1,6 +1,6 @@
 //! Making and reaping processes.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::c_char;
 use std::os::unix::process::ExitStatusExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitStatus;
@@ -9,8 +9,9 @@ use std::{env, io, ptr, thread};
 
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, WaitOptions, waitpid};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 
-use crate::error::{Error, Fault, Step, checked};
+use crate::error::{Error, Fault, checked};
 
 /// Runs `child` in a copy of this process, in new namespaces if `flags` name any. The copy ends
 /// when `child` returns, and drops nothing that the original owns.
@@ -57,27 +58,15 @@ pub(crate) fn creation_failure(cause: io::Error) -> Error {
     )
 }
 
-/// Runs `child` in a new process that borrows our memory, and returns once that has made its exec
-/// or ended. This saves copying an address space only to throw it away.
-pub(crate) fn vfork<F: FnOnce()>(child: F) -> Result<Pid, Error> {
-    const STACK_SIZE: usize = 1 << 20;
-    extern "C" fn enter<F: FnOnce()>(child: *mut c_void) -> libc::c_int {
-        // SAFETY: this is the pointer given below, and its owner is suspended.
-        let child = unsafe { &mut *child.cast::<Option<F>>() };
-        catch_unwind(AssertUnwindSafe(|| child.take().map(|child| child()))).ok();
-        exit(Fault::Setup as i32)
+/// Moves a new `child` off our processor, where the kernel often queues it behind us. It may then
+/// run wherever we may.
+pub(crate) fn run_beside(child: Pid) {
+    let Ok(all) = sched_getaffinity(None) else { return };
+    let mut others = all;
+    others.unset(sched_getcpu().min(CpuSet::MAX_CPU - 1));
+    if sched_setaffinity(Some(child), &others).is_ok() {
+        sched_setaffinity(Some(child), &all).ok();
     }
-    let mut child = Some(child);
-    let mut stack = Box::<[u128]>::new_uninit_slice(STACK_SIZE / size_of::<u128>());
-    let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
-    // SAFETY: our only thread sleeps until the child is done with our memory, so to that memory
-    // this is a call of `child` on another stack, which is aligned and far larger than it needs.
-    let pid = unsafe {
-        libc::clone(enter::<F>, stack.as_mut_ptr_range().end.cast(), flags, (&raw mut child).cast())
-    };
-    checked(pid)
-        .and_then(|pid| Pid::from_raw(pid).ok_or(io::ErrorKind::Other.into()))
-        .step("create a process")
 }
 
 /// Ends a copy without running the original's exit handlers.

@@ -1,5 +1,6 @@
 //! One sandbox, from its plan to its exit status.
 
+use std::mem;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{self, ExitStatus};
@@ -84,6 +85,8 @@ pub fn run(
     });
     gateway.into_iter().for_each(|gateway| report::hosts(&gateway.finish(), reporter));
     reporter.exited(status);
+    // The program ends next. To free these would first copy each page that init once shared.
+    mem::forget((plan, environment));
     if status.success()
         && !is_checked
         && request.policy.require.contains(&Protection::WorkspaceHooks)

@@ -21,14 +21,15 @@ pub(crate) struct Copies {
     /// As init numbers them. Only those that need a read-only copy are kept.
     grants: Vec<Option<Grant>>,
     redactor: Redactor,
-    storage: Storage,
+    pub(super) storage: Storage,
     refreshed: Instant,
 }
 
 impl Copies {
-    pub(crate) fn new(plan: &Plan, redactor: Redactor, storage: Storage) -> Self {
+    pub(crate) fn new(plan: &Plan, redactor: Redactor) -> Self {
         let needs_copy = |grant: &Grant| grant.is_redacted() && grant.shadow().is_none();
         let grants = root::covered_grants(plan).map(|own| needs_copy(own).then(|| own.clone()));
+        let storage = Storage::default();
         Self { grants: grants.collect(), redactor, storage, refreshed: Instant::now() }
     }
 

@@ -1,8 +1,8 @@
 //! The command's own parent: it reaps, passes signals on, and ends the tree.
 
 use std::convert::Infallible;
-use std::fs;
 use std::os::fd::{AsFd, AsRawFd};
+use std::{fs, io};
 
 use plan::Plan;
 use rustix::process::{Pid, Signal, WaitOptions, getpid, setpgid, wait};
@@ -20,37 +20,55 @@ pub(crate) struct Init<'a> {
     plan: &'a Plan,
     channel: &'a Channel,
     command: Pid,
+    /// To the command's process, until its exec.
+    gate: Channel,
     sentinel: Option<Sentinel>,
     children: SignalQueue,
 }
 
 impl<'a> Init<'a> {
-    /// Runs `command` in a child, and returns when that has made its exec or failed.
+    /// Makes the command's process, which gets ready while init builds the sandbox. `command` must
+    /// wait for `Go` on the channel that it is given.
     pub(crate) fn start(
         plan: &'a Plan,
         channel: &'a Channel,
         has_terminal: bool,
-        command: impl FnOnce() -> Result<Infallible, Error>,
+        command: impl FnOnce(&Channel) -> Result<Infallible, Error>,
     ) -> Result<Self, Error> {
         if !plan.layers.pid_namespace {
             set_child_subreaper(Some(getpid())).step("adopt orphans")?;
         }
         let children = SignalQueue::new(Some(&[libc::SIGCHLD, libc::SIGIO, change_signal()]))?;
-        let mut sentinel = None;
-        let launch = || {
-            set_parent_process_death_signal(Some(Signal::KILL)).step("tie the command to init")?;
-            // In a group of its own, `kill 0` reaches nothing outside.
-            setpgid(None, None).step("make a process group")?;
-            if has_terminal || !plan.layers.pid_namespace {
-                sentinel = Some(Sentinel::start(channel)?);
-            }
-            command()
-        };
-        let command = process::vfork(|| {
+        let (gate, commands_end) = Channel::pair()?;
+        let command = process::fork_again(0, || {
+            let launch = || {
+                nix::unistd::close(gate.as_raw_fd())
+                    .map_err(io::Error::from)
+                    .step("close a socket")?;
+                set_parent_process_death_signal(Some(Signal::KILL))
+                    .step("tie the command to init")?;
+                command(&commands_end)
+            };
             let Err(error) = launch();
-            channel.send(&Message::Failed(error)).ok();
+            commands_end.send(&Message::Failed(error)).ok();
         })?;
-        Ok(Self { plan, channel, command, sentinel, children })
+        drop(commands_end);
+        process::run_beside(command);
+        // In a group of its own, `kill 0` reaches nothing outside.
+        setpgid(Some(command), Some(command)).step("make a process group")?;
+        let needs_sentinel = has_terminal || !plan.layers.pid_namespace;
+        let sentinel = needs_sentinel.then(|| Sentinel::start(channel, command)).transpose()?;
+        Ok(Self { plan, channel, command, gate, sentinel, children })
+    }
+
+    /// Lets the command start, and returns when it has made its exec.
+    pub(crate) fn release(&self) -> Result<(), Error> {
+        // If it has failed already, it has said why.
+        self.gate.send(&Message::Go).ok();
+        match self.gate.receive()? {
+            Some((Message::Failed(error), _)) => Err(error),
+            _ => Ok(()),
+        }
     }
 
     pub(crate) fn serve(self) -> ! {

@@ -11,7 +11,7 @@ use std::thread;
 use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH};
 use plan::Plan;
 use rustix::process::{DumpableBehavior, Pid, getpgid, getpid, set_dumpable_behavior};
-use storage::Kept;
+use storage::{Kept, Storage};
 
 use super::copies::Copies;
 use super::streams::Streams;
@@ -64,6 +64,10 @@ impl Running {
             keep_fds: plan.keep_fds.clone(),
             signals: Some(signals),
         }
+    }
+
+    pub(crate) fn keep(&mut self, storage: Storage) {
+        self.copies.storage = storage;
     }
 
     pub(crate) fn send(&self, message: &Message) -> Result<(), Error> {

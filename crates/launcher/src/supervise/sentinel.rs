@@ -4,10 +4,10 @@
 
 use std::os::fd::AsRawFd;
 
-use rustix::process::{Pid, WaitOptions, getpid, getppid, waitpid};
+use rustix::process::{Pid, WaitOptions, getpid, getppid, setpgid, waitpid};
 
 use crate::channel::{Channel, Message};
-use crate::error::{Error, checked};
+use crate::error::{Error, Step, checked};
 use crate::signals::{self, SignalQueue};
 use crate::{descriptors, privileges, process};
 
@@ -17,10 +17,12 @@ const FINISH: libc::c_int = 64;
 pub(super) struct Sentinel(Pid);
 
 impl Sentinel {
-    /// Called by the command before it is confined. The sentinel is init's child, not its own.
-    pub(super) fn start(channel: &Channel) -> Result<Self, Error> {
-        let (init, group) = (getppid(), getpid());
-        process::fork_again(libc::CLONE_PARENT, || _ = watch(init, group, channel)).map(Self)
+    /// Called by init, before the command may start.
+    pub(super) fn start(channel: &Channel, group: Pid) -> Result<Self, Error> {
+        let init = Some(getpid());
+        let sentinel = process::fork_again(0, || _ = watch(init, group, channel))?;
+        setpgid(Some(sentinel), Some(group)).step("join the command's process group")?;
+        Ok(Self(sentinel))
     }
 
     /// Lets it report what it has heard.
