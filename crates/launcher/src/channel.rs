@@ -1,7 +1,7 @@
 //! The one socket between the parent and the processes inside. It carries typed messages, some
 //! with a descriptor. The command never has an end.
 
-use std::io::{IoSlice, IoSliceMut};
+use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 
@@ -9,10 +9,15 @@ use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, SocketFlags, SocketType};
 use rustix::process::Pid;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::error::{Error, Fault, Step, checked};
 
 const MAX_MESSAGE: usize = 8192;
+
+/// What fits after a message's tag and number.
+const PIECE: usize = MAX_MESSAGE - 5;
 
 /// fcntl(2), missing from `libc`.
 pub(crate) const F_SETSIG: libc::c_int = 10;
@@ -21,6 +26,8 @@ pub(crate) const F_SETSIG: libc::c_int = 10;
 pub(crate) enum Message {
     /// To a process that waits: what it waits for is done.
     Go,
+    /// A piece of a value. The last is shorter than the others.
+    Piece(Vec<u8>),
     /// To init: pass this signal on.
     Signal(i32),
     /// To init: make a TCP socket inside, and send it over `reply`.
@@ -79,12 +86,17 @@ impl Channel {
             Message::Continued => (10, 0, None),
             Message::Typed(signal) => (11, *signal, None),
             Message::Exited(status) => (12, *status, None),
+            Message::Piece(_) => (13, 0, None),
             Message::Failed(error) => {
                 (error.fault as u8, error.errno.map_or(0, Errno::raw_os_error), None)
             }
         };
-        let text = if let Message::Failed(error) = message { &*error.message } else { "" };
-        let mut bytes = [&[tag][..], &number.to_ne_bytes(), text.as_bytes()].concat();
+        let text = match message {
+            Message::Failed(error) => error.message.as_bytes(),
+            Message::Piece(bytes) => bytes,
+            _ => &[],
+        };
+        let mut bytes = [&[tag][..], &number.to_ne_bytes(), text].concat();
         bytes.truncate(MAX_MESSAGE);
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut control = SendAncillaryBuffer::new(&mut space);
@@ -138,6 +150,7 @@ impl Channel {
             (10, _) => Message::Continued,
             (11, _) => Message::Typed(number),
             (12, _) => Message::Exited(number),
+            (13, _) => Message::Piece(text.into()),
             _ => {
                 let faults = [Fault::NotExecutable, Fault::NotFound];
                 Message::Failed(Error {
@@ -148,6 +161,27 @@ impl Channel {
             }
         };
         Ok(Some((message, sender)))
+    }
+
+    /// Waits for the other end to read it, if it is large.
+    pub(crate) fn send_value(&self, value: &impl Serialize) -> Result<(), Error> {
+        let bytes = postcard::to_stdvec(value).map_err(io::Error::other).step("encode the plan")?;
+        let pieces = bytes.chunks_exact(PIECE);
+        let last = pieces.remainder();
+        pieces.chain([last]).try_for_each(|piece| self.send(&Message::Piece(piece.into())))
+    }
+
+    pub(crate) fn receive_value<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        let mut bytes = Vec::new();
+        while let Some((Message::Piece(piece), _)) = self.receive()? {
+            bytes.extend(&piece);
+            if piece.len() < PIECE {
+                return postcard::from_bytes(&bytes)
+                    .map_err(io::Error::other)
+                    .step("decode the plan");
+            }
+        }
+        Err(Error::setup("a process of the launch was killed"))
     }
 
     pub(crate) fn expect_go(&self) -> Result<(), Error> {

@@ -1,29 +1,26 @@
 //! The last step: finding the command inside the sandbox, and becoming it.
 
 use std::convert::Infallible;
-use std::ffi::{CString, OsStr};
+use std::ffi::{CString, OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
-use plan::Plan;
-use policy::Environment;
-
+use crate::blueprint::Command;
 use crate::error::{Error, Fault, Step};
 use crate::signals;
 
 /// Unlike `execvp`, this never falls back to a shell.
-pub(crate) fn exec(plan: &Plan, environment: &Environment) -> Result<Infallible, Error> {
-    let name = plan.command.first().ok_or_else(|| Error::setup("there is no command to run"))?;
-    let arguments = c_strings(plan.command.iter().map(|word| word.as_bytes().to_vec()))?;
-    let variables = c_strings(
-        environment.iter().map(|(name, value)| [name.as_bytes(), value.expose()].join(&b'=')),
-    )?;
+pub(crate) fn exec(command: &Command) -> Result<Infallible, Error> {
+    let name = command.words.first().ok_or_else(|| Error::setup("there is no command to run"))?;
+    let (arguments, variables) = (c_strings(&command.words)?, c_strings(&command.variables)?);
     let candidates: Vec<PathBuf> = if name.as_bytes().contains(&b'/') || name.is_empty() {
         vec![name.into()]
     } else {
-        let path = environment.get("PATH").map_or(&b"/usr/bin:/bin"[..], |path| path.expose());
-        env::split_paths(OsStr::from_bytes(path)).map(|folder| folder.join(name)).collect()
+        let path = command.variables.iter().find_map(|own| own.as_bytes().strip_prefix(b"PATH="));
+        env::split_paths(OsStr::from_bytes(path.unwrap_or(b"/usr/bin:/bin")))
+            .map(|folder| folder.join(name))
+            .collect()
     };
 
     signals::restore_sigpipe();
@@ -51,6 +48,10 @@ fn not_executable(path: &Path, cause: &io::Error) -> Error {
     Error { fault, ..Error::setup(format!("cannot run {}: {cause}{fix}", path.display())) }
 }
 
-fn c_strings(items: impl Iterator<Item = Vec<u8>>) -> Result<Vec<CString>, Error> {
-    items.map(CString::new).collect::<Result<_, _>>().step("pass an argument")
+fn c_strings(items: &[OsString]) -> Result<Vec<CString>, Error> {
+    items
+        .iter()
+        .map(|item| CString::new(item.as_bytes()))
+        .collect::<Result<_, _>>()
+        .step("pass an argument")
 }

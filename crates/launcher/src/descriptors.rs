@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::os::fd::{AsFd, BorrowedFd, FromRawFd, RawFd};
 
-use plan::Plan;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::{Errno, FdFlags};
@@ -33,12 +32,12 @@ pub fn take_inherited(fd: RawFd) -> Option<File> {
 }
 
 /// The descriptors that the command gets.
-pub(crate) fn passed(plan: &Plan) -> impl Iterator<Item = RawFd> {
-    (0..=2).chain(plan.keep_fds.iter().copied())
+pub(crate) fn passed(kept: &BTreeSet<RawFd>) -> impl Iterator<Item = RawFd> {
+    (0..=2).chain(kept.iter().copied())
 }
 
-pub(crate) fn check(plan: &Plan) -> Result<(), Error> {
-    for fd in passed(plan) {
+pub(crate) fn check(kept: &BTreeSet<RawFd>) -> Result<(), Error> {
+    for fd in passed(kept) {
         let refuse = |why: &str| Error::setup(format!("cannot keep descriptor {fd}: {why}"));
         let open = inherited(fd)
             .ok_or_else(|| refuse("it is not open, or is the --status-fd; drop --keep-fd"))?;

@@ -1,14 +1,13 @@
 //! The plan's grants as Landlock rules.
 
-use std::collections::BTreeMap;
-use std::ffi::OsStr;
-use std::os::fd::AsFd;
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::os::fd::{AsFd, RawFd};
 use std::{io, ptr};
 
 use landlock::{ABI, Access as _, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath};
 use landlock::{Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr, RulesetError, Scope};
-use plan::{Access, Grant, Layers, Obstacle, Plan};
+use plan::{Access, Grant, Layers, Obstacle, View};
 use rustix::fs::{CWD, OFlags};
 use rustix::io::Errno;
 
@@ -45,45 +44,50 @@ pub(crate) fn probe() -> Result<Result<u8, Obstacle>, Error> {
 }
 
 /// A plan's rules, as far as they are made.
-pub(crate) struct Rules<'a> {
-    plan: &'a Plan,
+pub(crate) struct Rules {
+    layers: Layers,
     /// `None` for a plan without Landlock.
     ruleset: Option<RulesetCreated>,
-    /// The grants that still need a rule, by path.
-    pending: BTreeMap<&'a OsStr, BitFlags<AccessFs>>,
+    /// The paths of the grants that have their rule.
+    done: BTreeSet<OsString>,
 }
 
-impl<'a> Rules<'a> {
-    pub(crate) fn new(plan: &'a Plan) -> Result<Self, Error> {
-        let Layers { landlock: abi, namespaces, .. } = plan.layers;
-        let ruleset = (abi > 0).then(|| ruleset(abi)).transpose();
+impl Rules {
+    pub(crate) fn new(layers: Layers) -> Result<Self, Error> {
+        let ruleset = (layers.landlock > 0).then(|| ruleset(layers.landlock)).transpose();
         let ruleset = ruleset.map_err(io::Error::other).step("start a Landlock ruleset")?;
-        let rights_of = |grant: &Grant| rights(&grant.access, known(abi), namespaces);
-        let pending = plan.view.grants().filter_map(|grant| {
-            let (own, parent) = (rights_of(grant), plan.view.parent_of(&grant.path));
-            let inherited = !ptr::eq(parent, grant) && rights_of(parent).contains(own);
-            (!own.is_empty() && !inherited).then_some((grant.path.as_os_str(), own))
-        });
-        Ok(Self { plan, ruleset, pending: pending.collect() })
+        Ok(Self { layers, ruleset, done: BTreeSet::new() })
     }
 
-    /// Makes the rule for the grant at `path`, which is open as `file`.
-    pub(crate) fn allow(&mut self, path: &Path, file: impl AsFd) -> io::Result<()> {
-        self.pending.remove(path.as_os_str()).map_or(Ok(()), |rights| self.add(file, rights))
+    /// Makes the rule for a `grant` of `view`, which is open as `file`.
+    pub(crate) fn allow(&mut self, view: &View, grant: &Grant, file: impl AsFd) -> io::Result<()> {
+        let Some(rights) = self.wanted(view, grant) else { return Ok(()) };
+        self.done.insert(grant.path.clone().into());
+        self.add(file, rights)
+    }
+
+    /// The rights of a grant that still needs a rule.
+    fn wanted(&self, view: &View, grant: &Grant) -> Option<BitFlags<AccessFs>> {
+        let Layers { landlock: abi, namespaces, .. } = self.layers;
+        let rights_of = |grant: &Grant| rights(&grant.access, known(abi), namespaces);
+        let (own, parent) = (rights_of(grant), view.parent_of(&grant.path));
+        let inherited = !ptr::eq(parent, grant) && rights_of(parent).contains(own);
+        (!own.is_empty() && !inherited && !self.done.contains(grant.path.as_os_str()))
+            .then_some(own)
     }
 
     /// Makes the rule for a shadow's folder, which is no grant.
     pub(crate) fn allow_shadow(&mut self, folder: impl AsFd) -> io::Result<()> {
-        self.add(folder, rights(&Access::Write, known(self.plan.layers.landlock), true))
+        self.add(folder, rights(&Access::Write, known(self.layers.landlock), true))
     }
 
     /// Makes the rules that are left.
-    pub(crate) fn complete(&mut self) -> Result<(), Error> {
+    pub(crate) fn complete(&mut self, view: &View, kept: &BTreeSet<RawFd>) -> Result<(), Error> {
         if self.ruleset.is_none() {
             return Ok(());
         }
-        while let Some((path, rights)) = self.pending.pop_first() {
-            let path = Path::new(path);
+        for grant in view.grants() {
+            let (path, Some(rights)) = (&grant.path, self.wanted(view, grant)) else { continue };
             match open_path(CWD, path) {
                 // What cannot be reached needs no rule.
                 Err(Errno::NOENT | Errno::ACCESS) => {}
@@ -91,7 +95,7 @@ impl<'a> Rules<'a> {
             }
         }
         // `> /dev/stderr` opens the stream's file again, wherever that is.
-        for fd in descriptors::passed(self.plan).filter_map(descriptors::inherited) {
+        for fd in descriptors::passed(kept).filter_map(descriptors::inherited) {
             self.allow_reopening(fd).step("allow a stream to be reopened")?;
         }
         Ok(())
@@ -122,7 +126,7 @@ impl<'a> Rules<'a> {
 
     fn add(&mut self, file: impl AsFd, rights: BitFlags<AccessFs>) -> io::Result<()> {
         let Some(ruleset) = &mut self.ruleset else { return Ok(()) };
-        let abi = known(self.plan.layers.landlock);
+        let abi = known(self.layers.landlock);
         let possible =
             if is_folder(&file)? { AccessFs::from_all(abi) } else { AccessFs::from_file(abi) };
         if !rights.intersects(possible) {

@@ -1,20 +1,22 @@
-//! Applies a [`plan::Plan`]. Start at `launch.rs`, which lists the steps in order; every other
-//! file is one step. `outside/` is no part of a launch: it has the few other calls that need
+//! Applies a [`plan::Plan`]. Start at `launch.rs` and `inside.rs`, which list the steps in order;
+//! every other file is one step. `outside/` is no part of a launch: it has the few other calls that need
 //! `unsafe`.
 //!
 //! ```text
 //! parent        outside; relays signals and the terminal         supervise/parent.rs
 //! └─ init       pid 1 inside; builds the root, reaps             supervise/init.rs
-//!    └─ command no capabilities, Landlock, seccomp, then exec    launch.rs
+//!    └─ command no capabilities, Landlock, seccomp, then exec    inside.rs
 //! ```
 
 #![expect(unsafe_code, reason = "this crate is where stockade calls the kernel")]
 
+mod blueprint;
 mod channel;
 mod command;
 mod deprecated;
 mod descriptors;
 mod error;
+mod inside;
 mod landlock;
 mod launch;
 mod namespaces;
@@ -32,7 +34,7 @@ mod supervise;
 pub use deprecated::*;
 pub use descriptors::take_inherited;
 pub use error::{Error, Fault};
-pub use launch::{exec, start};
+pub use launch::{Begun, exec, start};
 pub use outside::{
     RefusedCall, defer_interruptions, enter, interruption, resolve_without_modules, run_filtered,
 };

@@ -17,7 +17,24 @@ use crate::{descriptors, process};
 
 pub(crate) const BASIC: libc::c_int = libc::CLONE_NEWUSER | libc::CLONE_NEWNS | libc::CLONE_NEWIPC;
 
-pub(crate) fn flags(layers: Layers) -> libc::c_int {
+/// A process has a new PID namespace only by birth, and that takes a user namespace.
+const BY_BIRTH: libc::c_int = libc::CLONE_NEWUSER | libc::CLONE_NEWPID;
+
+/// Those that init is made in. It makes the others itself, while the parent goes on planning.
+pub(crate) fn first_flags(layers: Layers) -> libc::c_int {
+    flags(layers) & BY_BIRTH
+}
+
+pub(crate) fn enter_the_rest(layers: Layers) -> Result<(), Error> {
+    enter(flags(layers) & !BY_BIRTH)
+}
+
+fn enter(flags: libc::c_int) -> Result<(), Error> {
+    nix::sched::unshare(CloneFlags::from_bits_retain(flags))
+        .map_err(|cause| process::creation_failure(cause.into()))
+}
+
+fn flags(layers: Layers) -> libc::c_int {
     let wanted = [
         (layers.namespaces, BASIC),
         (layers.pid_namespace, libc::CLONE_NEWPID),
@@ -29,9 +46,7 @@ pub(crate) fn flags(layers: Layers) -> libc::c_int {
 /// Moves this very process into the plan's namespaces.
 pub(crate) fn unshare(plan: &Plan) -> Result<(), Error> {
     process::await_one_thread()?;
-    let flags = CloneFlags::from_bits_retain(flags(plan.layers));
-    let enter =
-        || nix::sched::unshare(flags).map_err(|cause| process::creation_failure(cause.into()));
+    let enter = || enter(flags(plan.layers));
     if !plan.account.switched {
         enter()?;
         return map_own_id(plan.account.uid, plan.account.gid);

@@ -3,18 +3,18 @@
 use std::io;
 
 use caps::{CapSet, Capability};
-use plan::Plan;
+use plan::Account;
 use rustix::process::{Gid, Uid};
 use rustix::thread;
 
 use crate::error::{Error, Step};
 
 /// Takes the ids of `--user` but keeps our capabilities, so that all we make is that user's.
-pub(crate) fn switch_account(plan: &Plan) -> Result<(), Error> {
-    if !plan.account.switched {
+pub(crate) fn switch_account(account: Account) -> Result<(), Error> {
+    if !account.switched {
         return Ok(());
     }
-    let (uid, gid) = (Uid::from_raw(plan.account.uid), Gid::from_raw(plan.account.gid));
+    let (uid, gid) = (Uid::from_raw(account.uid), Gid::from_raw(account.gid));
     let switch = || {
         let held = thread::capabilities(None)?;
         thread::set_keep_capabilities(true)?;

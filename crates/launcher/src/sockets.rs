@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use policy::{NetMode, Network};
 use rustix::net::{self, AddressFamily, SocketFlags, SocketType};
 
+use crate::blueprint::Blueprint;
 use crate::channel::{Channel, Message};
 use crate::error::{Error, Step};
 use crate::namespaces;
@@ -60,13 +61,13 @@ impl AsFd for SocketChannel {
 }
 
 /// In init: listens where the gateway should, before the command could.
-pub(crate) fn send_listeners(channel: &Channel, network: &Network) -> Result<(), Error> {
-    if network.mode == NetMode::Allow {
+pub(crate) fn send_listeners(channel: &Channel, blueprint: &Blueprint<'_>) -> Result<(), Error> {
+    if blueprint.has_name_server {
         namespaces::add_to_loopback(Network::STAND_INS)?;
         let socket = UdpSocket::bind((Ipv4Addr::LOCALHOST, DNS)).step("start the name server")?;
         channel.send(&Message::Socket(socket.into()))?;
     }
-    for address in network.listeners() {
+    for address in &blueprint.listeners {
         let listener = TcpListener::bind(address)
             .and_then(|listener| Ok(net::listen(&listener, BACKLOG).map(|()| listener)?));
         channel.send(&Message::Socket(listener.step(&format!("listen at {address}"))?.into()))?;

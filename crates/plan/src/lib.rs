@@ -42,7 +42,7 @@ pub mod internal {
     pub use crate::host::running::{RUNNING, announce};
     pub use crate::host::untrusted::{REMEMBERED, remembered_in};
     pub use crate::model::{
-        Login, Repair, SHADOWS_INSIDE, Shadow, ShadowFiles, ShadowKind, ShadowStore, Stamp,
-        stored_files,
+        Foundation, Login, Repair, SHADOWS_INSIDE, Shadow, ShadowFiles, ShadowKind, ShadowStore,
+        Stamp, path_bytes, stored_files,
     };
 }

@@ -9,18 +9,31 @@ use crate::finish::{landlock_only, locked, pins, protections, restrict, tidy, va
 use crate::guard::{self, Guarded, exit_check, workspace::Findings};
 use crate::host::{Snapshot, resolve};
 use crate::model::{
-    Access, Changes, Kernel, Layers, Plan, PrivateHome, Reason, Request, State, View,
+    Access, Changes, Foundation, Kernel, Layers, Plan, PrivateHome, Reason, Request, State, View,
 };
 use crate::show::{self, Shown};
 
 impl Plan {
     /// Plans `request` for a host with this `kernel`, or refuses it.
     pub fn for_kernel(request: &Request<'_>, kernel: &Kernel) -> Result<Self, Error> {
+        Self::with_foundation(request, kernel, drop)
+    }
+
+    /// The same, and calls `begin` as soon as the launcher has something to build.
+    #[doc(hidden)]
+    pub fn with_foundation(
+        request: &Request<'_>,
+        kernel: &Kernel,
+        begin: impl FnOnce(Foundation),
+    ) -> Result<Self, Error> {
         let (policy, selection) = (request.policy, request.selection);
         let kernel = &kernel.clone().limited_by(policy);
         let host = &Snapshot::take(request, Layers::new(kernel, policy, request.exec)?)?;
 
-        let granted = grant(host)?;
+        let granted = grant(host, |system| {
+            let (layers, account, keep_fds) = (host.layers, host.account, policy.keep_fds.clone());
+            tidy::tidy(system).map(|view| begin(Foundation { view, layers, account, keep_fds }))
+        })?;
         let (guarded, findings) = guard(host, &granted)?;
         let view = restricted_view(&granted, &guarded)?;
         if policy.locked {
@@ -108,11 +121,15 @@ struct Granted {
     trusted_roots: Vec<u8>,
 }
 
-fn grant(host: &Snapshot<'_>) -> Result<Granted, Error> {
+fn grant(
+    host: &Snapshot<'_>,
+    after_system: impl FnOnce(&View) -> Result<(), Error>,
+) -> Result<Granted, Error> {
     let (mut view, mut shown) = (View::new(), Shown::default());
     let mut add = |stage: Shown, view: &mut View| shown.absorb(stage, view);
 
     add(show::system::grants(host, &view)?, &mut view);
+    after_system(&view)?;
     let (stage, home) = show::home::grants(host, &view)?;
     add(stage, &mut view);
     add(show::explicit::grants(host, &view)?, &mut view);
@@ -171,7 +188,7 @@ fn check_locked(host: &Snapshot<'_>, granted: &Granted, view: &View) -> Result<(
     let selection = host.selection.without_flags().unwrap_or(host.selection);
     let request = Request { policy, selection, ..*host.request };
     let alone = Snapshot::take(&request, host.layers)?.redacting_like(host.selection);
-    let allowed = grant(&alone)?;
+    let allowed = grant(&alone, |_| Ok(()))?;
     if allowed.view == granted.view && allowed.shown.restrictions == granted.shown.restrictions {
         return Ok(());
     }

@@ -7,7 +7,7 @@ use std::process::{self, ExitStatus};
 
 use anyhow::Result;
 use gateway::Authority;
-use launcher::{Fault, Filter, Running};
+use launcher::{Begun, Fault, Filter, Running};
 use plan::{Kernel, Plan, Request};
 use policy::{Environment, Protection, Redactor, Stored};
 use rustix::process::Signal;
@@ -45,7 +45,14 @@ pub fn run(
 
     // There is no way back out of a namespace, so for --exec the kernel is tried first.
     let kernel = if options.exec { launcher::probe_kernel()? } else { launcher::presume_kernel()? };
-    let mut plan = Plan::for_kernel(&request, &kernel)?;
+    // Masked streams need the secrets, and so the whole plan.
+    let (can_begin, mut begun) = (!options.exec && !request.policy.mask, None);
+    let mut plan = Plan::with_foundation(&request, &kernel, |foundation| {
+        // If this fails, so does the start below, which says why.
+        if can_begin && foundation.layers.namespaces {
+            begun = Begun::new(foundation, Redactor::new(request.selection)).ok();
+        }
+    })?;
     let stored = sources::fetch(&request)?;
     let environment = Environment::new(request.selection, &stored, &plan.variables)?;
     let gateway = network::prepare(&plan, &environment, authority)?;
@@ -59,12 +66,13 @@ pub fn run(
         return Err(error.advise(|| hint).into());
     }
 
-    let mut running = match start(&request, &plan, &stored, &environment) {
+    let begun = begun.filter(|begun| begun.carries(&plan));
+    let mut running = match start(begun, &request, &plan, &stored, &environment) {
         Ok(running) => running,
         Err(error) => {
             plan = plan_again(&request, &kernel, &plan, error)?;
             let environment = Environment::new(request.selection, &stored, &plan.variables)?;
-            start(&request, &plan, &stored, &environment)?
+            start(None, &request, &plan, &stored, &environment)?
         }
     };
     if options.is_static && gateway.is_some() {
@@ -100,6 +108,7 @@ pub fn run(
 }
 
 fn start(
+    begun: Option<Begun>,
     request: &Request<'_>,
     plan: &Plan,
     stored: &Stored,
@@ -107,8 +116,11 @@ fn start(
 ) -> Result<Running, launcher::Error> {
     let filters = request.policy.mask.then(|| masking::filters(request.selection, stored));
     let filters = filters.as_ref().map(|filters| filters as &dyn Fn() -> Filter);
-    launcher::start(plan, environment, filters, Redactor::new(request.selection))
-        .map_err(|error| error.advise(|| exec_hint::find(plan, environment)))
+    let started = match begun {
+        Some(begun) => begun.start(plan, environment),
+        None => launcher::start(plan, environment, filters, Redactor::new(request.selection)),
+    };
+    started.map_err(|error| error.advise(|| exec_hint::find(plan, environment)))
 }
 
 /// After a `failure` to start: the plan for the kernel as it is, if that lacks a layer that was

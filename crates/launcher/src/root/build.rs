@@ -5,73 +5,55 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::ptr;
 
-use plan::{Access, Grant, Plan, Store};
+use plan::{Access, Grant, Store, View};
 use rustix::fs::{self, AtFlags, CWD, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 use rustix::mount::MountAttrFlags;
 
 use super::mount::{self, NO_DEVICES, NO_EXEC, READ_ONLY};
 use super::{copy, place, shadow};
+use crate::blueprint::Blueprint;
 use crate::error::{Error, Step};
 use crate::landlock::Rules;
 use crate::open::{is_folder, open_path, open_resolved};
 
-struct Root<'a> {
-    plan: &'a Plan,
+/// The new root, as far as it is built. Each mount gets its Landlock rule while it is open.
+pub(crate) struct Root<'a> {
+    view: &'a View,
+    store: &'a Store,
     top: OwnedFd,
     /// The mounts that are not the host's. Only in these is anything ever created.
-    ours: Vec<(&'a Grant, OwnedFd)>,
+    ours: BTreeMap<&'a Path, OwnedFd>,
     /// By the writable grant that each lies in.
     pins: BTreeMap<&'a Path, Vec<&'a Path>>,
 }
 
-/// Each mount gets its Landlock rule while it is open.
-pub(crate) fn build(plan: &Plan, rules: &mut Rules<'_>) -> Result<(), Error> {
-    mount::stop_propagation().step("make the mounts private")?;
-    let mut root = Root::start(plan).step("mount the new root")?;
-    let is_file_shadow = |grant: &&Grant| grant.shadow().is_some_and(|own| !own.is_folder());
-    for grant in plan.view.grants().skip(1).filter(|grant| !is_file_shadow(grant)) {
-        tracing::debug!(path = %grant.path.display(), access = grant.access.name(), "mounting");
-        if let Some(tree) = root.add(grant).step_at("mount", &grant.path)? {
-            rules.allow(&grant.path, &tree).step_at("allow", &grant.path)?;
-            root.keep(grant, tree);
-        }
-    }
-    // These need `/run`, wherever that comes in the order.
-    for grant in plan.view.grants().filter(is_file_shadow) {
-        root.add_file_shadow(grant, rules).step_at("mount the private copy of", &grant.path)?;
-    }
-    root.add_console().step("mount the terminal")?;
-    for (grant, tree) in root.ours.iter().filter(|(grant, _)| grant.access == Access::Empty) {
-        mount::seal(tree).step_at("make read-only", &grant.path)?;
-    }
-    mount::pivot(&root.top).step("enter the new root")
-}
-
 /// Without namespaces, all that is left to build is what the private home should hold.
-pub(crate) fn furnish_home(plan: &Plan) -> Result<(), Error> {
-    let path = &plan.home.path;
+pub(crate) fn furnish_home(blueprint: &Blueprint<'_>) -> Result<(), Error> {
+    let Blueprint { view, home: path, store, .. } = blueprint;
     let home = open_path(CWD, path).step_at("open", path)?;
-    for grant in plan.view.grants() {
+    for grant in view.grants() {
         let Ok(inner) = grant.path.strip_prefix(path) else { continue };
-        furnish(plan, grant, home.as_fd(), inner).transpose().step_at("create", &grant.path)?;
+        let is_in_home = view.parent_of(&grant.path).access == Access::Home;
+        let store = if is_in_home { store } else { &Store::Temporary };
+        furnish(grant, Some(store), home.as_fd(), inner)
+            .transpose()
+            .step_at("create", &grant.path)?;
     }
     Ok(())
 }
 
-/// Makes a link or a copy at `path` below `base`. `None` for a grant that is neither.
+/// Makes a link or a copy at `path` below `base`, which is new unless it is a home's `store`. `None`
+/// for a grant that is neither.
 fn furnish(
-    plan: &Plan,
     grant: &Grant,
+    store: Option<&Store>,
     base: BorrowedFd<'_>,
     path: &Path,
 ) -> Option<io::Result<()>> {
-    let store =
-        Some(&plan.home.store).filter(|_| plan.view.parent_of(&grant.path).access == Access::Home);
     Some(match (&grant.access, store) {
-        (Access::Link(text), None) if plan.layers.namespaces => place::fresh_link(base, path, text),
+        (Access::Link(text), None) => place::fresh_link(base, path, text),
         (Access::Link(text), _) => place::link(base, path, text),
         (Access::Copy(contents), None | Some(Store::Temporary)) => {
             copy::write(base, path, contents)
@@ -83,7 +65,7 @@ fn furnish(
     })
 }
 
-/// Tries the calls that [`build`] needs, and returns whether a fresh `/proc` works.
+/// Tries the calls that a [`Root`] needs, and returns whether a fresh `/proc` works.
 pub(crate) fn rehearse() -> Result<bool, Error> {
     mount::stop_propagation().step("mount")?;
     let top = mount::tmpfs(0o755).step("mount")?;
@@ -97,16 +79,59 @@ pub(crate) fn rehearse() -> Result<bool, Error> {
 }
 
 impl<'a> Root<'a> {
-    /// The new root goes on top of the old. Paths from "/" still lead through the old one.
-    fn start(plan: &'a Plan) -> io::Result<Self> {
-        let grant = plan.view.covering(Path::new("/"));
-        let old = open_path(CWD, &grant.path)?;
+    /// Builds a foundation's `view`.
+    pub(crate) fn begin(view: &'a View, rules: &mut Rules) -> Result<Self, Error> {
+        mount::stop_propagation().step("make the mounts private")?;
+        let mut root = Self::start(view).step("mount the new root")?;
+        root.add_all(view.grants().skip(1), rules).map(|()| root)
+    }
+
+    /// Adds the rest, and enters it.
+    pub(crate) fn finish(self, blueprint: &Blueprint<'_>, rules: &mut Rules) -> Result<(), Error> {
+        let (Self { view: built, top, ours, .. }, view) = (self, &*blueprint.view);
         let mut root =
-            Self { plan, top: old.try_clone()?, ours: Vec::new(), pins: plan.view.pins_by_grant() };
+            Root { view, store: &blueprint.store, top, ours, pins: view.pins_by_grant() };
+        let is_new = |grant: &&Grant| built.covering(&grant.path).path != grant.path;
+        let is_file_shadow = |grant: &&Grant| grant.shadow().is_some_and(|own| !own.is_folder());
+        root.add_all(view.grants().filter(is_new).filter(|own| !is_file_shadow(own)), rules)?;
+        // These need `/run`, wherever that comes in the order.
+        for grant in view.grants().filter(is_file_shadow) {
+            root.add_file_shadow(grant, rules).step_at("mount the private copy of", &grant.path)?;
+        }
+        root.add_console().step("mount the terminal")?;
+        for (path, tree) in
+            root.ours.iter().filter(|(path, _)| view.covering(path).access == Access::Empty)
+        {
+            mount::seal(tree).step_at("make read-only", path)?;
+        }
+        mount::pivot(&root.top).step("enter the new root")
+    }
+
+    /// The new root goes on top of the old. Paths from "/" still lead through the old one.
+    fn start(view: &'a View) -> io::Result<Self> {
+        let grant = view.covering(Path::new("/"));
+        let (old, store) = (open_path(CWD, &grant.path)?, &Store::Temporary);
+        let (top, ours, pins) = (old.try_clone()?, BTreeMap::new(), view.pins_by_grant());
+        let mut root = Self { view, store, top, ours, pins };
         root.top = root.tree_for(grant)?;
         root.attach(grant, &root.top, &old)?;
         root.keep(grant, root.top.try_clone()?);
         Ok(root)
+    }
+
+    fn add_all(
+        &mut self,
+        grants: impl Iterator<Item = &'a Grant>,
+        rules: &mut Rules,
+    ) -> Result<(), Error> {
+        for grant in grants {
+            tracing::debug!(path = %grant.path.display(), access = grant.access.name(), "mounting");
+            if let Some(tree) = self.add(grant).step_at("mount", &grant.path)? {
+                rules.allow(self.view, grant, &tree).step_at("allow", &grant.path)?;
+                self.keep(grant, tree);
+            }
+        }
+        Ok(())
     }
 
     /// Returns the new mount, if the grant is one.
@@ -115,7 +140,8 @@ impl<'a> Root<'a> {
             let tree = self.tree_for(grant)?;
             return self.attach(grant, &tree, &self.inside(&grant.path)?).map(|()| Some(tree));
         };
-        if let Some(done) = furnish(self.plan, grant, base, path) {
+        let store = Some(self.store).filter(|_| *parent == Access::Home);
+        if let Some(done) = furnish(grant, store, base, path) {
             return done.map(|()| None);
         }
         if (&grant.access, parent) == (&Access::Scratch, &Access::Empty) {
@@ -136,7 +162,7 @@ impl<'a> Root<'a> {
         Ok(Some(tree))
     }
 
-    fn add_file_shadow(&self, grant: &Grant, rules: &mut Rules<'_>) -> io::Result<()> {
+    fn add_file_shadow(&self, grant: &Grant, rules: &mut Rules) -> io::Result<()> {
         let shadow = grant.shadow().ok_or(Errno::INVAL)?;
         let inside = shadow.inside();
         let (_, base, path) = self.our_place(&inside).ok_or(Errno::INVAL)?;
@@ -147,14 +173,14 @@ impl<'a> Root<'a> {
 
     /// If `path` lies in a mount of ours: what that is, the mount, and the way from there.
     fn our_place<'p>(&self, path: &'p Path) -> Option<(&Access, BorrowedFd<'_>, &'p Path)> {
-        let parent = self.plan.view.parent_of(path);
-        let (_, tree) = self.ours.iter().find(|(own, _)| ptr::eq(*own, parent))?;
+        let parent = self.view.parent_of(path);
+        let tree = self.ours.get(&*parent.path)?;
         Some((&parent.access, tree.as_fd(), relative(path, &parent.path)))
     }
 
     fn tree_for(&self, grant: &Grant) -> io::Result<OwnedFd> {
         let path = &grant.path;
-        let source = || match self.plan.view.parent_of(path).access {
+        let source = || match self.view.parent_of(path).access {
             Access::Processes => self.inside(path),
             _ => Ok(open_path(CWD, path)?),
         };
@@ -169,7 +195,7 @@ impl<'a> Root<'a> {
             Access::Device => mount::clone(source()?, READ_ONLY | NO_EXEC),
             Access::Empty => mount::tmpfs(0o755),
             Access::Scratch => mount::tmpfs(scratch_mode(path)),
-            Access::Home => match self.plan.home.store.path() {
+            Access::Home => match self.store.path() {
                 Some(store) => mount::clone(open_path(CWD, &store)?, NO_DEVICES),
                 None => mount::tmpfs(0o700),
             },
@@ -192,7 +218,7 @@ impl<'a> Root<'a> {
 
     fn keep(&mut self, grant: &'a Grant, tree: OwnedFd) {
         if matches!(grant.access, Access::Empty | Access::Scratch | Access::Home) {
-            self.ours.push((grant, tree));
+            self.ours.insert(&grant.path, tree);
         }
     }
 
@@ -217,14 +243,12 @@ impl<'a> Root<'a> {
     /// The caller's terminal is not in our `/dev/pts`. `ttyname` finds it here instead.
     fn add_console(&self) -> io::Result<()> {
         let console = Path::new("/dev/console");
-        let parent = self.plan.view.covering(console);
+        let parent = self.view.covering(console);
         let streams = [rustix::stdio::stdin(), rustix::stdio::stdout(), rustix::stdio::stderr()];
         let name = streams
             .into_iter()
             .find_map(|stream| rustix::termios::ttyname(stream, Vec::new()).ok());
-        let (Some(name), Some((_, base))) =
-            (name, self.ours.iter().find(|(own, _)| own.path == parent.path))
-        else {
+        let (Some(name), Some(base)) = (name, self.ours.get(&*parent.path)) else {
             return Ok(());
         };
         let terminal = open_path(CWD, Path::new(std::ffi::OsStr::from_bytes(name.as_bytes())))?;

@@ -10,7 +10,7 @@ use std::io::{self, Read};
 use std::os::fd::{AsFd, OwnedFd, RawFd};
 use std::path::Path;
 
-use plan::{Access, Grant, Plan};
+use plan::{Access, Grant, Layers, View};
 use rustix::event::Timespec;
 use rustix::fs::{self, AtFlags, CWD, StatxAttributes, StatxFlags};
 use rustix::io::Errno;
@@ -43,9 +43,9 @@ struct Contents<'a> {
 }
 
 /// The grants that stand over something of the host's. Init and the parent number them alike.
-pub(crate) fn covered_grants(plan: &Plan) -> impl Iterator<Item = &Grant> {
-    plan.view.grants().filter(|_| plan.layers.namespaces).filter(|grant| {
-        match (&grant.access, &plan.view.parent_of(&grant.path).access) {
+pub(crate) fn covered_grants(view: &View, layers: Layers) -> impl Iterator<Item = &Grant> {
+    view.grants().filter(move |_| layers.namespaces).filter(|grant| {
+        match (&grant.access, &view.parent_of(&grant.path).access) {
             (Access::Hidden | Access::Copy(_), parent) => parent.is_host(),
             (Access::Read, parent) => *parent == Access::Write,
             _ => false,
@@ -54,14 +54,12 @@ pub(crate) fn covered_grants(plan: &Plan) -> impl Iterator<Item = &Grant> {
 }
 
 impl<'a> Covers<'a> {
-    pub(crate) fn watch(plan: &'a Plan) -> Self {
-        let grants: Vec<&Grant> = covered_grants(plan).collect();
+    pub(crate) fn watch(view: &'a View, layers: Layers) -> Self {
+        let grants: Vec<&Grant> = covered_grants(view, layers).collect();
         let mut folders = BTreeMap::<_, Contents<'_>>::new();
         for (index, grant) in grants.iter().enumerate() {
-            let (mut folder, top) = (
-                grant.path.parent().unwrap_or(&grant.path),
-                &plan.view.parent_of(&grant.path).path,
-            );
+            let (mut folder, top) =
+                (grant.path.parent().unwrap_or(&grant.path), &view.parent_of(&grant.path).path);
             folders.entry(folder).or_default().grants.push(index);
             // The host may replace any of these too.
             while let Some(above) = folder.parent().filter(|_| folder != top)

@@ -8,7 +8,7 @@ mod place;
 mod shadow;
 mod watch;
 
-pub(crate) use build::{build, furnish_home, rehearse};
+pub(crate) use build::{Root, furnish_home, rehearse};
 pub(crate) use covers::{Covers, covered_grants};
 pub use place::move_aside;
 pub(crate) use watch::change_signal;

@@ -26,11 +26,19 @@ pub(crate) struct Copies {
 }
 
 impl Copies {
-    pub(crate) fn new(plan: &Plan, redactor: Redactor) -> Self {
+    pub(super) fn new(redactor: Redactor) -> Self {
+        Self {
+            grants: Vec::new(),
+            redactor,
+            storage: Storage::default(),
+            refreshed: Instant::now(),
+        }
+    }
+
+    pub(super) fn take_on(&mut self, plan: &Plan) {
         let needs_copy = |grant: &Grant| grant.is_redacted() && grant.shadow().is_none();
-        let grants = root::covered_grants(plan).map(|own| needs_copy(own).then(|| own.clone()));
-        let storage = Storage::default();
-        Self { grants: grants.collect(), redactor, storage, refreshed: Instant::now() }
+        let grants = root::covered_grants(&plan.view, plan.layers);
+        self.grants = grants.map(|own| needs_copy(own).then(|| own.clone())).collect();
     }
 
     /// Refreshes the shadows if that is due, and returns how long the parent may sleep.

@@ -4,12 +4,13 @@ use std::convert::Infallible;
 use std::os::fd::{AsFd, AsRawFd};
 use std::{fs, io};
 
-use plan::Plan;
+use plan::{Layers, View};
 use rustix::process::{Pid, Signal, WaitOptions, getpid, setpgid, wait};
 use rustix::process::{set_child_subreaper, set_parent_process_death_signal};
 
 use super::sentinel::Sentinel;
 use super::wakeup::{self, Wakeup};
+use crate::blueprint::Command;
 use crate::channel::{Channel, Message};
 use crate::error::{Error, Step};
 use crate::root::{Covers, change_signal};
@@ -17,7 +18,7 @@ use crate::signals::{self, SignalQueue};
 use crate::{descriptors, privileges, process, sockets};
 
 pub(crate) struct Init<'a> {
-    plan: &'a Plan,
+    layers: Layers,
     channel: &'a Channel,
     command: Pid,
     /// To the command's process, until its exec.
@@ -27,15 +28,15 @@ pub(crate) struct Init<'a> {
 }
 
 impl<'a> Init<'a> {
-    /// Makes the command's process, which gets ready while init builds the sandbox. `command` must
-    /// wait for `Go` on the channel that it is given.
+    /// Makes the command's process, which gets ready while init builds the sandbox. On the channel
+    /// that `command` is given come a [`Command`], and then `Go`.
     pub(crate) fn start(
-        plan: &'a Plan,
+        layers: Layers,
         channel: &'a Channel,
         has_terminal: bool,
         command: impl FnOnce(&Channel) -> Result<Infallible, Error>,
     ) -> Result<Self, Error> {
-        if !plan.layers.pid_namespace {
+        if !layers.pid_namespace {
             set_child_subreaper(Some(getpid())).step("adopt orphans")?;
         }
         let children = SignalQueue::new(Some(&[libc::SIGCHLD, libc::SIGIO, change_signal()]))?;
@@ -56,9 +57,14 @@ impl<'a> Init<'a> {
         process::run_beside(command);
         // In a group of its own, `kill 0` reaches nothing outside.
         setpgid(Some(command), Some(command)).step("make a process group")?;
-        let needs_sentinel = has_terminal || !plan.layers.pid_namespace;
+        let needs_sentinel = has_terminal || !layers.pid_namespace;
         let sentinel = needs_sentinel.then(|| Sentinel::start(channel, command)).transpose()?;
-        Ok(Self { plan, channel, command, gate, sentinel, children })
+        Ok(Self { layers, channel, command, gate, sentinel, children })
+    }
+
+    /// If its process has failed already, `release` says why.
+    pub(crate) fn instruct(&self, command: &Command) {
+        self.gate.send_value(command).ok();
     }
 
     /// Lets the command start, and returns when it has made its exec.
@@ -71,9 +77,9 @@ impl<'a> Init<'a> {
         }
     }
 
-    pub(crate) fn serve(self) -> ! {
+    pub(crate) fn serve(self, view: &View) -> ! {
         self.channel.send(&Message::Started).ok();
-        let status = self.settle().and_then(|covers| self.relay(covers));
+        let status = self.settle(view).and_then(|covers| self.relay(covers));
         self.sentinel.as_ref().inspect(|sentinel| sentinel.finish());
         self.kill_descendants();
         if let Some(status) = status.transpose() {
@@ -83,11 +89,11 @@ impl<'a> Init<'a> {
     }
 
     /// Gives up all that init no longer needs.
-    fn settle(&self) -> Result<Covers<'a>, Error> {
+    fn settle<'v>(&self, view: &'v View) -> Result<Covers<'v>, Error> {
         let ours = [self.channel.as_fd(), self.children.as_fd()];
         descriptors::close_all_but(ours.map(|fd| fd.as_raw_fd()))?;
         // To cover a file again takes the right to mount. The command cannot reach into init.
-        let mut covers = Covers::watch(self.plan);
+        let mut covers = Covers::watch(view, self.layers);
         if covers.is_empty() {
             privileges::drop_all()?
         } else {
@@ -159,7 +165,7 @@ impl<'a> Init<'a> {
     fn kill_descendants(&self) {
         let kill = |target: i32| signals::try_send(target, libc::SIGKILL);
         let reap = || wait(WaitOptions::empty()).is_ok();
-        if self.plan.layers.pid_namespace && getpid().is_init() {
+        if self.layers.pid_namespace && getpid().is_init() {
             if kill(-1) {
                 while reap() {}
             }

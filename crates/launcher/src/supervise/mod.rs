@@ -9,9 +9,7 @@ mod streams;
 mod terminal;
 mod wakeup;
 
-pub(crate) use copies::Copies;
 pub(crate) use init::Init;
-pub(crate) use parent::ParentHandles;
 pub use parent::Running;
 pub use streams::Filter;
 pub(crate) use streams::Streams;

@@ -10,6 +10,7 @@ use std::thread;
 
 use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH};
 use plan::Plan;
+use policy::Redactor;
 use rustix::process::{DumpableBehavior, Pid, getpgid, getpid, set_dumpable_behavior};
 use storage::{Kept, Storage};
 
@@ -40,30 +41,42 @@ pub struct Running {
     signals: Option<Blocked>,
 }
 
-/// What the parent has prepared for a launch, and holds until its end.
-pub(crate) struct ParentHandles {
-    pub(crate) terminal: TerminalOwnership,
-    pub(crate) streams: Option<Streams>,
-    pub(crate) copies: Copies,
-    pub(crate) signals: Blocked,
-}
-
 impl Running {
-    pub(crate) fn new(plan: &Plan, init: Pid, channel: Channel, handles: ParentHandles) -> Self {
-        let ParentHandles { terminal, streams, copies, signals } = handles;
+    pub(crate) fn new(
+        init: Pid,
+        channel: Channel,
+        terminal: TerminalOwnership,
+        streams: Option<Streams>,
+        redactor: Redactor,
+    ) -> Self {
         Self {
             init,
             command: init,
             channel: Arc::new(channel),
             terminal,
             streams,
-            listeners: plan.net.needs_gateway().then(Vec::new),
-            copies,
+            listeners: None,
+            copies: Copies::new(redactor),
             suspending: false,
             has_ended: false,
-            keep_fds: plan.keep_fds.clone(),
-            signals: Some(signals),
+            keep_fds: BTreeSet::new(),
+            signals: None,
         }
+    }
+
+    pub(crate) fn take_on(&mut self, plan: &Plan, signals: Blocked) {
+        self.listeners = plan.net.needs_gateway().then(Vec::new);
+        self.keep_fds.clone_from(&plan.keep_fds);
+        self.signals = Some(signals);
+        self.copies.take_on(plan);
+    }
+
+    pub(crate) fn lends_terminal_at_once(&self) -> bool {
+        self.terminal.starts_with_command()
+    }
+
+    pub(crate) fn channel(&self) -> &Channel {
+        &self.channel
     }
 
     pub(crate) fn keep(&mut self, storage: Storage) {

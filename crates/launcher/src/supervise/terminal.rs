@@ -76,7 +76,7 @@ impl TerminalOwnership {
         self.lent
     }
 
-    pub(super) fn is_by_keyboard(&self) -> bool {
+    pub(crate) fn is_by_keyboard(&self) -> bool {
         self.keyboard.is_some()
     }
 

@@ -4,14 +4,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use policy::Format;
+use serde::{Deserialize, Serialize};
 
 use super::shadow::Shadow;
 
 /// What the command finds at a path, and below it until a longer path says otherwise.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[non_exhaustive]
 pub struct Grant {
     /// The real path, the same inside and outside.
+    #[serde(with = "super::path_bytes")]
     pub path: PathBuf,
     /// What stands there.
     pub access: Access,
@@ -21,7 +23,7 @@ pub struct Grant {
 }
 
 /// What stands in for a guarded file of the workspace, besides its [`Access`].
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 pub(crate) struct StandIn {
     /// With one, the command has that in place of a read-only file, folder or copy.
     pub(crate) shadow: Option<Arc<Shadow>>,
@@ -29,7 +31,7 @@ pub(crate) struct StandIn {
 }
 
 /// How a copy is made of whatever file the host has at a path.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub(crate) struct Redaction {
     pub(crate) format: Format,
     /// Globs of the keys whose values stay.
@@ -54,7 +56,7 @@ impl Grant {
 }
 
 /// What stands at a granted path.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub enum Access {
     /// The host's file or folder, read-only.
     Read,
@@ -81,7 +83,7 @@ pub enum Access {
     /// A file with these contents, in place of the host's.
     Copy(Vec<u8>),
     /// A link with this text.
-    Link(PathBuf),
+    Link(#[serde(with = "super::path_bytes")] PathBuf),
 }
 
 impl Access {
@@ -108,7 +110,7 @@ impl Access {
 }
 
 /// The rule behind a grant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "`describe` says what each one is")]
 pub enum Reason {

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
+
 /// The folder that the command has as its `HOME`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -29,19 +31,20 @@ pub struct Login {
 }
 
 /// Where a private home's contents are kept.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub enum Store {
     /// Nowhere: they are gone at exit.
     Temporary,
     /// In the `home` folder of `entry`, which the launcher creates.
     Managed {
         /// A folder under `$XDG_STATE_HOME/stockade/homes`.
+        #[serde(with = "super::path_bytes")]
         entry: PathBuf,
         /// Which launches share it, for people.
         about: String,
     },
     /// In a folder that the user named.
-    Folder(PathBuf),
+    Folder(#[serde(with = "super::path_bytes")] PathBuf),
 }
 
 impl Store {

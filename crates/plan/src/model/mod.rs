@@ -3,11 +3,13 @@
 mod baseline;
 mod caller;
 mod changes;
+mod foundation;
 mod gap;
 mod grant;
 mod home;
 mod kernel;
 mod layers;
+pub mod path_bytes;
 mod plan;
 mod request;
 mod restriction;
@@ -22,6 +24,7 @@ pub(crate) use baseline::{
 };
 pub use caller::{Account, Caller};
 pub use changes::{Changes, Repair};
+pub use foundation::Foundation;
 pub use gap::Gap;
 pub use grant::{Access, Grant, Reason};
 pub(crate) use grant::{Redaction, StandIn};

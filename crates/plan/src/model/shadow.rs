@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
 use sha1_smol::Sha1;
 
 use super::baseline::Stamp;
@@ -14,20 +15,26 @@ pub const SHADOWS_INSIDE: &str = "/run/stockade";
 /// The mode and the contents of each file, by its path in the shadow. A link holds its text.
 pub type ShadowFiles = BTreeMap<PathBuf, (u32, Vec<u8>)>;
 
-/// One shadow, and what the real file or folder gives it now.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// One shadow, and what the real file or folder gives it now. Init only mounts it, and is sent no
+/// more than its kind and its place.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[non_exhaustive]
 pub struct Shadow {
     /// What it stands for.
     pub kind: ShadowKind,
     /// Its own folder in stockade's state.
+    #[serde(with = "super::path_bytes")]
     pub store: PathBuf,
     /// The real files, less their secrets.
+    #[serde(skip)]
     pub files: ShadowFiles,
     /// What stockade has put at the end of some of those, to keep git from staging a copy.
+    #[serde(skip)]
     pub appended: BTreeMap<PathBuf, Vec<u8>>,
     /// The state of the real file before it was read.
+    #[serde(skip)]
     pub stamp: Option<Stamp>,
+    #[serde(skip)]
     pub(crate) owner: Option<ConfigOwner>,
 }
 
@@ -43,7 +50,7 @@ pub(crate) struct ConfigOwner {
 }
 
 /// It decides what flows back to the real file, and how the shadow follows that.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[non_exhaustive]
 pub enum ShadowKind {
     /// A repository's config. Harmless keys flow back.

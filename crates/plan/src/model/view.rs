@@ -5,10 +5,12 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use super::grant::{Access, Grant, Reason};
 
 /// The filesystem as the command sees it. The longest granted path decides.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct View {
     root: Grant,
     /// Keyed by bytes, which puts a folder before all that is in it.

@@ -15,7 +15,7 @@ use crate::{Class, Selection, class, pattern};
 const WITHHELD: &str = "<secret-hidden>";
 
 /// How a file is written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
 #[non_exhaustive]
 pub enum Format {
     /// `NAME=value` lines. Only those that are plainly harmless are kept.

@@ -1,0 +1,156 @@
+//! The launch inside the namespaces, step by step.
+//!
+//! Three processes work side by side. While the parent plans, init builds the foundation, and the
+//! command's process gives up its privileges. Each then waits for the one before it.
+
+use std::convert::Infallible;
+use std::os::fd::AsRawFd;
+use std::path::Path;
+
+use plan::internal::Foundation;
+use rustix::fs;
+use rustix::process::{DumpableBehavior, getpid, set_dumpable_behavior};
+use tracing::debug;
+
+use crate::blueprint::{Blueprint, Command};
+use crate::channel::{Channel, Message};
+use crate::error::{Error, Step};
+use crate::landlock::Rules;
+use crate::root::{self, Root};
+use crate::signals::Blocked;
+use crate::supervise::{Init, Streams, Terminal};
+use crate::{command, descriptors, namespaces, privileges, process, seccomp, sockets};
+
+/// What init has of the parent.
+#[derive(Clone, Copy)]
+pub(crate) struct InitHandles<'a> {
+    pub(crate) channel: &'a Channel,
+    pub(crate) streams: Option<&'a Streams>,
+    pub(crate) signals: &'a Blocked,
+    pub(crate) has_terminal: bool,
+}
+
+pub(crate) fn become_init(
+    foundation: &Foundation,
+    handles: InitHandles<'_>,
+) -> Result<Infallible, Error> {
+    let InitHandles { channel, streams, signals, has_terminal } = handles;
+    let Foundation { layers, account, keep_fds, .. } = foundation;
+    streams.map_or(Ok(()), Streams::attach)?;
+    // The parent's end of the channel must close here, or init would never see the parent die.
+    descriptors::close_all_but(descriptors::passed(keep_fds).chain([channel.as_raw_fd()]))?;
+    if layers.namespaces {
+        namespaces::enter_the_rest(*layers)?;
+        match account.switched {
+            true => channel.expect_go()?,
+            false => namespaces::map_own_id(account.uid, account.gid)?,
+        }
+    }
+    privileges::switch_account(*account)?;
+    // Init's memory is a copy of the parent's, with all of the caller's variables.
+    process::wipe_arguments();
+    set_dumpable_behavior(DumpableBehavior::NotDumpable).step("close init's memory")?;
+
+    // Both processes hold the one ruleset. Init adds the rules, and the command applies them.
+    let mut rules = Rules::new(*layers)?;
+    let init = Init::start(*layers, channel, has_terminal, |gate| {
+        restrict_process(foundation)?;
+        let command: Command = gate.receive_value()?;
+        // With masked streams, this is another terminal than the parent's.
+        let terminal = command.takes_terminal.then(Terminal::find).flatten();
+        gate.expect_go()?;
+        restrict_files(foundation, &command, &rules)?;
+        if let Some(terminal) = &terminal {
+            terminal.give_to(getpid());
+            channel.send(&Message::TookTerminal)?;
+        }
+        // This fails if the parent is gone, and then nothing runs.
+        channel.send(&Message::Ready)?;
+        signals.restore();
+        command::exec(&command)
+    })?;
+
+    let root = begin_root(foundation, &mut rules)?;
+    let (blueprint, command): (Blueprint<'_>, Command) = channel.receive_value()?;
+    init.instruct(&command);
+    // By then the parent has made the private home and the shadows.
+    channel.expect_go()?;
+    finish_root(root, foundation, &blueprint, &mut rules)?;
+    sockets::send_listeners(channel, &blueprint)?;
+    init.release()?;
+    init.serve(&blueprint.view)
+}
+
+/// The same steps in one process, for `--exec`.
+pub(crate) fn become_command(
+    foundation: &Foundation,
+    blueprint: &Blueprint<'_>,
+    command: &Command,
+    ready: impl FnOnce(),
+) -> Result<Infallible, Error> {
+    privileges::switch_account(foundation.account)?;
+    let mut rules = Rules::new(foundation.layers)?;
+    let root = begin_root(foundation, &mut rules)?;
+    finish_root(root, foundation, blueprint, &mut rules)?;
+    restrict_process(foundation)?;
+    restrict_files(foundation, command, &rules)?;
+    ready();
+    command::exec(command)
+}
+
+/// `None` without namespaces.
+fn begin_root<'a>(
+    foundation: &'a Foundation,
+    rules: &mut Rules,
+) -> Result<Option<Root<'a>>, Error> {
+    if foundation.layers.net_namespace {
+        namespaces::raise_loopback()?;
+    }
+    foundation.layers.namespaces.then(|| Root::begin(&foundation.view, rules)).transpose()
+}
+
+fn finish_root(
+    root: Option<Root<'_>>,
+    foundation: &Foundation,
+    blueprint: &Blueprint<'_>,
+    rules: &mut Rules,
+) -> Result<(), Error> {
+    debug!(grants = blueprint.view.grants().count(), "building the filesystem");
+    match root {
+        Some(root) => root.finish(blueprint, rules)?,
+        None => root::furnish_home(blueprint)?,
+    }
+    rules.complete(&blueprint.view, &foundation.keep_fds)
+}
+
+/// The steps that cannot be undone, and need no filesystem.
+fn restrict_process(foundation: &Foundation) -> Result<(), Error> {
+    debug!("dropping capabilities");
+    privileges::drop_all()?;
+    debug!(on = foundation.layers.seccomp, "applying seccomp");
+    seccomp::apply(foundation.layers)
+}
+
+/// Those that need it to be built.
+fn restrict_files(foundation: &Foundation, command: &Command, rules: &Rules) -> Result<(), Error> {
+    enter_workspace(command, foundation.account.uid)?;
+    debug!(abi = foundation.layers.landlock, "applying Landlock");
+    rules.apply()?;
+    descriptors::close_on_exec_but(&foundation.keep_fds)
+}
+
+/// Checked here because only now do we have the command's own rights.
+fn enter_workspace(command: &Command, uid: u32) -> Result<(), Error> {
+    if let Some(workspace) = command.writable.as_deref().map(Path::new)
+        && let Err(cause) = fs::access(workspace, fs::Access::WRITE_OK)
+    {
+        let fix = if uid == 0 { "pass its owner as --user" } else { "change its mode or owner" };
+        return Err(Error::setup(format!(
+            "cannot write the workspace {} as uid {uid}: {cause}; {fix}, or make it read-only with --read",
+            workspace.display()
+        )));
+    }
+    rustix::process::chdir(&command.cwd)
+        .step_at("start in", &command.cwd)
+        .map_err(|error| Error::setup(format!("{error}; name a folder in view with --chdir")))
+}

@@ -1,0 +1,54 @@
+//! What is known of a plan early on, and seldom changes after that.
+
+use std::collections::BTreeSet;
+use std::os::fd::RawFd;
+
+use super::caller::Account;
+use super::layers::Layers;
+use super::plan::Plan;
+use super::view::View;
+
+/// The launcher can build this while the rest is being planned.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Foundation {
+    /// The grants that every launch has, such as `/usr` and `/dev`.
+    pub view: View,
+    /// As in the plan.
+    pub layers: Layers,
+    /// As in the plan.
+    pub account: Account,
+    /// As in the plan.
+    pub keep_fds: BTreeSet<RawFd>,
+}
+
+impl Foundation {
+    /// Whether `plan` only adds to it. Under `--hide /opt`, for one, it does not.
+    pub fn carries(&self, plan: &Plan) -> bool {
+        let is_kept = self.view.grants().all(|grant| {
+            plan.view.get(&grant.path) == Some(grant)
+                && plan.view.parent_of(&grant.path) == self.view.parent_of(&grant.path)
+        });
+        let is_unpinned = |pin| self.view.get(&plan.view.parent_of(pin).path).is_none();
+        is_kept
+            && plan.view.pins().all(is_unpinned)
+            && (self.layers, self.account) == (plan.layers, plan.account)
+            && self.keep_fds == plan.keep_fds
+    }
+}
+
+impl Plan {
+    /// The least that carries it, with no grant but the root.
+    #[doc(hidden)]
+    pub fn bare_foundation(&self) -> Foundation {
+        let root = self.view.covering("/".as_ref());
+        let pins = self.view.pins().filter(|pin| self.view.parent_of(pin) == root);
+        let view = View::with_root(root.clone()).with_pins(pins.map(Into::into).collect());
+        Foundation {
+            view,
+            layers: self.layers,
+            account: self.account,
+            keep_fds: self.keep_fds.clone(),
+        }
+    }
+}
