@@ -54,7 +54,6 @@ impl<'a> Init<'a> {
             commands_end.send(&Message::Failed(error)).ok();
         })?;
         drop(commands_end);
-        process::run_beside(command);
         // In a group of its own, `kill 0` reaches nothing outside.
         setpgid(Some(command), Some(command)).step("make a process group")?;
         let needs_sentinel = has_terminal || !layers.pid_namespace;
