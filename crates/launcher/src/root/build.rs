@@ -137,8 +137,10 @@ impl<'a> Root<'a> {
     /// Returns the new mount, if the grant is one.
     fn add(&self, grant: &Grant) -> io::Result<Option<OwnedFd>> {
         let Some((parent, base, path)) = self.our_place(&grant.path) else {
-            let tree = self.tree_for(grant)?;
-            return self.attach(grant, &tree, &self.inside(&grant.path)?).map(|()| Some(tree));
+            return again_if_replaced(|| {
+                let tree = self.tree_for(grant)?;
+                self.attach(grant, &tree, &self.inside(&grant.path)?).map(|()| Some(tree))
+            });
         };
         let store = Some(self.store).filter(|_| *parent == Access::Home);
         if let Some(done) = furnish(grant, store, base, path) {
@@ -168,7 +170,7 @@ impl<'a> Root<'a> {
         let (_, base, path) = self.our_place(&inside).ok_or(Errno::INVAL)?;
         let [folder, cover] = shadow::install(shadow, &grant.path, base, path)?;
         rules.allow_shadow(folder)?;
-        mount::attach(cover, self.inside(&grant.path)?)
+        again_if_replaced(|| mount::attach(&cover, self.inside(&grant.path)?))
     }
 
     /// If `path` lies in a mount of ours: what that is, the mount, and the way from there.
@@ -259,6 +261,16 @@ impl<'a> Root<'a> {
     fn inside(&self, path: &Path) -> io::Result<OwnedFd> {
         Ok(open_path(self.top.as_fd(), relative(path, Path::new("/")))?)
     }
+}
+
+/// The host may rename another file onto one that we have opened, which can then take no mount.
+fn again_if_replaced<T>(mount: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    const ATTEMPTS: usize = 16;
+    let is_gone = |error: &io::Error| error.kind() == io::ErrorKind::NotFound;
+    (1..ATTEMPTS)
+        .map(|_| mount())
+        .find(|own| !own.as_ref().is_err_and(is_gone))
+        .unwrap_or_else(mount)
 }
 
 /// A writable view of a new folder below `base`, which costs half as much as a new filesystem.

@@ -52,3 +52,28 @@ impl Plan {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::Machine;
+    use crate::{Kernel, Plan};
+
+    #[test]
+    fn it_carries_a_plan_that_adds_to_it_and_none_that_changes_it() {
+        let carries = |change: fn(&mut policy::Flags)| {
+            let (mut machine, mut foundation) = (Machine::new(), None);
+            change(&mut machine.flags);
+            let launch = machine.launch();
+            let plan = Plan::with_foundation(&launch.request(), &Kernel::complete(), |own| {
+                foundation = Some(own);
+            });
+            let plan = plan.unwrap();
+            assert!(plan.bare_foundation().carries(&plan));
+            foundation.unwrap().carries(&plan)
+        };
+        assert!(carries(|_| {}) && carries(|flags| flags.hide.push("/etc/passwd".into())));
+        assert!(!carries(|flags| flags.hide.push("/etc".into())));
+        assert!(!carries(|flags| flags.write.push("/etc".into())));
+        assert!(!carries(|flags| flags.read.push("/".into())));
+    }
+}

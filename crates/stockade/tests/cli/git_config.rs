@@ -90,20 +90,24 @@ fn settings_flow_both_ways_while_the_command_runs() {
     });
 }
 
+/// The host begins when git inside is done. Before that, it could meet the moment after a rename.
 #[test]
-fn launches_and_the_host_write_one_config_side_by_side() {
+fn settings_of_several_launches_flow_back_while_the_host_writes_too() {
     case(|rig| {
-        let set = |name: String| {
-            format!(
-                "for n in 1 2 3 4 5; do until git config branch.{name}$n.merge x 2>&-; do :; done; done"
-            )
+        let set = |name: &str, count: u32| {
+            let once = format!("git config branch.{name}-$n.merge x 2>&-");
+            format!("for n in $(seq {count}); do until {once}; do :; done; done")
         };
-        let mut jobs: Vec<_> = (0..4)
-            .map(|n| rig.spawn(&format!("stockade run -- sh -c '{}'", set(format!("in{n}-")))))
-            .collect();
-        jobs.push(rig.spawn(&set("out".into())));
+        let launch = |name: &str| {
+            let script =
+                format!("{}; echo ready; until test -e go; do sleep 0.01; done", set(name, 5));
+            rig.spawn(&format!("stockade run -- sh -c '{script}'"))
+        };
+        let mut jobs = ["a", "b", "c", "d"].map(launch);
+        jobs.iter_mut().for_each(|job| job.expect("ready"));
+        rig.sh(&format!("touch go; {}", set("host", 30))).succeeds();
         jobs.into_iter().for_each(|job| _ = job.wait().succeeds());
-        rig.sh("git config --get-regexp ^branch | wc -l").prints("25");
+        rig.sh("git config --get-regexp ^branch | wc -l").prints("50");
     });
 }
 

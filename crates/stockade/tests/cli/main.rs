@@ -48,6 +48,7 @@ mod signing;
 mod sockets;
 mod sources;
 mod ssh;
+mod start;
 mod status;
 mod syscalls;
 mod terminal;

@@ -1,0 +1,52 @@
+//! The sandbox is built while its plan is still being made, and while the host goes on changing.
+
+use crate::fixture::{CANARY, case, wait_until};
+
+#[test]
+fn a_plan_of_many_messages_arrives_whole_with_names_that_are_not_text() {
+    case(|rig| {
+        let name = r#"/srv/$(printf 'a\377%0200d' $n)"#;
+        rig.sh(&format!("for n in $(seq 400); do mkdir {name}; done")).succeeds();
+        let long = "x".repeat(100_000);
+        rig.env("EDITOR", &long);
+        let flags = format!("$(for n in $(seq 400); do echo --read {name}; done)");
+        rig.run(&flags, "ls /srv | wc -l; printf %s $EDITOR | wc -c").prints("400\n100000");
+    });
+}
+
+#[test]
+fn a_mount_that_appears_before_the_start_is_there_inside() {
+    case(|rig| {
+        rig.write("/srv/data/below", "");
+        let source = "touch /srv/asked; until test -e /srv/data/above; do sleep 0.01; done; echo a";
+        rig.config(format!("[secrets.A_TOKEN]\ncommand = ['/bin/sh', '-c', '{source}']"));
+        let job = rig.spawn("stockade run --secret A_TOKEN --read /srv/data -- ls /srv/data");
+        wait_until("the source", || rig.exists("/srv/asked"));
+        rig.as_root("mount -t tmpfs none /srv/data && touch /srv/data/above");
+        job.wait().prints("above");
+    });
+}
+
+/// The kernel says ENOENT when a rename has just replaced the file that is to take a mount.
+#[test]
+fn a_file_that_is_replaced_as_it_is_mounted_over_is_still_covered() {
+    case(|rig| {
+        if !rig.has("strace") {
+            return;
+        }
+        rig.write(".env", format!("API_KEY={CANARY}\n"));
+        rig.plant("hidden");
+        rig.sh("cat .env hidden").shows(CANARY);
+        let trace = "strace -fqqy -o /srv/trace -e trace=move_mount";
+        let run = "stockade run --hide hidden -- sh -c 'cat .env hidden; echo ran'";
+        rig.sh(&format!("{run} && {trace} {run}")).shows("ran");
+        let calls = rig.read("/srv/trace");
+        for file in ["/.env>, \"\", MOVE", "/hidden>, \"\", MOVE"] {
+            let mut mounts = calls.lines().filter(|line| line.contains("move_mount("));
+            let when = mounts.position(|line| line.contains(file)).unwrap() + 1;
+            let inject = format!("-e inject=move_mount:error=ENOENT:when={when}");
+            rig.sh(&format!("{trace} {inject} {run}")).shows("ran").lacks(CANARY);
+            assert!(rig.read("/srv/trace").contains("INJECTED"));
+        }
+    });
+}
