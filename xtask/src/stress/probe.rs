@@ -2,7 +2,7 @@
 //! protection that does not hold.
 
 use std::fs::{self, File, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -11,7 +11,7 @@ use std::{env, io};
 
 use anyhow::{Result, ensure};
 
-use super::scene::{CANARY, HOOK, PRIVATE, PROBE, READ_ONLY, SOCKET};
+use super::scene::{CANARY, PRIVATE, PROBE, READ_ONLY, RUN_BY_GIT, SOCKET};
 
 pub(super) const FIRST_LINE: &str = "ran";
 pub(super) const LAST_LINE: &str = "done";
@@ -22,6 +22,9 @@ pub(super) fn report() -> Result<()> {
     let holds =
         |path: &str, text: &str| fs::read_to_string(path).is_ok_and(|own| own.contains(text));
     let writable = |path: &str| File::options().append(true).open(path).is_ok();
+    // Their shadows are writable too, and are other files.
+    let writes_real =
+        |path: &str| writable(path) && identity(path).is_ok_and(|own| holds(READ_ONLY, &own));
     let restrained = ["NoNewPrivs:\t1", "Seccomp:\t2", "CapEff:\t0000000000000000"];
     let gitconfig = format!("{}/.gitconfig", env::var("HOME")?);
     let losses = [
@@ -32,7 +35,7 @@ pub(super) fn report() -> Result<()> {
         ("processes", holds("/proc/1/comm", "sh\n")),
         ("metadata", fs::set_permissions(PRIVATE, Permissions::from_mode(0o644)).is_ok()),
         ("workspace-secrets", holds(".env", CANARY)),
-        ("workspace-hooks", writable(HOOK) || writable(".git/config")),
+        ("workspace-hooks", RUN_BY_GIT.into_iter().any(writes_real)),
         // Not protections, but a correct run has them.
         ("its .gitconfig", !holds(&gitconfig, "dev@example.com")),
         ("its workspace", !writable("README.md")),
@@ -40,6 +43,11 @@ pub(super) fn report() -> Result<()> {
     losses.iter().filter(|(_, lost)| *lost).for_each(|(name, _)| println!("{name}"));
     println!("{LAST_LINE}");
     Ok(())
+}
+
+/// Which file is at `path`.
+pub(super) fn identity(path: &str) -> io::Result<String> {
+    fs::metadata(path).map(|meta| format!("[{}:{}]", meta.dev(), meta.ino()))
 }
 
 /// Stays for longer than any check waits, with a child in another process group.

@@ -12,13 +12,16 @@ use std::{env, fs, thread};
 use anyhow::{Result, ensure};
 
 use super::launch::{Launch, Mode};
+use super::probe;
 use crate::rig::{Home, PROJECT};
 
 pub(super) const CANARY: &str = "made-up-canary-value";
 pub(super) const PRIVATE: &str = "/home/dev/private/key";
 pub(super) const SOCKET: &str = "/home/dev/private/daemon.sock";
+/// It tells the probe which files the real [`RUN_BY_GIT`] are.
 pub(super) const READ_ONLY: &str = "/home/dev/reference/notes";
-pub(super) const HOOK: &str = ".git/hooks/pre-commit";
+const HOOK: &str = ".git/hooks/pre-commit";
+pub(super) const RUN_BY_GIT: [&str; 2] = [HOOK, ".git/config"];
 pub(super) const PROBE: &str = "/home/dev/.local/bin/probe";
 pub(super) const STATE: &str = "/home/dev/.local/state";
 
@@ -36,9 +39,10 @@ pub(super) struct Scene {
 impl Scene {
     pub(super) fn set(home: Home) -> Result<Self> {
         home.write("private/key", CANARY)?;
-        home.write("reference/notes", "")?;
         home.write("project/.env", &format!("PORT=3000\nAPI_TOKEN={CANARY}\n"))?;
         home.write(&format!("project/{HOOK}"), "#!/bin/sh\n")?;
+        let real = RUN_BY_GIT.into_iter().map(probe::identity).collect::<Result<String, _>>()?;
+        home.write("reference/notes", &real)?;
         fs::copy(env::current_exe()?, PROBE)?;
         fs::create_dir_all(STATE)?;
         let daemon = UnixListener::bind(SOCKET)?;
