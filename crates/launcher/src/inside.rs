@@ -66,7 +66,7 @@ pub(crate) fn become_init(
         }
         // This fails if the parent is gone, and then nothing runs.
         channel.send(&Message::Ready)?;
-        signals.restore();
+        signals.restore()?;
         command::exec(&command)
     })?;
 

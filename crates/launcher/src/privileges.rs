@@ -4,8 +4,9 @@ use std::io;
 
 use caps::{CapSet, Capability};
 use plan::Account;
+use rustix::io::Errno;
 use rustix::process::{Gid, Uid};
-use rustix::thread;
+use rustix::thread::{self, CapabilitySet};
 
 use crate::error::{Error, Step};
 
@@ -31,12 +32,25 @@ pub(crate) fn drop_all() -> Result<(), Error> {
     // With this, no exec gives any back, whatever the bounding set says.
     thread::set_no_new_privs(true).step("set no_new_privs")?;
     let drop = || {
-        if caps::has_cap(None, CapSet::Effective, Capability::CAP_SETPCAP)? {
-            caps::all().into_iter().try_for_each(|own| caps::drop(None, CapSet::Bounding, own))?;
+        let may_bound = caps::has_cap(None, CapSet::Effective, Capability::CAP_SETPCAP);
+        if may_bound.map_err(io::Error::other)? {
+            empty_bounding_set()?;
         }
         // The effective and ambient sets go with these.
-        caps::clear(None, CapSet::Inheritable)?;
-        caps::clear(None, CapSet::Permitted)
+        [CapSet::Inheritable, CapSet::Permitted]
+            .into_iter()
+            .try_for_each(|set| caps::clear(None, set).map_err(io::Error::other))
     };
-    drop().map_err(io::Error::other).step("drop capabilities")
+    drop().step("drop capabilities")
+}
+
+/// By number until the kernel knows no more, so that one newer than any list of names goes too.
+fn empty_bounding_set() -> io::Result<()> {
+    for capability in (0..u64::BITS).map(|number| CapabilitySet::from_bits_retain(1 << number)) {
+        match thread::remove_capability_from_bounding_set(capability) {
+            Err(Errno::INVAL) => break,
+            result => result?,
+        }
+    }
+    Ok(())
 }

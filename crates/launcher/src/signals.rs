@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use libc::{c_int, sighandler_t};
 use nix::errno::Errno;
-use nix::sys::signal::{SigSet, SigmaskHow};
+use nix::sys::signal::{SigSet, SigmaskHow, sigprocmask};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use rustix::process::{DumpableBehavior, getpid, set_dumpable_behavior};
 
@@ -40,21 +40,21 @@ pub(crate) struct Blocked {
 impl Blocked {
     pub(crate) fn all() -> Result<Self, Error> {
         let callers_mask =
-            SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK).step("block signals")?;
+            change_mask(SigmaskHow::SIG_BLOCK, &SigSet::all()).step("block signals")?;
         // A caller that ignores SIGCHLD would leave us no exit status to collect.
         Ok(Self { callers_mask, callers_sigchld: dispose(libc::SIGCHLD, libc::SIG_DFL) })
     }
 
     /// Puts back what the caller had.
-    pub(crate) fn restore(&self) {
+    pub(crate) fn restore(&self) -> Result<(), Error> {
         dispose(libc::SIGCHLD, self.callers_sigchld);
-        self.callers_mask.thread_set_mask().ok();
+        change_mask(SigmaskHow::SIG_SETMASK, &self.callers_mask).map(drop).step("unblock signals")
     }
 }
 
 impl Drop for Blocked {
     fn drop(&mut self) {
-        self.restore();
+        self.restore().ok();
     }
 }
 
@@ -136,8 +136,8 @@ pub(crate) fn is_pending(signal: c_int) -> bool {
 /// Lets a pending `signal` have its default effect on this process, once.
 pub(crate) fn take_default_action(signal: c_int) {
     let before = dispose(signal, libc::SIG_DFL);
-    if let Ok(blocked) = set_of(&[signal]).thread_swap_mask(SigmaskHow::SIG_UNBLOCK) {
-        blocked.thread_set_mask().ok();
+    if let Ok(blocked) = change_mask(SigmaskHow::SIG_UNBLOCK, &set_of(&[signal])) {
+        change_mask(SigmaskHow::SIG_SETMASK, &blocked).ok();
     }
     dispose(signal, before);
 }
@@ -147,13 +147,19 @@ pub fn exit_like(status: ExitStatus) -> ! {
     if let Some(signal) = status.signal() {
         // A core dump of ours would hold the caller's variables.
         set_dumpable_behavior(DumpableBehavior::NotDumpable).ok();
-        SigSet::all().thread_block().ok();
+        change_mask(SigmaskHow::SIG_BLOCK, &SigSet::all()).ok();
         send(getpid().as_raw_pid(), signal);
         take_default_action(signal);
         // Pid 1 of a container cannot kill itself.
         process::exit(128 + signal);
     }
     process::exit(status.code().unwrap_or(1))
+}
+
+/// Changes this thread's mask, and returns the old one. `SigSet`'s own methods miss a failure.
+fn change_mask(how: SigmaskHow, set: &SigSet) -> nix::Result<SigSet> {
+    let mut old = SigSet::empty();
+    sigprocmask(how, Some(set), Some(&mut old)).map(|()| old)
 }
 
 /// Sets a disposition that is `SIG_DFL`, `SIG_IGN`, or one that this function returned.

@@ -26,8 +26,9 @@ pub fn run_filtered(
         let attached = streams.attach().and_then(|()| {
             set_parent_process_death_signal(Some(Signal::KILL)).step("tie the client to us")
         });
-        blocked.restore();
-        let failure = attached.and_then(|()| Err::<(), _>(command.exec()).step("run the engine"));
+        let failure = attached
+            .and_then(|()| blocked.restore())
+            .and_then(|()| Err::<(), _>(command.exec()).step("run the engine"));
         failure.map_err(|error| theirs.send(&Message::Failed(error))).ok();
     })?;
     drop(theirs);
