@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use policy::{Brokered, Network};
-use rustix::process::{Resource, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket, TcpStream, UdpSocket};
 use tokio::sync::{Semaphore, mpsc, watch};
 use tokio::time::{sleep, timeout};
@@ -94,9 +94,8 @@ impl Gateway {
 
     /// Call this only once the sandbox exists: it starts a thread.
     pub fn start(self, sockets: Sockets) -> io::Result<Running> {
-        let mut limit = getrlimit(Resource::Nofile);
-        limit.current = limit.maximum;
-        setrlimit(Resource::Nofile, limit).ok();
+        let files = Resource::RLIMIT_NOFILE;
+        getrlimit(files).and_then(|(_, most)| setrlimit(files, most, most)).ok();
 
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()

@@ -10,11 +10,11 @@ use std::io::{self, Read};
 use std::os::fd::{AsFd, OwnedFd, RawFd};
 use std::path::Path;
 
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use plan::{Access, Grant, Layers, View};
 use rustix::event::Timespec;
 use rustix::fs::{self, AtFlags, CWD, StatxAttributes, StatxFlags};
 use rustix::io::Errno;
-use rustix::process::{Resource, getrlimit, setrlimit};
 
 use super::mount::{self, NO_DEVICES, READ_ONLY};
 use super::watch::Watches;
@@ -68,9 +68,8 @@ impl<'a> Covers<'a> {
                 folder = above;
             }
         }
-        let mut limit = getrlimit(Resource::Nofile);
-        limit.current = limit.maximum;
-        setrlimit(Resource::Nofile, limit).ok();
+        let files = Resource::RLIMIT_NOFILE;
+        getrlimit(files).and_then(|(_, most)| setrlimit(files, most, most)).ok();
         Self { grants, folders, watches: Watches::default(), wanted: BTreeSet::new(), asked: None }
     }
 
