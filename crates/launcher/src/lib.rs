@@ -15,6 +15,7 @@ mod channel;
 mod command;
 mod deprecated;
 mod descriptors;
+mod dnotify;
 mod error;
 mod inside;
 mod landlock;

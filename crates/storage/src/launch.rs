@@ -69,15 +69,15 @@ impl Storage {
         Ok(storage)
     }
 
-    /// Whether `refresh` could have anything to do.
-    pub fn needs_refreshing(&self) -> bool {
-        !self.shadows.is_empty() || self.login.is_some()
+    /// The files and folders whose changes give `refresh` something to do.
+    pub fn watched(&self) -> Vec<PathBuf> {
+        self.shadows.paths().chain(self.login.iter().flat_map(SharedLogin::paths)).collect()
     }
 
-    /// While the command runs: brings the shadows and the login up to date, as far as it can.
-    pub fn refresh(&mut self, redactor: &Redactor) {
-        self.shadows.refresh(redactor);
-        self.login.iter().for_each(|login| _ = login.exchange(true));
+    /// While the command runs: brings the shadows and the login up to date. Returns false if that
+    /// must be tried again.
+    pub fn refresh(&mut self, redactor: &Redactor) -> bool {
+        self.shadows.refresh(redactor) & self.login.iter().all(|own| own.exchange(true).is_ok())
     }
 
     /// The same once it has ended. Returns what the user should hear of.

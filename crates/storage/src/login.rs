@@ -22,6 +22,12 @@ pub(crate) struct SharedLogin {
 }
 
 impl SharedLogin {
+    /// Each shared file, in both homes.
+    pub(crate) fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        let homes = [&self.entry, &self.login.entry].map(|entry| entry.join("home"));
+        self.login.files.keys().flat_map(move |file| homes.clone().map(|home| home.join(file)))
+    }
+
     /// While the agent runs, it may be rewriting a file of which only some keys are shared. So
     /// that one is only read.
     pub(crate) fn exchange(&self, is_running: bool) -> io::Result<()> {

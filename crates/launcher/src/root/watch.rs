@@ -1,19 +1,12 @@
-//! Watches folders for new names with dnotify. inotify would add about ten milliseconds to each
-//! exit, and has a small limit for each user.
+//! Init's dnotify watches, for new names in the folders that hold guarded files.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::path::Path;
 
-use rustix::fs::{self, CWD, OFlags, ResolveFlags};
+use rustix::fs;
 
-use crate::channel::F_SETSIG;
-use crate::error::checked;
-use crate::open::open_resolved;
-
-/// dnotify's `DN_CREATE`. It signals once, so that a busy folder cannot fill the queue of signals.
-const NEXT_NEW_NAME: libc::c_uint = 4;
+use crate::dnotify::{self, NEW_NAME};
 
 /// It says which folder has changed. If the queue is full, the kernel sends SIGIO instead.
 pub(crate) fn change_signal() -> libc::c_int {
@@ -42,12 +35,7 @@ impl<'a> Watches<'a> {
             return false;
         }
         watched.take().inspect(|old| _ = self.by_descriptor.remove(&old.as_raw_fd()));
-        match open_resolved(
-            CWD,
-            path,
-            OFlags::RDONLY | OFlags::DIRECTORY,
-            ResolveFlags::NO_SYMLINKS,
-        ) {
+        match dnotify::open_folder(path) {
             Ok(folder) => _ = self.by_descriptor.insert(watched.insert(folder).as_raw_fd(), path),
             Err(errno) => self.is_incomplete |= errno != rustix::io::Errno::NOENT,
         }
@@ -57,19 +45,11 @@ impl<'a> Watches<'a> {
     /// Asks for a signal at the next new name in `path`.
     pub(super) fn arm(&mut self, path: &Path) {
         let folder = self.folders.get(path).and_then(Option::as_ref);
-        self.is_incomplete |= folder.is_some_and(|folder| arm(folder).is_err());
+        self.is_incomplete |=
+            folder.is_some_and(|folder| dnotify::arm(folder, NEW_NAME, change_signal()).is_err());
     }
 
     pub(super) fn path_of(&self, descriptor: RawFd) -> Option<&'a Path> {
         self.by_descriptor.get(&descriptor).copied()
     }
-}
-
-fn arm(folder: &OwnedFd) -> io::Result<()> {
-    [(F_SETSIG, change_signal().cast_unsigned()), (libc::F_NOTIFY, NEXT_NEW_NAME)]
-        .into_iter()
-        .try_for_each(|(command, number)| {
-            // SAFETY: both commands take a number.
-            checked(unsafe { libc::fcntl(folder.as_raw_fd(), command, number) }).map(drop)
-        })
 }

@@ -4,7 +4,6 @@
 use std::fs::File;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
-use std::time::{Duration, Instant};
 
 use plan::{Grant, Plan};
 use policy::Redactor;
@@ -12,27 +11,20 @@ use rustix::event::Timespec;
 use rustix::fs::{MemfdFlags, memfd_create};
 use storage::{Kept, Storage};
 
+use super::alarm::Alarm;
 use crate::root;
-
-/// How often the shadows are compared with the real files. Each costs a few `stat` calls.
-const INTERVAL: Duration = Duration::from_millis(250);
 
 pub(crate) struct Copies {
     /// As init numbers them. Only those that need a read-only copy are kept.
     grants: Vec<Option<Grant>>,
     redactor: Redactor,
     pub(super) storage: Storage,
-    refreshed: Instant,
+    pub(super) alarm: Alarm,
 }
 
 impl Copies {
     pub(super) fn new(redactor: Redactor) -> Self {
-        Self {
-            grants: Vec::new(),
-            redactor,
-            storage: Storage::default(),
-            refreshed: Instant::now(),
-        }
+        Self { grants: Vec::new(), redactor, storage: Storage::default(), alarm: Alarm::new() }
     }
 
     pub(super) fn take_on(&mut self, plan: &Plan) {
@@ -43,18 +35,24 @@ impl Copies {
 
     /// Refreshes the shadows if that is due, and returns how long the parent may sleep.
     pub(super) fn keep_fresh(&mut self) -> Option<Timespec> {
-        if self.refreshed.elapsed() >= INTERVAL {
-            self.storage.refresh(&self.redactor);
-            self.refreshed = Instant::now();
+        if self.alarm.time_left()?.is_zero() {
+            self.refresh();
         }
-        let rest = INTERVAL.saturating_sub(self.refreshed.elapsed());
-        rest.try_into().ok().filter(|_| self.storage.needs_refreshing())
+        self.alarm.time_left()?.try_into().ok()
+    }
+
+    /// The alarm is set first, so that no change falls between the two.
+    fn refresh(&mut self) {
+        self.alarm.watch(&self.storage.watched());
+        if !self.storage.refresh(&self.redactor) {
+            self.alarm.ring_soon();
+        }
     }
 
     /// A memfd with the copy. A shadow needs none, and follows the new file instead.
     pub(super) fn make(&mut self, index: i32) -> Option<OwnedFd> {
         let Some(grant) = self.grants.get(usize::try_from(index).ok()?)? else {
-            self.storage.refresh(&self.redactor);
+            self.refresh();
             return None;
         };
         let contents = grant.fresh_copy(&self.redactor)?;

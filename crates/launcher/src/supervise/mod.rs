@@ -1,5 +1,6 @@
 //! The processes that wait for the command, so that it behaves as if the caller had started it.
 
+mod alarm;
 mod copies;
 mod init;
 mod keyboard;

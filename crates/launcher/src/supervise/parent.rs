@@ -14,6 +14,7 @@ use policy::Redactor;
 use rustix::process::{DumpableBehavior, Pid, getpgid, getpid, set_dumpable_behavior};
 use storage::{Kept, Storage};
 
+use super::alarm;
 use super::copies::Copies;
 use super::streams::Streams;
 use super::terminal::TerminalOwnership;
@@ -183,6 +184,7 @@ impl Running {
         match info.signal {
             _ if info.is_our_own() => {}
             SIGCHLD if info.code > 0 => {}
+            alarm::SIGNAL if info.code > 0 => self.copies.alarm.ring_soon(),
             // A neighbour in the pipeline needs the terminal back.
             SIGTTIN | SIGTTOU if self.terminal.is_lent() && info.is_from_terminal() => {
                 self.terminal.take_back();

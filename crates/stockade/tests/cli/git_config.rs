@@ -90,6 +90,25 @@ fn settings_flow_both_ways_while_the_command_runs() {
     });
 }
 
+/// The parent sleeps until a folder changes, or keeps a timer if there are too many to watch.
+#[test]
+fn changes_after_a_quiet_spell_flow_both_ways() {
+    for others in [0, 300] {
+        case(|rig| {
+            (0..others).for_each(|n| rig.write(&format!("{n}/.env"), format!("TOKEN={CANARY}")));
+            let script = "echo ready; until git config c.d; do sleep 0.05; done; \
+                sleep 1; git config user.name Inside; read done";
+            let mut job = rig.spawn(&format!("exec stockade run -- sh -c '{script}'"));
+            job.expect("ready");
+            rig.sh("sleep 1; printf '[c]\\nd = in place\\n' >> .git/config").succeeds();
+            job.expect("in place");
+            rig.sh("until git config --local user.name; do sleep 0.05; done").prints("Inside");
+            job.send("\n");
+            job.wait().succeeds();
+        });
+    }
+}
+
 /// The host begins when git inside is done. Before that, it could meet the moment after a rename.
 #[test]
 fn settings_of_several_launches_flow_back_while_the_host_writes_too() {

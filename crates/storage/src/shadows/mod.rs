@@ -68,13 +68,14 @@ impl Shadows {
         Ok(Self { all, owner })
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
-        self.all.is_empty()
+    pub(crate) fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        self.all.iter().flat_map(Watched::paths)
     }
 
-    /// A round for each that has changed on either side. One that fails is tried again next time.
-    pub(crate) fn refresh(&mut self, redactor: &Redactor) {
-        self.all.iter_mut().for_each(|own| _ = own.refresh(redactor, self.owner));
+    /// A round for each that has changed on either side. Returns false if one must be made again.
+    pub(crate) fn refresh(&mut self, redactor: &Redactor) -> bool {
+        let rounds = self.all.iter_mut().map(|own| own.refresh(redactor, self.owner));
+        rounds.filter(|round| !matches!(round, Ok(true))).count() == 0
     }
 
     /// The last round. Returns what stays inside and has not been named before.
@@ -158,8 +159,12 @@ impl Watched {
         Ok(is_finished)
     }
 
-    /// Of the real path, and then of the copy's folder and of each file on both sides.
     fn stamps(&self) -> Vec<Option<Stamp>> {
+        self.paths().iter().map(|path| stamp(path)).collect()
+    }
+
+    /// The real path, and then the copy's folder and each file on both sides.
+    fn paths(&self) -> Vec<PathBuf> {
         let (real, Some(shadow)) = (&self.grant.path, self.grant.shadow()) else {
             return Vec::new();
         };
@@ -171,7 +176,7 @@ impl Watched {
         if shadow.kind == ShadowKind::GitInfo {
             paths.push(copy.join("sparse-checkout"));
         }
-        paths.iter().map(|path: &PathBuf| stamp(path)).collect()
+        paths
     }
 }
 
