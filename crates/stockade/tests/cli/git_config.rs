@@ -1,6 +1,6 @@
 //! A repository's config inside: harmless settings flow back, and the others stay in the shadow.
 
-use crate::fixture::{CANARY, case};
+use crate::fixture::{CANARY, Caller, case, case_for_each};
 
 #[test]
 fn everyday_commands_that_write_the_config_work_and_print_nothing() {
@@ -93,20 +93,21 @@ fn settings_flow_both_ways_while_the_command_runs() {
 /// The parent sleeps until a folder changes, or keeps a timer if there are too many to watch.
 #[test]
 fn changes_after_a_quiet_spell_flow_both_ways() {
-    for others in [0, 300] {
-        case(|rig| {
-            (0..others).for_each(|n| rig.write(&format!("{n}/.env"), format!("TOKEN={CANARY}")));
-            let script = "echo ready; until git config c.d; do sleep 0.05; done; \
-                sleep 1; git config user.name Inside; read done";
-            let mut job = rig.spawn(&format!("exec stockade run -- sh -c '{script}'"));
-            job.expect("ready");
-            rig.sh("sleep 1; printf '[c]\\nd = in place\\n' >> .git/config").succeeds();
-            job.expect("in place");
-            rig.sh("until git config --local user.name; do sleep 0.05; done").prints("Inside");
-            job.send("\n");
-            job.wait().succeeds();
-        });
-    }
+    let counts = || vec!["0".into(), "300".into()];
+    case_for_each(&[Caller::User, Caller::Root], counts, |rig, others| {
+        for n in 0..others.parse().unwrap() {
+            rig.write(&format!("{n}/.env"), format!("TOKEN={CANARY}"));
+        }
+        let script = "echo ready; until git config c.d; do sleep 0.05; done; \
+            sleep 1; git config user.name Inside; read done";
+        let mut job = rig.spawn(&format!("exec stockade run -- sh -c '{script}'"));
+        job.expect("ready");
+        rig.sh("sleep 1; printf '[c]\\nd = in place\\n' >> .git/config").succeeds();
+        job.expect("in place");
+        rig.sh("until git config --local user.name; do sleep 0.05; done").prints("Inside");
+        job.send("\n");
+        job.wait().succeeds();
+    });
 }
 
 /// The host begins when git inside is done. Before that, it could meet the moment after a rename.
