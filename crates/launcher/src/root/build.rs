@@ -206,7 +206,10 @@ impl<'a> Root<'a> {
                 mount::create("devpts", &[("ptmxmode", "666"), ("mode", "620")], NO_EXEC)
             }
             Access::Hidden => mount::blank(&self.inside(path)?),
-            Access::Copy(contents) => copy::mountable(contents),
+            Access::Copy(contents) => match self.our_place(&copy::place_for(path)) {
+                Some((Access::Empty, base, place)) => copy::mountable_at(base, place, contents),
+                _ => copy::mountable(contents),
+            },
             Access::List | Access::Link(_) => Err(Errno::INVAL.into()),
         }
     }

@@ -4,8 +4,9 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use plan::internal::SHADOWS_INSIDE;
 use rustix::fs::{self, AtFlags, CWD, FileType, Mode, OFlags};
 use rustix::rand::{GetRandomFlags, getrandom};
 use sha1_smol::Sha1;
@@ -38,7 +39,6 @@ pub(super) fn update(
     contents: &[u8],
     keep_old: bool,
 ) -> io::Result<()> {
-    let digest = |bytes: &[u8]| Sha1::from(bytes).digest().to_string();
     let (note, current) =
         (Path::new(NOTES).join(digest(path.as_os_str().as_bytes())), digest(contents));
     let present = open_path(home, path)
@@ -57,7 +57,23 @@ pub(super) fn update(
     place::link(home, &note, Path::new(&current))
 }
 
-/// A read-only mount of one file with these contents.
+/// Where the sandbox keeps the copy that is mounted over the host's file at `path`.
+pub(super) fn place_for(path: &Path) -> PathBuf {
+    Path::new(SHADOWS_INSIDE).join(digest(path.as_os_str().as_bytes())).with_extension("copy")
+}
+
+/// A read-only mount of one file with these contents, which is written at `path` below `base`.
+pub(super) fn mountable_at(
+    base: BorrowedFd<'_>,
+    path: &Path,
+    contents: &[u8],
+) -> io::Result<OwnedFd> {
+    write(base, path, contents)?;
+    mount::clone(open_path(base, path)?, READ_ONLY | NO_DEVICES)
+}
+
+/// The same from a filesystem of its own. That is slower: to let go of one waits for every processor
+/// (an RCU grace period).
 pub(super) fn mountable(contents: &[u8]) -> io::Result<OwnedFd> {
     let stage = mount::tmpfs(0o700)?;
     create(stage.as_fd(), "copy", contents)?;
@@ -69,6 +85,10 @@ pub(super) fn mountable(contents: &[u8]) -> io::Result<OwnedFd> {
         let tree = clone();
         mount::detach(&stage).and(tree)
     })
+}
+
+fn digest(bytes: &[u8]) -> String {
+    Sha1::from(bytes).digest().to_string()
 }
 
 fn create(folder: BorrowedFd<'_>, name: &str, contents: &[u8]) -> io::Result<()> {
