@@ -58,8 +58,8 @@ pub(crate) fn creation_failure(cause: io::Error) -> Error {
     )
 }
 
-/// Moves a new `child` off our processor, where the kernel often queues it behind us. It may then
-/// run wherever we may.
+/// Moves `child` off our processor. The kernel often queues a process behind the one that made it
+/// or woke it, even while another processor is idle. It may then run wherever we may.
 pub(crate) fn run_beside(child: Pid) {
     let Ok(all) = sched_getaffinity(None) else { return };
     let mut others = all;

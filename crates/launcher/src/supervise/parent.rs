@@ -6,7 +6,6 @@ use std::os::fd::{OwnedFd, RawFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::sync::Arc;
-use std::thread;
 
 use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH};
 use plan::Plan;
@@ -125,16 +124,15 @@ impl Running {
     }
 
     /// Stands for the command until it and all that it started have ended, and then calls
-    /// `afterwards` with what stays in the shadows. Signals stay blocked, so that a late one cannot cut that short. An error says
-    /// why the command had to be killed.
+    /// `afterwards` with what stays in the shadows. Signals stay blocked, so that a late one cannot
+    /// cut that short. An error says why the command had to be killed.
     pub fn finish(mut self, afterwards: impl FnOnce(Vec<Kept>)) -> Result<ExitStatus, Error> {
         set_dumpable_behavior(DumpableBehavior::NotDumpable).ok();
         descriptors::release(&self.keep_fds);
         let status = self.relay();
         if status.is_ok() && self.streams.is_none() {
-            // Meanwhile init exits, and the kernel takes the mounts down. That is mostly a wait,
-            // so let it begin first.
-            thread::yield_now();
+            // Meanwhile init exits, and the kernel takes the mounts down.
+            process::run_beside(self.init);
             self.terminal.reclaim(self.command);
             afterwards(self.copies.settle());
             mem::forget(self.signals.take());
