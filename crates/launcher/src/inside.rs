@@ -1,7 +1,7 @@
 //! The launch inside the namespaces, step by step.
 //!
-//! Two processes work at any one time. While the parent plans, init builds the foundation. While
-//! init builds the rest, the command's process gives up its privileges.
+//! Three processes work side by side. While the parent plans, init builds the foundation, and the
+//! command's process gives up its privileges. Each then waits for the one before it.
 
 use std::convert::Infallible;
 use std::os::fd::AsRawFd;
@@ -54,8 +54,8 @@ pub(crate) fn become_init(
     // Both processes hold the one ruleset. Init adds the rules, and the command applies them.
     let mut rules = Rules::new(*layers)?;
     let init = Init::start(*layers, channel, has_terminal, |gate| {
-        let command: Command = gate.receive_value()?;
         restrict_process(foundation)?;
+        let command: Command = gate.receive_value()?;
         // With masked streams, this is another terminal than the parent's.
         let terminal = command.takes_terminal.then(Terminal::find).flatten();
         gate.expect_go()?;
@@ -72,9 +72,9 @@ pub(crate) fn become_init(
 
     let root = begin_root(foundation, &mut rules)?;
     let (blueprint, command): (Blueprint<'_>, Command) = channel.receive_value()?;
-    // By then the parent has made the private home and the shadows, and its processor is free.
-    channel.expect_go()?;
     init.instruct(&command);
+    // By then the parent has made the private home and the shadows.
+    channel.expect_go()?;
     finish_root(root, foundation, &blueprint, &mut rules)?;
     sockets::send_listeners(channel, &blueprint)?;
     init.release()?;
