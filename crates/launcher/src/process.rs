@@ -7,9 +7,10 @@ use std::process::ExitStatus;
 use std::time::Duration;
 use std::{env, io, ptr, thread};
 
+use nix::sched::sched_getcpu;
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, WaitOptions, waitpid};
-use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 use crate::error::{Error, Fault, checked};
 
@@ -61,9 +62,9 @@ pub(crate) fn creation_failure(cause: io::Error) -> Error {
 /// Moves `child` off our processor. The kernel often queues a process behind the one that made it
 /// or woke it, even while another processor is idle. It may then run wherever we may.
 pub(crate) fn run_beside(child: Pid) {
-    let Ok(all) = sched_getaffinity(None) else { return };
+    let (Ok(all), Ok(ours)) = (sched_getaffinity(None), sched_getcpu()) else { return };
     let mut others = all;
-    others.unset(sched_getcpu().min(CpuSet::MAX_CPU - 1));
+    others.unset(ours.min(CpuSet::MAX_CPU - 1));
     if sched_setaffinity(Some(child), &others).is_ok() {
         sched_setaffinity(Some(child), &all).ok();
     }
