@@ -108,6 +108,14 @@ impl Channel {
         retry_on_intr(send).map(drop).step("reach the other process")
     }
 
+    /// As `send`, to a process that may have ended. If it has, the next `receive` says why.
+    pub(crate) fn send_if_alive(&self, message: &Message) -> Result<(), Error> {
+        self.send(message).or_else(|error| match error.errno {
+            Some(Errno::PIPE | Errno::CONNRESET | Errno::CONNREFUSED) => Ok(()),
+            _ => Err(error),
+        })
+    }
+
     /// The next message and its sender, or `None` once the other end is closed.
     pub(crate) fn receive(&self) -> Result<Option<(Message, Option<Pid>)>, Error> {
         let mut bytes = [0; MAX_MESSAGE];
@@ -163,12 +171,12 @@ impl Channel {
         Ok(Some((message, sender)))
     }
 
-    /// Waits for the other end to read it, if it is large.
+    /// As `send_if_alive`. It waits for the other end to read a large value.
     pub(crate) fn send_value(&self, value: &impl Serialize) -> Result<(), Error> {
         let bytes = postcard::to_stdvec(value).map_err(io::Error::other).step("encode the plan")?;
         let pieces = bytes.chunks_exact(PIECE);
         let last = pieces.remainder();
-        pieces.chain([last]).try_for_each(|piece| self.send(&Message::Piece(piece.into())))
+        pieces.chain([last]).try_for_each(|piece| self.send_if_alive(&Message::Piece(piece.into())))
     }
 
     pub(crate) fn receive_value<T: DeserializeOwned>(&self) -> Result<T, Error> {

@@ -41,7 +41,7 @@ fn not_executable(path: &Path, cause: &io::Error) -> Error {
         Some(libc::ENOENT) => (Fault::NotFound, "; its interpreter was not found"),
         Some(libc::ENOEXEC) => (Fault::NotExecutable, "; give it a #! line"),
         Some(libc::EACCES) => {
-            (Fault::NotExecutable, "; it must be a file in view with its x bit set")
+            (Fault::NotExecutable, "; it and its interpreter must be in view, with the x bit set")
         }
         _ => (Fault::NotExecutable, ""),
     };

@@ -16,6 +16,7 @@ use crate::blueprint::{Blueprint, Command};
 use crate::channel::{Channel, Message};
 use crate::error::{Error, Step};
 use crate::landlock::Rules;
+use crate::processors::Processors;
 use crate::root::{self, Root};
 use crate::signals::Blocked;
 use crate::supervise::{Init, Streams, Terminal};
@@ -27,6 +28,7 @@ pub(crate) struct InitHandles<'a> {
     pub(crate) channel: &'a Channel,
     pub(crate) streams: Option<&'a Streams>,
     pub(crate) signals: &'a Blocked,
+    pub(crate) processors: Processors,
     pub(crate) has_terminal: bool,
 }
 
@@ -34,7 +36,7 @@ pub(crate) fn become_init(
     foundation: &Foundation,
     handles: InitHandles<'_>,
 ) -> Result<Infallible, Error> {
-    let InitHandles { channel, streams, signals, has_terminal } = handles;
+    let InitHandles { channel, streams, signals, processors, has_terminal } = handles;
     let Foundation { layers, account, keep_fds, .. } = foundation;
     streams.map_or(Ok(()), Streams::attach)?;
     // The parent's end of the channel must close here, or init would never see the parent die.
@@ -50,10 +52,13 @@ pub(crate) fn become_init(
     // Init's memory is a copy of the parent's, with all of the caller's variables.
     process::wipe_arguments();
     set_dumpable_behavior(DumpableBehavior::NotDumpable).step("close init's memory")?;
+    // `pivot_root` takes along a process that stands in the old root, and no other.
+    rustix::process::chdir("/").step("leave the current folder")?;
 
     // Both processes hold the one ruleset. Init adds the rules, and the command applies them.
     let mut rules = Rules::new(*layers)?;
     let init = Init::start(*layers, channel, has_terminal, |gate| {
+        processors.restore()?;
         restrict_process(foundation)?;
         let command: Command = gate.receive_value()?;
         // With masked streams, this is another terminal than the parent's.
@@ -72,7 +77,7 @@ pub(crate) fn become_init(
 
     let root = begin_root(foundation, &mut rules)?;
     let (blueprint, command): (Blueprint<'_>, Command) = channel.receive_value()?;
-    init.instruct(&command);
+    init.instruct(&command)?;
     // By then the parent has made the private home and the shadows.
     channel.expect_go()?;
     finish_root(root, foundation, &blueprint, &mut rules)?;

@@ -14,6 +14,7 @@ use crate::blueprint::{Blueprint, Command};
 use crate::channel::{Channel, Message};
 use crate::error::{Error, Step};
 use crate::inside::{self, InitHandles};
+use crate::processors::Processors;
 use crate::signals::Blocked;
 use crate::supervise::{Filter, Running, Streams, TerminalOwnership};
 use crate::{descriptors, namespaces, process};
@@ -63,6 +64,7 @@ impl Begun {
             channel: &child_end,
             streams: streams.as_ref(),
             signals: &signals,
+            processors: Processors::ours(),
             has_terminal: terminal.has_terminal() || terminal.is_by_keyboard(),
         };
         debug!(?layers, "cloning");
@@ -70,7 +72,7 @@ impl Begun {
             let Err(error) = inside::become_init(&foundation, handles);
             child_end.send(&Message::Failed(error)).ok();
         })?;
-        process::run_beside(init);
+        handles.processors.run_beside(init);
         drop(child_end);
 
         let running = Running::new(init, parent_end, terminal, streams, redactor);
@@ -95,10 +97,9 @@ impl Begun {
         let mut running = self.running;
         running.take_on(plan, Blocked::all()?);
         let command = Command::of(plan, environment, running.lends_terminal_at_once());
-        // If init has failed already, it has said why.
-        running.channel().send_value(&(Blueprint::of(plan), command)).ok();
+        running.channel().send_value(&(Blueprint::of(plan), command))?;
         running.keep(Storage::prepare(plan)?);
-        running.send(&Message::Go).ok();
+        running.send(&Message::Go)?;
         running.until_started()
     }
 }

@@ -26,6 +26,7 @@ mod outside;
 mod privileges;
 mod probe;
 mod process;
+mod processors;
 mod root;
 mod seccomp;
 mod signals;
@@ -36,6 +37,8 @@ pub use deprecated::*;
 pub use descriptors::take_inherited;
 pub use error::{Error, Fault};
 pub use launch::{Begun, exec, start};
+#[doc(hidden)]
+pub use outside::end_with_us;
 pub use outside::{
     RefusedCall, defer_interruptions, enter, interruption, resolve_without_modules, run_filtered,
 };

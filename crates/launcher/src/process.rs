@@ -7,10 +7,8 @@ use std::process::ExitStatus;
 use std::time::Duration;
 use std::{env, io, ptr, thread};
 
-use nix::sched::sched_getcpu;
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, WaitOptions, waitpid};
-use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 use crate::error::{Error, Fault, checked};
 
@@ -57,17 +55,6 @@ pub(crate) fn creation_failure(cause: io::Error) -> Error {
     Error::setup(
         "cannot create namespaces: there are too many; end some sandboxes, raise the user.max_*_namespaces sysctls, or accept a weaker sandbox with --without namespaces",
     )
-}
-
-/// Moves `child` off our processor. The kernel often queues a process behind the one that made it
-/// or woke it, even while another processor is idle. It may then run wherever we may.
-pub(crate) fn run_beside(child: Pid) {
-    let (Ok(all), Ok(ours)) = (sched_getaffinity(None), sched_getcpu()) else { return };
-    let mut others = all;
-    others.unset(ours.min(CpuSet::MAX_CPU - 1));
-    if sched_setaffinity(Some(child), &others).is_ok() {
-        sched_setaffinity(Some(child), &all).ok();
-    }
 }
 
 /// Ends a copy without running the original's exit handlers.

@@ -92,6 +92,7 @@ fn run(words: &[String], timeout: Duration, outside: &Outside<'_>) -> Result<Vec
     if File::open("/dev/tty").is_err() {
         command.process_group(0);
     }
+    launcher::end_with_us(&mut command);
     let mut child = command.spawn().with_context(|| format!("cannot start `{name}`"))?;
     let output = collect(&mut child, Instant::now() + timeout);
     if output.is_err() && matches!(child.try_wait(), Ok(None)) {

@@ -2,12 +2,14 @@
 
 mod client;
 mod entry;
+mod helper;
 mod interruptions;
 mod refused_call;
 mod resolver;
 
 pub use client::run_filtered;
 pub use entry::enter;
+pub use helper::end_with_us;
 pub use interruptions::{defer_interruptions, interruption};
 pub use refused_call::RefusedCall;
 pub use resolver::resolve_without_modules;

@@ -59,7 +59,7 @@ pub(super) fn update(
 
 /// Where the sandbox keeps the copy that is mounted over the host's file at `path`.
 pub(super) fn place_for(path: &Path) -> PathBuf {
-    Path::new(SHADOWS_INSIDE).join(digest(path.as_os_str().as_bytes())).with_extension("copy")
+    Path::new(SHADOWS_INSIDE).join("copies").join(digest(path.as_os_str().as_bytes()))
 }
 
 /// A read-only mount of one file with these contents, which is written at `path` below `base`.
@@ -69,6 +69,8 @@ pub(super) fn mountable_at(
     contents: &[u8],
 ) -> io::Result<OwnedFd> {
     write(base, path, contents)?;
+    // This second name must not lead around the modes of the real file's folders.
+    fs::chmodat(base, path.parent().unwrap_or(path), Mode::empty(), AtFlags::empty())?;
     mount::clone(open_path(base, path)?, READ_ONLY | NO_DEVICES)
 }
 

@@ -54,22 +54,22 @@ impl<'a> Init<'a> {
             commands_end.send(&Message::Failed(error)).ok();
         })?;
         drop(commands_end);
+        let mut init = Self { layers, channel, command, gate, sentinel: None, children };
         // In a group of its own, `kill 0` reaches nothing outside.
         setpgid(Some(command), Some(command)).step("make a process group")?;
         let needs_sentinel = has_terminal || !layers.pid_namespace;
-        let sentinel = needs_sentinel.then(|| Sentinel::start(channel, command)).transpose()?;
-        Ok(Self { layers, channel, command, gate, sentinel, children })
+        init.sentinel = needs_sentinel.then(|| Sentinel::start(channel, command)).transpose()?;
+        Ok(init)
     }
 
     /// If its process has failed already, `release` says why.
-    pub(crate) fn instruct(&self, command: &Command) {
-        self.gate.send_value(command).ok();
+    pub(crate) fn instruct(&self, command: &Command) -> Result<(), Error> {
+        self.gate.send_value(command)
     }
 
     /// Lets the command start, and returns when it has made its exec.
     pub(crate) fn release(&self) -> Result<(), Error> {
-        // If it has failed already, it has said why.
-        self.gate.send(&Message::Go).ok();
+        self.gate.send_if_alive(&Message::Go)?;
         match self.gate.receive()? {
             Some((Message::Failed(error), _)) => Err(error),
             _ => Ok(()),
@@ -77,8 +77,8 @@ impl<'a> Init<'a> {
     }
 
     pub(crate) fn serve(self, view: &View) -> ! {
-        self.channel.send(&Message::Started).ok();
-        let status = self.settle(view).and_then(|covers| self.relay(covers));
+        let settled = self.channel.send(&Message::Started).and_then(|()| self.settle(view));
+        let status = settled.and_then(|covers| self.relay(covers));
         self.sentinel.as_ref().inspect(|sentinel| sentinel.finish());
         self.kill_descendants();
         if let Some(status) = status.transpose() {
@@ -178,5 +178,12 @@ impl<'a> Init<'a> {
                 return;
             }
         }
+    }
+}
+
+/// A start that fails leaves no orphan for the caller to reap.
+impl Drop for Init<'_> {
+    fn drop(&mut self) {
+        self.kill_descendants();
     }
 }

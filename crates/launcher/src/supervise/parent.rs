@@ -20,6 +20,7 @@ use super::terminal::TerminalOwnership;
 use super::wakeup::{self, Wakeup};
 use crate::channel::{Channel, Message};
 use crate::error::Error;
+use crate::processors::Processors;
 use crate::signals::{self, Blocked, SignalInfo, SignalQueue};
 use crate::sockets::SocketChannel;
 use crate::{descriptors, process};
@@ -84,7 +85,7 @@ impl Running {
     }
 
     pub(crate) fn send(&self, message: &Message) -> Result<(), Error> {
-        self.channel.send(message)
+        self.channel.send_if_alive(message)
     }
 
     pub(crate) fn until_started(mut self) -> Result<Self, Error> {
@@ -132,7 +133,7 @@ impl Running {
         let status = self.relay();
         if status.is_ok() && self.streams.is_none() {
             // Meanwhile init exits, and the kernel takes the mounts down.
-            process::run_beside(self.init);
+            Processors::ours().run_beside(self.init);
             self.terminal.reclaim(self.command);
             afterwards(self.copies.settle());
             mem::forget(self.signals.take());
@@ -161,10 +162,9 @@ impl Running {
             match self.channel.receive()? {
                 Some((Message::Exited(status), _)) => return Ok(status),
                 Some((Message::Failed(error), _)) => return Err(error),
-                // If init is gone, its last word is still to be read.
                 Some((Message::WantCopy(index), _)) => {
                     let copy = self.copies.make(index);
-                    self.send(&Message::Copy(copy)).ok();
+                    self.send(&Message::Copy(copy))?;
                 }
                 Some((Message::Stopped(signal), _)) => self.on_stop(signal),
                 Some((Message::Typed(signal), _)) => self.on_typed(signal),

@@ -58,7 +58,7 @@ impl<'a> Outside<'a> {
         Err(Error::path(
             "run",
             Path::new(name),
-            "it is not on PATH outside the writable grants of this and earlier launches; install it, or give its full path",
+            "it is not on PATH outside the writable grants of this and earlier launches; install it, give its full path, or trust its folder again with `stockade clean --forget`",
         ))
     }
 

@@ -27,6 +27,26 @@ fn a_failure_that_may_pass_never_leads_to_a_weaker_sandbox() {
     });
 }
 
+#[test]
+fn a_message_that_cannot_be_sent_ends_the_launch_and_says_why() {
+    case(|rig| {
+        if !rig.has("strace") {
+            return;
+        }
+        let run = |tracing: &str, when: u32| {
+            let inject = format!("-e inject=sendmsg:error=ENOBUFS:when={when}");
+            rig.sh(&format!("strace {tracing} -o /dev/null {inject} stockade run -- echo it ran"))
+        };
+        // The parent's two messages, and then init's second one to the command's process too.
+        for (tracing, when) in [("-qq", 1), ("-qq", 2), ("-fqq", 2)] {
+            run(tracing, when).exits(125).lacks("it ran").says(&["No buffer space"]);
+        }
+        // Init's word that the command has started.
+        run("-fqq", 3).fails().says(&["No buffer space"]);
+        run("-fqq", 100).prints("it ran");
+    });
+}
+
 /// The sandbox's init: the only child of the process that the test started.
 fn init_of(job: &Job) -> Pid {
     let children = fs::read_to_string(format!("/proc/{0}/task/{0}/children", job.pid())).unwrap();

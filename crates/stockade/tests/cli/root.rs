@@ -121,3 +121,16 @@ fn user_is_refused_to_an_ordinary_caller() {
         rig.refuses("--user 77:77", &["--user", "root"]);
     });
 }
+
+#[test]
+fn a_copy_is_no_way_around_a_folder_that_is_closed_to_the_user() {
+    case_as(&[Caller::Root], |rig| {
+        rig.write("/etc/ssh/ssh_config", "Include /etc/ssh/closed/a.conf\n");
+        rig.write("/etc/ssh/closed/a.conf", "# for root alone\n");
+        let flags = format!("--without landlock --user {USER} --read .");
+        let search = "grep -rh 'for root' /etc/ssh /run/stockade; echo ran";
+        rig.run(&flags, search).shows("for root alone");
+        rig.sh("chmod 700 /etc/ssh/closed").succeeds();
+        rig.run(&flags, search).shows("ran").lacks("for root alone");
+    });
+}

@@ -1,7 +1,9 @@
 //! Where the values under `[secrets]` come from.
 
+use rustix::process::Signal;
+
 use crate::container::{install, install_engine};
-use crate::fixture::{CANARY, Rig, WORKSPACE, case};
+use crate::fixture::{CANARY, Rig, WORKSPACE, case, wait_until};
 
 const SELECT: &str = "--secret STORED";
 
@@ -120,5 +122,19 @@ fn a_sources_command_is_never_taken_from_the_workspace() {
         }
         assert!(!rig.exists("/srv/planted"));
         rig.sh("vault").prints("planted");
+    });
+}
+
+#[test]
+fn a_command_does_not_outlive_a_launch_that_is_cancelled() {
+    case(|rig| {
+        let script =
+            "trap \"touch /srv/told; exit\" TERM; touch /srv/asked; while sleep 0.01; do :; done";
+        declare(rig, &format!("command = ['/bin/sh', '-c', '{script}']"));
+        let job = rig.spawn(&format!("exec stockade run {SELECT} -- echo it ran"));
+        wait_until("the source", || rig.exists("/srv/asked"));
+        job.signal(Signal::KILL);
+        wait_until("its end", || rig.exists("/srv/told"));
+        job.wait().lacks("it ran");
     });
 }

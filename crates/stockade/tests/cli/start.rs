@@ -50,3 +50,45 @@ fn a_file_that_is_replaced_as_it_is_mounted_over_is_still_covered() {
         assert!(survived >= [".env", ".git/config", "hidden"].len(), "{survived} of {mounts}");
     });
 }
+
+#[test]
+fn the_command_keeps_every_processor_however_long_the_parent_pauses() {
+    case(|rig| {
+        let all = rig.sh("nproc").stdout();
+        if !rig.has("strace") || !rig.can(all.trim() != "1", "there is only one processor") {
+            return;
+        }
+        let pause = "-e inject=sched_setaffinity:delay_enter=200000:when=2";
+        rig.sh(&format!("strace -qq -o /dev/null {pause} stockade run -- nproc"))
+            .prints(all.trim());
+    });
+}
+
+#[test]
+fn a_start_that_fails_or_begins_again_leaves_no_orphan() {
+    const ADOPT: &str = "
+import ctypes, os, subprocess, sys
+ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)  # PR_SET_CHILD_SUBREAPER
+status = subprocess.run(sys.argv[1:]).returncode
+try:
+    os.wait()
+    print(status, 'orphans')
+except ChildProcessError:
+    print(status, 'none')";
+    case(|rig| {
+        if !rig.has("python3") || !rig.has_landlock(2) {
+            return;
+        }
+        rig.write("adopt.py", ADOPT);
+        rig.sh("python3 adopt.py sh -c 'sleep 0.1 &'").prints("0 orphans");
+        for (arguments, status) in [
+            ("--without proc --read /nonexistent -- true", 125),
+            ("--without proc --hide /sys -- true", 0),
+            ("--without proc -- nosuch", 127),
+            ("--without namespaces -- nosuch", 127),
+        ] {
+            rig.sh(&format!("python3 adopt.py stockade run {arguments}"))
+                .prints(&format!("{status} none"));
+        }
+    });
+}
