@@ -18,7 +18,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::address::{Scope, scope};
 use crate::error::Error;
-use crate::refusals::Refusals;
+use crate::refusals::{Refusals, Traffic};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -94,7 +94,8 @@ impl Dialer {
                 None => Ok((first_to_answer(permitted).await?, Bytes::new())),
             }
         };
-        timeout(CONNECT_TIMEOUT, attempt).await?
+        let dialled = timeout(CONNECT_TIMEOUT, attempt).await?;
+        dialled.inspect(|_| self.refusals.tell(Traffic::Connected(name.as_str(), port)))
     }
 }
 

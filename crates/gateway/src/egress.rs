@@ -11,6 +11,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
+use crate::refusals::Traffic;
 use crate::relay::Busy;
 use crate::state::State;
 use crate::{broker, relay};
@@ -27,6 +28,7 @@ pub(crate) async fn handle(mut client: TcpStream, state: Arc<State>, busy: Busy)
     let port = dialled.port();
     if dialled.ip().is_loopback() && state.network.host_ports.contains(&port) {
         let server = TcpStream::connect(&LOOPBACKS.map(|ip| SocketAddr::new(ip, port))[..]).await?;
+        state.refusals.tell(Traffic::Connected("localhost", port));
         return relay::both_ways(client, server, busy).await;
     }
     let Some(name) = state.stand_ins.name_at(*dialled.ip()) else { return Ok(()) };

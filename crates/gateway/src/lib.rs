@@ -26,5 +26,5 @@ mod state;
 
 pub use authority::Authority;
 pub use error::Error;
-pub use refusals::Refusal;
+pub use refusals::{Refusal, Traffic};
 pub use serve::{Gateway, Running, Sockets};

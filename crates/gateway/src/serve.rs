@@ -19,7 +19,7 @@ use crate::dial::Dialer;
 use crate::dns;
 use crate::egress::{self, LOOPBACKS};
 use crate::error::Error;
-use crate::refusals::{Refusal, Refusals};
+use crate::refusals::{Refusal, Refusals, Traffic};
 use crate::relay::{self, Busy};
 use crate::stand_ins::StandIns;
 use crate::state::State;
@@ -90,6 +90,11 @@ impl Gateway {
         let stand_ins = StandIns::new(&network);
         let state = Arc::new(State { network, stand_ins, refusals, dialer, broker });
         Ok(Self { state, published })
+    }
+
+    /// Has `observer` called with all that it does. That must not block. Only the first counts.
+    pub fn observe(&self, observer: impl Fn(Traffic<'_>) + Send + Sync + 'static) {
+        self.state.refusals.observer.get_or_init(|| Box::new(observer));
     }
 
     /// Call this only once the sandbox exists: it starts a thread.

@@ -58,16 +58,18 @@ impl<'a> Blueprint<'a> {
 
 impl Command {
     pub(crate) fn of(plan: &Plan, environment: &Environment, takes_terminal: bool) -> Self {
+        let is_writable = plan.view.covering(&plan.workspace).access == Access::Write;
+        Self {
+            writable: is_writable.then(|| plan.workspace.clone().into()),
+            takes_terminal,
+            ..Self::new(plan.command.clone(), environment, plan.cwd.clone())
+        }
+    }
+
+    pub(crate) fn new(words: Vec<OsString>, environment: &Environment, cwd: PathBuf) -> Self {
         let variables = environment.iter().map(|(name, value)| {
             OsString::from_vec([name.as_encoded_bytes(), value.expose()].join(&b'='))
         });
-        let is_writable = plan.view.covering(&plan.workspace).access == Access::Write;
-        Self {
-            words: plan.command.clone(),
-            variables: variables.collect(),
-            cwd: plan.cwd.clone(),
-            writable: is_writable.then(|| plan.workspace.clone().into()),
-            takes_terminal,
-        }
+        Self { words, variables: variables.collect(), cwd, writable: None, takes_terminal: false }
     }
 }

@@ -10,6 +10,12 @@ use crate::blueprint::Command;
 use crate::error::{Error, Fault, Step};
 use crate::signals;
 
+pub(crate) fn enter_folder(command: &Command) -> Result<(), Error> {
+    rustix::process::chdir(&command.cwd)
+        .step_at("start in", &command.cwd)
+        .map_err(|error| Error::setup(format!("{error}; name a folder in view with --chdir")))
+}
+
 /// Unlike `execvp`, this never falls back to a shell.
 pub(crate) fn exec(command: &Command) -> Result<Infallible, Error> {
     let name = command.words.first().ok_or_else(|| Error::setup("there is no command to run"))?;

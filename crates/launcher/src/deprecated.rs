@@ -51,7 +51,7 @@ impl Running {
     /// Stands for the command until it has ended, and then calls `afterwards`.
     #[deprecated(note = "use `finish`, which says why the command had to be killed")]
     pub fn wait(self, afterwards: impl FnOnce()) -> ExitStatus {
-        self.finish(|_| afterwards()).unwrap_or(ExitStatus::from_raw(libc::SIGKILL))
+        self.finish(|_, _| afterwards()).unwrap_or(ExitStatus::from_raw(libc::SIGKILL))
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::os::fd::{AsFd, BorrowedFd, FromRawFd, RawFd};
 
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::{Errno, FdFlags};
@@ -22,10 +23,17 @@ pub(crate) fn inherited(fd: RawFd) -> Option<BorrowedFd<'static>> {
 
 /// Takes an inherited descriptor above 2 to write to. The command will not get it.
 pub fn take_inherited(fd: RawFd) -> Option<File> {
+    take_unless(fd, OFlags::RDONLY)
+}
+
+/// The same, to read from.
+pub fn take_inherited_input(fd: RawFd) -> Option<File> {
+    take_unless(fd, OFlags::WRONLY)
+}
+
+fn take_unless(fd: RawFd, wrong_mode: OFlags) -> Option<File> {
     let open = inherited(fd).filter(|_| fd > 2)?;
-    rustix::fs::fcntl_getfl(open)
-        .ok()
-        .filter(|flags| flags.intersects(OFlags::WRONLY | OFlags::RDWR))?;
+    rustix::fs::fcntl_getfl(open).ok().filter(|flags| *flags & OFlags::RWMODE != wrong_mode)?;
     rustix::io::fcntl_setfd(open, FdFlags::CLOEXEC).ok()?;
     // SAFETY: nothing owned it, and now that it is close-on-exec it cannot be taken twice.
     Some(unsafe { File::from_raw_fd(fd) })
@@ -39,15 +47,27 @@ pub(crate) fn passed(kept: &BTreeSet<RawFd>) -> impl Iterator<Item = RawFd> {
 pub(crate) fn check(kept: &BTreeSet<RawFd>) -> Result<(), Error> {
     for fd in passed(kept) {
         let refuse = |why: &str| Error::setup(format!("cannot keep descriptor {fd}: {why}"));
-        let open = inherited(fd)
-            .ok_or_else(|| refuse("it is not open, or is the --status-fd; drop --keep-fd"))?;
-        if is_folder(open).step("examine a descriptor")? {
-            return Err(refuse(
-                "from a folder, `..` leads to the whole host; use --read or --write",
-            ));
-        }
+        let open = inherited(fd).ok_or_else(|| {
+            refuse("it is not open, or is the --status-fd or --secrets-fd; drop --keep-fd")
+        })?;
+        refuse_folder(open, fd)?;
     }
     Ok(())
+}
+
+/// For a file that the command would have as descriptor `number`.
+pub(crate) fn refuse_folder(file: impl AsFd, number: RawFd) -> Result<(), Error> {
+    if is_folder(file).step("examine a descriptor")? {
+        let why = "from a folder, `..` leads to the whole host; use --read or --write";
+        return Err(Error::setup(format!("cannot keep descriptor {number}: {why}")));
+    }
+    Ok(())
+}
+
+/// For a process that needs many.
+pub(crate) fn raise_limit() {
+    let files = Resource::RLIMIT_NOFILE;
+    getrlimit(files).and_then(|(_, most)| setrlimit(files, most, most)).ok();
 }
 
 /// Lets go of the command's streams, so that their other ends see exactly when it closes them.

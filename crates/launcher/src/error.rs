@@ -13,6 +13,7 @@ pub struct Error {
     /// What the kernel said, if it was the kernel.
     pub(crate) errno: Option<Errno>,
     pub(crate) message: String,
+    pub(crate) is_of_cgroup: bool,
 }
 
 /// Whose failure it is.
@@ -32,6 +33,11 @@ impl Error {
         self.fault
     }
 
+    /// Whether the plan's cgroup could not be made, so that a plan without one may do.
+    pub fn is_of_cgroup(&self) -> bool {
+        self.is_of_cgroup
+    }
+
     /// Adds what to do about a command that could not start. Other failures stay as they are.
     pub fn advise(mut self, advice: impl FnOnce() -> Option<String>) -> Self {
         if self.fault != Fault::Setup
@@ -43,7 +49,7 @@ impl Error {
     }
 
     pub(crate) fn setup(message: impl Into<String>) -> Self {
-        Self { fault: Fault::Setup, errno: None, message: message.into() }
+        Self { fault: Fault::Setup, errno: None, message: message.into(), is_of_cgroup: false }
     }
 
     pub(crate) fn of(action: &str, cause: &io::Error) -> Self {

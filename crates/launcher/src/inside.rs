@@ -4,7 +4,7 @@
 //! command's process gives up its privileges. Each then waits for the one before it.
 
 use std::convert::Infallible;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::Path;
 
 use plan::internal::Foundation;
@@ -15,7 +15,9 @@ use tracing::debug;
 use crate::blueprint::{Blueprint, Command};
 use crate::channel::{Channel, Message};
 use crate::error::{Error, Step};
-use crate::landlock::Rules;
+use crate::landlock::{self, Rules};
+use crate::limits::{self, Watch};
+use crate::named::spawner::{self, Spawner};
 use crate::processors::Processors;
 use crate::root::{self, Root};
 use crate::signals::Blocked;
@@ -26,21 +28,35 @@ use crate::{command, descriptors, namespaces, privileges, process, seccomp, sock
 #[derive(Clone, Copy)]
 pub(crate) struct InitHandles<'a> {
     pub(crate) channel: &'a Channel,
+    /// On which later commands come, if the sandbox takes any.
+    pub(crate) jobs: Option<&'a Channel>,
     pub(crate) streams: Option<&'a Streams>,
     pub(crate) signals: &'a Blocked,
     pub(crate) processors: Processors,
-    pub(crate) has_terminal: bool,
+    pub(crate) has_command: bool,
+    pub(crate) has_sentinel: bool,
+}
+
+impl InitHandles<'_> {
+    /// How many processes of stockade's own stay in the sandbox.
+    pub(crate) fn helpers(&self) -> u32 {
+        1 + u32::from(self.has_sentinel) + u32::from(self.jobs.is_some())
+    }
 }
 
 pub(crate) fn become_init(
     foundation: &Foundation,
     handles: InitHandles<'_>,
 ) -> Result<Infallible, Error> {
-    let InitHandles { channel, streams, signals, processors, has_terminal } = handles;
-    let Foundation { layers, account, keep_fds, .. } = foundation;
+    let InitHandles { channel, jobs, streams, signals, processors, has_command, .. } = handles;
+    let Foundation { layers, account, keep_fds, limits, .. } = foundation;
     streams.map_or(Ok(()), Streams::attach)?;
     // The parent's end of the channel must close here, or init would never see the parent die.
-    descriptors::close_all_but(descriptors::passed(keep_fds).chain([channel.as_raw_fd()]))?;
+    let sockets = [channel].into_iter().chain(jobs).map(Channel::as_raw_fd);
+    descriptors::close_all_but(descriptors::passed(keep_fds).chain(sockets))?;
+    if limits.cgroup.is_some() {
+        channel.expect_go()?;
+    }
     if layers.namespaces {
         namespaces::enter_the_rest(*layers)?;
         match account.switched {
@@ -57,20 +73,27 @@ pub(crate) fn become_init(
 
     // Both processes hold the one ruleset. Init adds the rules, and the command applies them.
     let mut rules = Rules::new(*layers)?;
-    let init = Init::start(*layers, channel, has_terminal, |gate| {
+    let ruleset = rules.descriptor()?;
+    let mut init = Init::start(*layers, channel, handles.has_sentinel, |gate| {
         processors.restore()?;
-        restrict_process(foundation)?;
+        restrict_process(foundation, handles.helpers())?;
         let command: Command = gate.receive_value()?;
         // With masked streams, this is another terminal than the parent's.
         let terminal = command.takes_terminal.then(Terminal::find).flatten();
         gate.expect_go()?;
-        restrict_files(foundation, &command, &rules)?;
+        restrict_files(foundation, &command, ruleset.as_ref())?;
+        if let Some(jobs) = jobs {
+            gate.send(&Message::Process(spawner::start_beside(jobs)?))?;
+        }
         if let Some(terminal) = &terminal {
             terminal.give_to(getpid());
             channel.send(&Message::TookTerminal)?;
         }
         // This fails if the parent is gone, and then nothing runs.
         channel.send(&Message::Ready)?;
+        if !has_command {
+            process::exit(0);
+        }
         signals.restore()?;
         command::exec(&command)
     })?;
@@ -82,8 +105,23 @@ pub(crate) fn become_init(
     channel.expect_go()?;
     finish_root(root, foundation, &blueprint, &mut rules)?;
     sockets::send_listeners(channel, &blueprint)?;
-    init.release()?;
-    init.serve(&blueprint.view)
+    let first_spawner = init.release(has_command)?;
+    let confine = || {
+        restrict_process(foundation, handles.helpers())?;
+        landlock::apply(ruleset.as_ref())
+    };
+    let spawner = jobs.map(|jobs| Spawner {
+        pid: first_spawner,
+        jobs,
+        ruleset: ruleset.as_ref(),
+        confine: &confine,
+    });
+    init.serve(
+        &blueprint.view,
+        Watch::new(limits, handles.helpers()),
+        spawner,
+        limits.cgroup.is_some(),
+    )
 }
 
 /// The same steps in one process, for `--exec`.
@@ -97,8 +135,8 @@ pub(crate) fn become_command(
     let mut rules = Rules::new(foundation.layers)?;
     let root = begin_root(foundation, &mut rules)?;
     finish_root(root, foundation, blueprint, &mut rules)?;
-    restrict_process(foundation)?;
-    restrict_files(foundation, command, &rules)?;
+    restrict_process(foundation, 0)?;
+    restrict_files(foundation, command, rules.descriptor()?.as_ref())?;
     ready();
     command::exec(command)
 }
@@ -111,7 +149,8 @@ fn begin_root<'a>(
     if foundation.layers.net_namespace {
         namespaces::raise_loopback()?;
     }
-    foundation.layers.namespaces.then(|| Root::begin(&foundation.view, rules)).transpose()
+    let begin = || Root::begin(&foundation.view, foundation.limits.tmp_bytes(), rules);
+    foundation.layers.namespaces.then(begin).transpose()
 }
 
 fn finish_root(
@@ -129,18 +168,23 @@ fn finish_root(
 }
 
 /// The steps that cannot be undone, and need no filesystem.
-fn restrict_process(foundation: &Foundation) -> Result<(), Error> {
+fn restrict_process(foundation: &Foundation, helpers: u32) -> Result<(), Error> {
+    limits::restrict_process(&foundation.limits, helpers)?;
     debug!("dropping capabilities");
     privileges::drop_all()?;
     debug!(on = foundation.layers.seccomp, "applying seccomp");
-    seccomp::apply(foundation.layers)
+    seccomp::apply(foundation.layers, foundation.limits.processors.is_some())
 }
 
 /// Those that need it to be built.
-fn restrict_files(foundation: &Foundation, command: &Command, rules: &Rules) -> Result<(), Error> {
+fn restrict_files(
+    foundation: &Foundation,
+    command: &Command,
+    ruleset: Option<&OwnedFd>,
+) -> Result<(), Error> {
     enter_workspace(command, foundation.account.uid)?;
     debug!(abi = foundation.layers.landlock, "applying Landlock");
-    rules.apply()?;
+    landlock::apply(ruleset)?;
     descriptors::close_on_exec_but(&foundation.keep_fds)
 }
 
@@ -155,7 +199,5 @@ fn enter_workspace(command: &Command, uid: u32) -> Result<(), Error> {
             workspace.display()
         )));
     }
-    rustix::process::chdir(&command.cwd)
-        .step_at("start in", &command.cwd)
-        .map_err(|error| Error::setup(format!("{error}; name a folder in view with --chdir")))
+    command::enter_folder(command)
 }

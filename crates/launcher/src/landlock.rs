@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::os::fd::{AsFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::{io, ptr};
 
 use landlock::{ABI, Access as _, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath};
@@ -101,11 +101,12 @@ impl Rules {
         Ok(())
     }
 
-    /// Confines this process to the rules, whichever process made them.
-    pub(crate) fn apply(&self) -> Result<(), Error> {
-        let Some(ruleset) = &self.ruleset else { return Ok(()) };
-        let apply = || ruleset.try_clone()?.restrict_self().map_err(io::Error::other);
-        apply().map(drop).step("apply Landlock")
+    /// The kernel's ruleset, to which later rules are added too. `None` without Landlock.
+    pub(crate) fn descriptor(&self) -> Result<Option<OwnedFd>, Error> {
+        let copy = |ruleset: &RulesetCreated| {
+            Option::from(ruleset.try_clone()?).ok_or(io::Error::from(Errno::BADF))
+        };
+        self.ruleset.as_ref().map(copy).transpose().step("copy the Landlock ruleset")
     }
 
     fn allow_reopening(&mut self, fd: impl AsFd) -> io::Result<()> {
@@ -135,6 +136,15 @@ impl Rules {
         let added = ruleset.add_rule(PathBeneath::new(file, rights & possible));
         added.map(drop).map_err(as_errno)
     }
+}
+
+/// Confines this process to `ruleset`, whichever process made its rules.
+pub(crate) fn apply(ruleset: Option<&OwnedFd>) -> Result<(), Error> {
+    let Some(ruleset) = ruleset else { return Ok(()) };
+    // SAFETY: this call takes only numbers.
+    let applied =
+        unsafe { libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0) };
+    checked(applied).map(drop).step("apply Landlock")
 }
 
 fn rights(access: &Access, abi: ABI, namespaces: bool) -> BitFlags<AccessFs> {

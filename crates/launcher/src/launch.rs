@@ -28,9 +28,19 @@ pub fn start(
     filter: Option<&dyn Fn() -> Filter>,
     redactor: Redactor,
 ) -> Result<Running, Error> {
-    let streams = filter.map(|filter| Streams::open(filter, true)).transpose()?;
-    streams.as_ref().map_or(Ok(()), |streams| streams.hand_to(plan.account))?;
-    Begun::with_streams(plan.bare_foundation(), streams, redactor)?.start(plan, environment)
+    Begun::for_plan(plan, Purpose::OneCommand, filter, redactor)?.start(plan, environment)
+}
+
+/// Which commands a sandbox is for.
+#[doc(hidden)]
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// The plan's.
+    OneCommand,
+    /// The plan's, with which it ends, and those that come meanwhile.
+    MoreCommands,
+    /// Only those that come later.
+    LaterCommands,
 }
 
 /// A sandbox whose init is building the foundation, and waits for the rest of the plan.
@@ -44,28 +54,51 @@ pub struct Begun {
 
 impl Begun {
     /// The caller must have only one thread.
-    pub fn new(foundation: Foundation, redactor: Redactor) -> Result<Self, Error> {
+    pub fn new(
+        foundation: Foundation,
+        purpose: Purpose,
+        redactor: Redactor,
+    ) -> Result<Self, Error> {
         let mounts = Some(File::open("/proc/self/mounts").step("watch the mounts")?);
-        Ok(Self { mounts, ..Self::with_streams(foundation, None, redactor)? })
+        Ok(Self { mounts, ..Self::with_streams(foundation, purpose, None, redactor)? })
+    }
+
+    /// One that carries `plan`, whatever that is. The other arguments are those of [`start`].
+    pub fn for_plan(
+        plan: &Plan,
+        purpose: Purpose,
+        filter: Option<&dyn Fn() -> Filter>,
+        redactor: Redactor,
+    ) -> Result<Self, Error> {
+        let streams = filter.map(|filter| Streams::open(filter, true)).transpose()?;
+        streams.as_ref().map_or(Ok(()), |streams| streams.hand_to(plan.account))?;
+        Self::with_streams(plan.bare_foundation(), purpose, streams, redactor)
     }
 
     fn with_streams(
         foundation: Foundation,
+        purpose: Purpose,
         streams: Option<Streams>,
         redactor: Redactor,
     ) -> Result<Self, Error> {
-        let Foundation { layers, account, keep_fds, .. } = &foundation;
+        let Foundation { layers, account, keep_fds, limits, .. } = &foundation;
         descriptors::check(keep_fds)?;
         // Init keeps them blocked. We block them again once the plan is made.
         let signals = Blocked::all()?;
         let terminal = TerminalOwnership::new(streams.as_ref());
         let (parent_end, child_end) = Channel::pair()?;
+        let (jobs, spawners_end) =
+            (purpose != Purpose::OneCommand).then(Channel::pair).transpose()?.unzip();
+        let has_command = purpose != Purpose::LaterCommands;
+        let has_terminal = terminal.has_terminal() || terminal.is_by_keyboard();
         let handles = InitHandles {
             channel: &child_end,
+            jobs: spawners_end.as_ref(),
             streams: streams.as_ref(),
             signals: &signals,
             processors: Processors::ours(),
-            has_terminal: terminal.has_terminal() || terminal.is_by_keyboard(),
+            has_command,
+            has_sentinel: has_command && (has_terminal || !layers.pid_namespace),
         };
         debug!(?layers, "cloning");
         let init = process::fork(namespaces::first_flags(*layers), || {
@@ -73,9 +106,14 @@ impl Begun {
             child_end.send(&Message::Failed(error)).ok();
         })?;
         handles.processors.run_beside(init);
-        drop(child_end);
+        let helpers = handles.helpers();
+        drop((child_end, spawners_end));
 
-        let running = Running::new(init, parent_end, terminal, streams, redactor);
+        let mut running = Running::new(init, parent_end, jobs, terminal, streams, redactor);
+        if limits.cgroup.is_some() {
+            running.cgroup.enter(limits, helpers, init)?;
+            running.send(&Message::Go)?;
+        }
         if layers.namespaces && account.switched {
             namespaces::map_every_id(init)?;
             running.send(&Message::Go)?;
@@ -100,7 +138,7 @@ impl Begun {
         running.channel().send_value(&(Blueprint::of(plan), command))?;
         running.keep(Storage::prepare(plan)?);
         running.send(&Message::Go)?;
-        running.until_started()
+        running.until_started(!plan.command.is_empty())
     }
 }
 

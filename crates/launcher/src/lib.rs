@@ -5,7 +5,8 @@
 //! ```text
 //! parent        outside; relays signals and the terminal         supervise/parent.rs
 //! └─ init       pid 1 inside; builds the root, reaps             supervise/init.rs
-//!    └─ command no capabilities, Landlock, seccomp, then exec    inside.rs
+//!    ├─ command no capabilities, Landlock, seccomp, then exec    inside.rs
+//!    └─ spawner only in a named sandbox: starts later commands   named/
 //! ```
 
 #![expect(unsafe_code, reason = "this crate is where stockade calls the kernel")]
@@ -20,6 +21,9 @@ mod error;
 mod inside;
 mod landlock;
 mod launch;
+mod limits;
+#[doc(hidden)]
+pub mod named;
 mod namespaces;
 mod open;
 mod outside;
@@ -34,16 +38,17 @@ mod sockets;
 mod supervise;
 
 pub use deprecated::*;
-pub use descriptors::take_inherited;
+pub use descriptors::{take_inherited, take_inherited_input};
 pub use error::{Error, Fault};
-pub use launch::{Begun, exec, start};
-#[doc(hidden)]
-pub use outside::end_with_us;
+pub use launch::{Begun, Purpose, exec, start};
 pub use outside::{
     RefusedCall, defer_interruptions, enter, interruption, resolve_without_modules, run_filtered,
 };
+#[doc(hidden)]
+pub use outside::{end_with_us, run_client};
 pub use probe::{presume_kernel, probe_kernel};
+pub use process::Usage;
 pub use root::move_aside;
 pub use signals::exit_like;
 pub use sockets::SocketChannel;
-pub use supervise::{Filter, Running};
+pub use supervise::{Filter, Running, adopt_terminal};

@@ -11,6 +11,7 @@ use rustix::process::{getegid, geteuid};
 
 use crate::channel::{Channel, Message};
 use crate::error::Error;
+use crate::process::Usage;
 use crate::signals::Blocked;
 use crate::{descriptors, landlock, namespaces, process, root, seccomp};
 
@@ -60,7 +61,7 @@ fn rehearse() -> Result<Rehearsal, Error> {
         let tried = descriptors::close_all_but([theirs.as_raw_fd()])
             .and_then(|()| namespaces::map_own_id(uid, gid))
             .and_then(|()| root::rehearse());
-        let exit = |has_proc: bool| Message::Exited((!has_proc).into());
+        let exit = |has_proc: bool| Message::Exited((!has_proc).into(), Usage::default());
         theirs.send(&tried.map_or_else(Message::Failed, exit)).ok();
     });
     let child = match child {
@@ -71,8 +72,8 @@ fn rehearse() -> Result<Rehearsal, Error> {
     let answer = ours.receive();
     let signal = process::wait(child).ok().flatten().and_then(|status| status.signal());
     match answer? {
-        Some((Message::Exited(0), _)) => Ok(Rehearsal::Complete),
-        Some((Message::Exited(_), _)) => Ok(Rehearsal::WithoutProc),
+        Some((Message::Exited(0, _), _)) => Ok(Rehearsal::Complete),
+        Some((Message::Exited(..), _)) => Ok(Rehearsal::WithoutProc),
         Some((Message::Failed(error), _)) => Ok(Rehearsal::NotUsable(error)),
         // systemd's filters kill where others refuse.
         _ if signal == Some(libc::SIGSYS) => {

@@ -7,8 +7,11 @@ use std::process::ExitStatus;
 use std::time::Duration;
 use std::{env, io, ptr, thread};
 
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::time::TimeValLike;
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, WaitOptions, waitpid};
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Fault, checked};
 
@@ -74,6 +77,31 @@ pub(crate) fn try_wait(pid: Pid) -> io::Result<Option<ExitStatus>> {
 fn reap(pid: Pid, options: WaitOptions) -> io::Result<Option<ExitStatus>> {
     let status = retry_on_intr(|| waitpid(Some(pid), options))?;
     Ok(status.map(|(_, status)| ExitStatus::from_raw(status.as_raw())))
+}
+
+/// What the processes of a command have used.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct Usage {
+    /// Their time on a processor, in the kernel and outside it.
+    pub cpu: Duration,
+    /// The most memory that any one of them had resident.
+    pub peak_bytes: u64,
+}
+
+impl Usage {
+    /// Of the children that this process has reaped, and of those that they had.
+    pub fn of_children() -> Self {
+        getrusage(UsageWho::RUSAGE_CHILDREN).map_or_else(
+            |_| Self::default(),
+            |own| Self {
+                cpu: Duration::from_micros(
+                    (own.user_time() + own.system_time()).num_microseconds() as u64,
+                ),
+                peak_bytes: own.max_rss() as u64 * 1024,
+            },
+        )
+    }
 }
 
 /// Anybody may read `/proc/PID/cmdline`, so blank all that follows the program's name.

@@ -1,18 +1,22 @@
 //! Signals by number, real-time ones included.
 
+use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd, RawFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{self, ExitStatus};
-use std::ptr;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{mem, ptr};
 
 use libc::{c_int, sighandler_t};
 use nix::errno::Errno;
 use nix::sys::signal::{SigSet, SigmaskHow, sigprocmask};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
-use rustix::process::{DumpableBehavior, getpid, set_dumpable_behavior};
+use rustix::process::{DumpableBehavior, Pid, getpgid, getpid, set_dumpable_behavior};
 
 use crate::error::{Error, Step};
+
+/// All but the real-time ones.
+const STANDARD: Range<c_int> = 1..32;
 
 /// We ignore SIGPIPE from before `main`, and the command gets what the caller chose.
 static CALLERS_SIGPIPE: AtomicUsize = AtomicUsize::new(libc::SIG_DFL);
@@ -29,6 +33,34 @@ static NOTE_SIGPIPE: extern "C" fn() = {
 
 pub(crate) fn restore_sigpipe() {
     dispose(libc::SIGPIPE, CALLERS_SIGPIPE.load(Ordering::Relaxed));
+}
+
+/// The signals that the caller has this process ignore, as `nohup` does.
+pub(crate) fn ignored_by_caller() -> Vec<c_int> {
+    let is_ignored = |signal: &c_int| {
+        // SAFETY: all zeroes is a valid `sigaction`, and with no new action nothing is changed.
+        let handler = unsafe {
+            let mut action: libc::sigaction = mem::zeroed();
+            libc::sigaction(*signal, ptr::null(), &mut action);
+            action.sa_sigaction
+        };
+        libc::SIG_IGN
+            == if *signal == libc::SIGPIPE {
+                CALLERS_SIGPIPE.load(Ordering::Relaxed)
+            } else {
+                handler
+            }
+    };
+    STANDARD.filter(is_ignored).collect()
+}
+
+/// Gives this process the signals of one whose caller has it ignore these, and block none.
+pub(crate) fn start_afresh(ignored: &[c_int]) -> Result<(), Error> {
+    let disposition =
+        |signal| if ignored.contains(&signal) { libc::SIG_IGN } else { libc::SIG_DFL };
+    STANDARD.for_each(|signal| _ = dispose(signal, disposition(signal)));
+    CALLERS_SIGPIPE.store(disposition(libc::SIGPIPE), Ordering::Relaxed);
+    change_mask(SigmaskHow::SIG_SETMASK, &SigSet::empty()).map(drop).step("unblock signals")
 }
 
 /// Every signal is blocked while this lives, so that none is lost or acted on twice.
@@ -112,6 +144,12 @@ impl AsFd for SignalQueue {
 /// failure.
 pub(crate) fn send(target: i32, signal: c_int) {
     try_send(target, signal);
+}
+
+/// To the `command`, or to its whole process group unless it has left that.
+pub(crate) fn send_to_command(command: Pid, signal: c_int, to_group: bool) {
+    let (pid, to_group) = (command.as_raw_pid(), to_group && getpgid(Some(command)) == Ok(command));
+    send(if to_group { -pid } else { pid }, signal);
 }
 
 /// Whether it was sent. To wait for the effect of one that was not could be to wait for ever.

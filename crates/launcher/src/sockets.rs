@@ -41,16 +41,8 @@ impl SocketChannel {
 
     /// A new, non-blocking TCP socket inside, with which to reach `address`.
     pub fn socket_for(&self, address: SocketAddr) -> io::Result<OwnedFd> {
-        // Another thread reads the channel, so the answer comes by a way of its own.
-        let ask = || {
-            let (ours, reply) = Channel::pair()?;
-            self.channel.send(&Message::OpenSocket { is_ipv6: address.is_ipv6(), reply })?;
-            ours.receive()
-        };
-        match ask().map_err(io::Error::other)? {
-            Some((Message::Socket(socket), _)) => Ok(socket),
-            _ => Err(io::Error::other("the sandbox sent no socket")),
-        }
+        let request = |reply| Message::OpenSocket { is_ipv6: address.is_ipv6(), reply };
+        self.channel.ask(request).map_err(io::Error::other)
     }
 }
 
@@ -65,12 +57,13 @@ pub(crate) fn send_listeners(channel: &Channel, blueprint: &Blueprint<'_>) -> Re
     if blueprint.has_name_server {
         namespaces::add_to_loopback(Network::STAND_INS)?;
         let socket = UdpSocket::bind((Ipv4Addr::LOCALHOST, DNS)).step("start the name server")?;
-        channel.send(&Message::Socket(socket.into()))?;
+        channel.send(&Message::Descriptor(socket.into()))?;
     }
     for address in &blueprint.listeners {
         let listener = TcpListener::bind(address)
             .and_then(|listener| Ok(net::listen(&listener, BACKLOG).map(|()| listener)?));
-        channel.send(&Message::Socket(listener.step(&format!("listen at {address}"))?.into()))?;
+        channel
+            .send(&Message::Descriptor(listener.step(&format!("listen at {address}"))?.into()))?;
     }
     Ok(())
 }
@@ -80,6 +73,6 @@ pub(crate) fn open(is_ipv6: bool, reply: &Channel) {
     let family = if is_ipv6 { AddressFamily::INET6 } else { AddressFamily::INET };
     let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
     if let Ok(socket) = net::socket_with(family, SocketType::STREAM, flags, None) {
-        reply.send(&Message::Socket(socket)).ok();
+        reply.send(&Message::Descriptor(socket)).ok();
     }
 }

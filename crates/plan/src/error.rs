@@ -31,6 +31,16 @@ pub enum Error {
     /// The current directory is too wide to be the workspace.
     #[error("cannot use the workspace {}: it holds more than a project; change to a project's folder, or insist with --workspace", .0.display())]
     NoWorkspace(PathBuf),
+    /// Nothing here can hold a limit.
+    #[error("cannot hold --{limit}: {why}; {fix}, or drop the limit")]
+    Limit {
+        /// Which one.
+        limit: policy::Limit,
+        /// The cause.
+        why: &'static str,
+        /// What would make it possible.
+        fix: &'static str,
+    },
     /// The host cannot hold what was asked.
     #[error("{0}")]
     Host(String),

@@ -32,8 +32,8 @@ pub use deprecated::*;
 pub use error::Error;
 pub use host::Outside;
 pub use model::{
-    Access, Account, Caller, Changes, Gap, Grant, Kernel, Layers, Obstacle, Plan, PrivateHome,
-    Reason, Request, State, Store, View,
+    Access, Account, Caller, Changes, Gap, Grant, HeldLimits, Kernel, Layers, Obstacle, Plan,
+    PrivateHome, Reason, Request, State, Store, View,
 };
 
 /// What stockade's other crates need of a plan. **These items may change in any release.**
@@ -42,7 +42,7 @@ pub mod internal {
     pub use crate::host::running::{RUNNING, announce};
     pub use crate::host::untrusted::{REMEMBERED, remembered_in};
     pub use crate::model::{
-        Foundation, Login, Repair, SHADOWS_INSIDE, Shadow, ShadowFiles, ShadowKind, ShadowStore,
-        Stamp, path_bytes, stored_files,
+        Cgroup, CgroupParent, Foundation, Login, Repair, SHADOWS_INSIDE, Shadow, ShadowFiles,
+        ShadowKind, ShadowStore, Stamp, path_bytes, stored_files,
     };
 }

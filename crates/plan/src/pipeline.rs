@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use policy::Protection;
 
 use crate::error::Error;
-use crate::finish::{landlock_only, locked, pins, protections, restrict, tidy, variables};
+use crate::finish::{landlock_only, limits, locked, pins, protections, restrict, tidy, variables};
 use crate::guard::{self, Guarded, exit_check, workspace::Findings};
 use crate::host::{Snapshot, resolve};
 use crate::model::{
@@ -29,13 +29,17 @@ impl Plan {
         let (policy, selection) = (request.policy, request.selection);
         let kernel = &kernel.clone().limited_by(policy);
         let host = &Snapshot::take(request, Layers::new(kernel, policy, request.exec)?)?;
+        let limits = limits::hold(host)?;
 
         let granted = grant(host, |system| {
             let (layers, account, keep_fds) = (host.layers, host.account, policy.keep_fds.clone());
-            tidy::tidy(system).map(|view| begin(Foundation { view, layers, account, keep_fds }))
+            let (view, limits) = (tidy::tidy(system)?, limits.clone());
+            begin(Foundation { view, layers, account, keep_fds, limits });
+            Ok(())
         })?;
         let (guarded, findings) = guard(host, &granted)?;
         let view = restricted_view(&granted, &guarded)?;
+        limits::check_view(&limits, &view)?;
         if policy.locked {
             check_locked(host, &granted, &view)?;
         }
@@ -92,6 +96,7 @@ impl Plan {
             net: policy.network(selection),
             trusted_roots,
             layers: host.layers,
+            limits,
             protections: judged.states,
             exec: request.exec,
             notices: [judged.notices, selection.notices(), notices].concat(),
@@ -130,6 +135,7 @@ fn grant(
 
     add(show::system::grants(host, &view)?, &mut view);
     after_system(&view)?;
+    add(show::share::grants(host, &view)?, &mut view);
     let (stage, home) = show::home::grants(host, &view)?;
     add(stage, &mut view);
     add(show::explicit::grants(host, &view)?, &mut view);

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -29,21 +31,29 @@ const MAX_SECRETS: usize = 10_000;
 /// The config files that apply, weakest first, on top of the built-in profiles.
 #[derive(Default)]
 pub struct Config {
-    files: Vec<File>,
+    files: Vec<Arc<File>>,
 }
 
-struct File {
-    path: PathBuf,
+pub(crate) struct File {
+    pub(crate) path: PathBuf,
     text: String,
-    tables: Tables,
+    pub(crate) tables: Tables,
+    /// Whether it is bound by what the files before it have locked.
+    obeys_locks: bool,
 }
 
-#[derive(Default, Deserialize)]
+/// A config file of stockade's.
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-struct Tables {
+#[schemars(title = "stockade config")]
+pub(crate) struct Tables {
+    /// Names and globs of variables that no command gets.
+    #[schemars(with = "Vec<String>")]
     never: Vec<Spanned<String>>,
-    secrets: BTreeMap<Spanned<String>, Declared>,
-    profiles: BTreeMap<String, Profile>,
+    /// Where each secret's value comes from.
+    #[schemars(with = "BTreeMap<String, Declared>")]
+    pub(crate) secrets: BTreeMap<Spanned<String>, Declared>,
+    pub(crate) profiles: BTreeMap<String, Profile>,
 }
 
 impl Config {
@@ -52,8 +62,25 @@ impl Config {
 
     /// Adds a file on top of those before it. `path` is only for messages.
     pub fn add(&mut self, path: &Path, bytes: Vec<u8>) -> Result<(), Error> {
-        self.files.push(File::parse(path, bytes)?);
+        self.files.push(File::parse(path, bytes)?.into());
         Ok(())
+    }
+
+    /// As `add`, for a file that may only narrow a profile that those before it have locked.
+    pub fn add_below_locks(&mut self, path: &Path, bytes: Vec<u8>) -> Result<(), Error> {
+        self.files.push(File { obeys_locks: true, ..File::parse(path, bytes)? }.into());
+        Ok(())
+    }
+
+    /// The JSON Schema of a file.
+    pub fn schema() -> serde_json::Value {
+        schemars::schema_for!(Tables).into()
+    }
+
+    /// Each file that came by `add_below_locks`, and the config before it.
+    pub(crate) fn files_below_locks(&self) -> impl Iterator<Item = (&File, Self)> {
+        let bound = self.files.iter().enumerate().filter(|(_, file)| file.obeys_locks);
+        bound.map(|(index, file)| (&**file, Self { files: self.files[..index].into() }))
     }
 
     /// The name of every profile.
@@ -118,21 +145,20 @@ impl Config {
         Ok(tables)
     }
 
-    fn has(&self, name: &str) -> bool {
+    pub(crate) fn has(&self, name: &str) -> bool {
         name == DEFAULT
             || built_in(name).is_some()
             || self.files.iter().any(|file| file.tables.profiles.contains_key(name))
     }
 
     /// `name`, the profile that it extends, and so on. Built-in profiles extend `default`.
-    fn ancestry<'a>(&'a self, mut name: &'a str) -> Result<Vec<&'a str>, Error> {
+    pub(crate) fn ancestry<'a>(&'a self, mut name: &'a str) -> Result<Vec<&'a str>, Error> {
         let mut chain = vec![name];
         let mut last: Option<(&File, &Spanned<String>)> = None;
         loop {
-            let stated =
-                self.files.iter().rev().find_map(|file| {
-                    Some((file, file.tables.profiles.get(name)?.extends.as_ref()?))
-                });
+            let stated = self.files.iter().rev().find_map(|file| {
+                Some((&**file, file.tables.profiles.get(name)?.extends.as_ref()?))
+            });
             last = stated.or(last);
             name = match stated {
                 Some((_, parent)) => parent.get_ref(),
@@ -169,7 +195,8 @@ impl File {
             return Err(Error::ConfigSize(path.into()));
         }
         let text = String::from_utf8_lossy(&bytes).into_owned();
-        let mut file = Self { path: path.into(), text, tables: Tables::default() };
+        let mut file =
+            Self { path: path.into(), text, tables: Tables::default(), obeys_locks: false };
         if let Err(error) = str::from_utf8(&bytes) {
             return Err(file.error(error.valid_up_to(), "not UTF-8; save the file as UTF-8".into()));
         }

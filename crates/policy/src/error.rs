@@ -16,6 +16,8 @@ pub enum Error {
     UnknownProfile(String),
     #[error("cannot use {flag}: profile `{profile}` is locked; put the setting in the profile")]
     Locked { flag: String, profile: String },
+    #[error("{}: cannot set `{key}`: an earlier file has locked profile `{profile}`; put the setting in that file", file.display())]
+    LockedEarlier { file: PathBuf, key: String, profile: String },
     #[error("cannot pass {}: {why}; take it out of the flags and the profile", name.display())]
     Never { name: OsString, why: &'static str },
     #[error("cannot pass {}: {why}", name.display())]

@@ -5,9 +5,9 @@ use std::num::NonZeroU16;
 use std::os::fd::RawFd;
 use std::path::PathBuf;
 
-use clap::{Args, value_parser};
+use clap::{ArgAction, ArgMatches, Args, Command, FromArgMatches, value_parser};
 
-use crate::{HostRule, Inherit, Layer, NetMode, Protection, User};
+use crate::{HostRule, Inherit, Layer, Limits, NetMode, Protection, Share, User};
 
 /// The policy flags of one command line.
 #[derive(Args, Clone, Debug, Default)]
@@ -17,8 +17,11 @@ pub struct Flags {
     /// Profile to use [default: the one that lists the command, else `default`]
     #[arg(short, long, value_name = "NAME")]
     pub profile: Option<String>,
-    /// Config file to read in place of your own
-    #[arg(long, value_name = "FILE")]
+    // Before `config`, which takes the values away.
+    #[command(flatten)]
+    pub(crate) later_configs: LaterConfigs,
+    /// Config file to read in place of your own; repeat it to add more
+    #[arg(long, value_name = "FILE", action = ArgAction::Append)]
     pub config: Option<PathBuf>,
     /// The project [default: the enclosing git work tree, else the current directory]
     #[arg(long, value_name = "DIR")]
@@ -38,6 +41,9 @@ pub struct Flags {
     /// Show one Unix socket
     #[arg(long, value_name = "PATH")]
     pub socket: Vec<PathBuf>,
+    /// Without namespaces, open these folders of the host; for a container that holds nothing else
+    #[arg(long, value_name = "tmp,shm,pts", value_delimiter = ',', hide_possible_values = true)]
+    pub share: Vec<Share>,
     /// Show the ssh agent, known hosts and ssh settings; never keys
     #[arg(long)]
     pub ssh_agent: bool,
@@ -62,6 +68,9 @@ pub struct Flags {
     /// Deliver a secret
     #[arg(long, value_name = "NAME")]
     pub secret: Vec<OsString>,
+    /// Read a JSON object of secrets from this descriptor, as if they were exported
+    #[arg(long, value_name = "N")]
+    pub secrets_fd: Option<RawFd>,
     /// Replace secrets' values in stdout and stderr
     #[arg(long)]
     pub mask: bool,
@@ -95,4 +104,38 @@ pub struct Flags {
     /// Act as if the host's Landlock ABI were at most N
     #[arg(long, value_name = "N")]
     pub landlock_abi: Option<u8>,
+    /// Time, memory and the like.
+    #[command(flatten)]
+    pub limits: Limits,
+}
+
+impl Flags {
+    /// Every file that `--config` names, in order.
+    pub fn configs(&self) -> impl Iterator<Item = &PathBuf> {
+        self.config.iter().chain(&self.later_configs.0)
+    }
+}
+
+/// The values of `--config` after the first. The public field has room for only one.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct LaterConfigs(Vec<PathBuf>);
+
+impl FromArgMatches for LaterConfigs {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        Ok(Self(matches.get_many("config").into_iter().flatten().skip(1).cloned().collect()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|new| *self = new)
+    }
+}
+
+impl Args for LaterConfigs {
+    fn augment_args(command: Command) -> Command {
+        command
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        command
+    }
 }

@@ -4,6 +4,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// The ports of an allow rule that names none.
@@ -51,8 +52,9 @@ impl fmt::Display for HostName {
 }
 
 /// `HOST[:PORT]`, where the host is a name, `*.suffix` or `*`.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(with = "String")]
 pub struct HostRule {
     pub(crate) hosts: Hosts,
     pub(crate) port: Option<u16>,

@@ -1,14 +1,14 @@
 //! Merges a profile, those that it extends, and the flags.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::os::fd::RawFd;
 use std::path::{Path, PathBuf};
 
 use crate::environment::Rules;
 use crate::profile::{CredentialFiles, Profile};
 use crate::{
-    Config, Error, Flags, Home, Layer, Network, Protection, Selection, Source, User,
+    Config, Error, Flags, Home, Layer, Limits, Network, Protection, Selection, Share, Source, User,
     WorkspaceAccess, locked,
 };
 
@@ -45,6 +45,12 @@ pub struct Policy {
     pub about: Option<String>,
     /// What the profile puts between the program and its arguments.
     pub args: Vec<String>,
+    /// The programs that the profile is for.
+    pub commands: Vec<String>,
+    /// Its `args`, whatever the program.
+    all_args: Vec<String>,
+    /// Whether a launch gets a name without being asked to.
+    pub named: bool,
     /// Settings that are carried in, one way.
     pub import: Vec<PathBuf>,
     /// How many entries of the workspace are searched for secrets and hooks.
@@ -52,12 +58,15 @@ pub struct Policy {
     pub ssh_agent: bool,
     pub gpu: bool,
     pub locked: bool,
+    /// Globs of what `--workspace` and `--home` may name under `locked`.
+    pub workspaces: Vec<PathBuf>,
     pub workspace: Option<PathBuf>,
     pub workspace_access: WorkspaceAccess,
     pub read: Vec<PathRule>,
     pub write: Vec<PathRule>,
     pub hide: Vec<PathRule>,
     pub sockets: Vec<PathRule>,
+    pub share: BTreeSet<Share>,
     pub reveal: Vec<String>,
     /// Whether files that are nothing but a credential are hidden.
     pub hide_credential_files: bool,
@@ -71,6 +80,7 @@ pub struct Policy {
     pub user: Option<User>,
     pub mask: bool,
     pub net: Network,
+    pub limits: Limits,
     pub keep_fds: BTreeSet<RawFd>,
     pub require: BTreeSet<Protection>,
     pub waive: BTreeSet<Protection>,
@@ -89,17 +99,9 @@ impl Policy {
             Some(name) => name,
             None => config.profile_for(program)?,
         };
-        let mut policy = Self { profile: name.into(), env: Rules::new(config), ..Self::default() };
-        policy.scan_limit = DEFAULT_SCAN_LIMIT;
-        let mut is_its_command = false;
-        for table in config.tables(name)? {
-            is_its_command |= table.commands.iter().any(|own| program == own.get_ref().as_str());
-            policy.add_table(table)?;
-        }
-        // `stockade run -p codex -- sh` gets codex's sandbox, but not its flags.
-        if !is_its_command {
-            policy.args.clear();
-        }
+        let mut policy = Self::of_profile(config, name)?;
+        locked::check_later_files(config, name, flags.profile.is_none().then_some(program))?;
+        policy.args = policy.args_for(program).into();
         if policy.locked {
             locked::check_settings(&policy, flags)?;
             let lists = [&flags.env, &flags.unset, &flags.secret];
@@ -110,6 +112,27 @@ impl Policy {
         match policy.require.intersection(&policy.waive).next() {
             Some(both) => Err(Error::RequiredAndWaived(*both)),
             None => Ok(policy),
+        }
+    }
+
+    pub(crate) fn of_profile(config: &Config, name: &str) -> Result<Self, Error> {
+        let mut policy = Self { profile: name.into(), env: Rules::new(config), ..Self::default() };
+        policy.scan_limit = DEFAULT_SCAN_LIMIT;
+        config.tables(name)?.into_iter().try_for_each(|table| policy.add_table(table))?;
+        Ok(policy)
+    }
+
+    /// What the profile puts between `program` and its arguments. `stockade run -p codex -- sh`
+    /// gets codex's sandbox, but not its flags.
+    pub fn args_for(&self, program: &OsStr) -> &[String] {
+        let name = Path::new(program).file_name().unwrap_or_default();
+        if self.commands.iter().any(|own| name == own.as_str()) { &self.all_args } else { &[] }
+    }
+
+    /// Takes these variables for secrets, whatever their names and values look like.
+    pub fn class_as_secrets(&mut self, names: impl Iterator<Item = OsString> + Clone) {
+        for rules in [&mut self.env].into_iter().chain(&mut self.locked_env) {
+            rules.secret_variables.extend(names.clone());
         }
     }
 
@@ -135,14 +158,18 @@ impl Policy {
 
     fn add_table(&mut self, table: Profile) -> Result<(), Error> {
         self.about = table.about.or(self.about.take());
-        self.args.extend(table.args);
+        self.commands.extend(table.commands.into_iter().map(|name| name.into_inner()));
+        self.all_args.extend(table.args);
+        self.named = table.named.unwrap_or(self.named);
         self.import.extend(table.import);
         self.scan_limit = table.scan_limit.unwrap_or(self.scan_limit);
         self.ssh_agent = table.ssh_agent.unwrap_or(self.ssh_agent);
         self.gpu = table.gpu.unwrap_or(self.gpu);
         self.locked |= table.locked;
+        self.workspaces.extend(table.workspaces);
         self.workspace_access = table.workspace.unwrap_or(self.workspace_access);
         self.add_paths([table.read, table.write, table.hide, table.sockets], Origin::Profile);
+        self.share.extend(table.share);
         self.reveal.extend(table.reveal);
         if let Some(choice) = table.credential_files {
             self.hide_credential_files = choice == CredentialFiles::Hide;
@@ -155,6 +182,7 @@ impl Policy {
         self.net.add_table(&table.net);
         self.env.broker = table.net.broker.unwrap_or(self.env.broker);
         self.env.providers.extend(table.net.keys.into_iter().map(|(name, own)| (name.into(), own)));
+        self.limits = table.limits.or(self.limits);
         self.require.extend(table.require);
         self.waive.extend(table.waive);
         self.env.add_table(table.env, table.secrets)
@@ -165,15 +193,19 @@ impl Policy {
         self.net.add_flags(&flags)?;
         self.workspace = flags.workspace;
         self.add_paths([flags.read, flags.write, flags.hide, flags.socket], Origin::Flag);
-        if let Some(home) = flags.home {
-            self.set_home(home.into());
+        // To repeat the profile's own is not to name one of `workspaces`.
+        let is_new = |home: &Home| self.workspaces.is_empty() || *home != self.home;
+        if let Some(home) = flags.home.map(Home::from).filter(is_new) {
+            self.set_home(home);
             self.home_origin = Origin::Flag;
         }
+        self.share.extend(flags.share);
         self.reveal.extend(flags.reveal);
         self.ssh_agent |= flags.ssh_agent;
         self.gpu |= flags.gpu;
         self.mask |= flags.mask;
         self.user = flags.user.or(self.user);
+        self.limits = flags.limits.or(self.limits);
         self.keep_fds.extend(flags.keep_fd);
         self.require.extend(flags.require);
         self.waive.extend(flags.waive);

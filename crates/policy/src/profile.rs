@@ -1,20 +1,24 @@
 //! One `[profiles.NAME]` table as it is written, and the values that its keys take.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::num::NonZeroU16;
 use std::path::{Component, Path, PathBuf};
 use std::str::FromStr;
 
 use clap::ValueEnum;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, de};
 use toml::{Spanned, Value};
 
-use crate::{HostRule, Protection};
+use crate::{HostRule, Limits, Protection};
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a table of profile keys")]
 pub(crate) struct Profile {
+    #[schemars(with = "Option<String>")]
     pub(crate) extends: Option<Spanned<String>>,
+    #[schemars(with = "Vec<String>")]
     pub(crate) commands: Vec<Spanned<String>>,
     pub(crate) about: Option<String>,
     pub(crate) args: Vec<String>,
@@ -22,12 +26,15 @@ pub(crate) struct Profile {
     pub(crate) ssh_agent: Option<bool>,
     pub(crate) gpu: Option<bool>,
     pub(crate) scan_limit: Option<usize>,
+    pub(crate) named: Option<bool>,
     pub(crate) locked: bool,
+    pub(crate) workspaces: Vec<PathBuf>,
     pub(crate) workspace: Option<WorkspaceAccess>,
     pub(crate) read: Vec<PathBuf>,
     pub(crate) write: Vec<PathBuf>,
     pub(crate) hide: Vec<PathBuf>,
     pub(crate) sockets: Vec<PathBuf>,
+    pub(crate) share: Vec<Share>,
     pub(crate) reveal: Vec<String>,
     pub(crate) credential_files: Option<CredentialFiles>,
     pub(crate) run_outside: Vec<RunOutside>,
@@ -38,11 +45,12 @@ pub(crate) struct Profile {
     pub(crate) secrets: Option<Secrets>,
     pub(crate) mask: Option<bool>,
     pub(crate) net: NetTable,
+    pub(crate) limits: Limits,
     pub(crate) require: Vec<Protection>,
     pub(crate) waive: Vec<Protection>,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a table with inherit, pass, set or unset")]
 pub(crate) struct EnvTable {
     pub(crate) inherit: Option<Inherit>,
@@ -51,7 +59,7 @@ pub(crate) struct EnvTable {
     pub(crate) unset: Vec<String>,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a table such as { mode = \"none\" }")]
 pub(crate) struct NetTable {
     pub(crate) mode: Option<NetMode>,
@@ -64,7 +72,7 @@ pub(crate) struct NetTable {
 }
 
 /// Where a provider's key belongs. It is brokered whenever the mode is `allow`.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table with hosts and base_url")]
 pub(crate) struct Provider {
     pub(crate) hosts: Vec<HostRule>,
@@ -73,7 +81,7 @@ pub(crate) struct Provider {
 }
 
 /// What becomes of files that are nothing but a credential.
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum CredentialFiles {
     Hide,
@@ -81,7 +89,7 @@ pub(crate) enum CredentialFiles {
 }
 
 /// One entry of `run_outside`.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub(crate) struct RunOutside(pub(crate) String);
 
@@ -98,8 +106,9 @@ impl TryFrom<String> for RunOutside {
 }
 
 /// One key of `login`, as a path from the home.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[serde(try_from = "PathBuf")]
+#[schemars(with = "String")]
 pub(crate) struct LoginFile(pub(crate) PathBuf);
 
 impl TryFrom<PathBuf> for LoginFile {
@@ -117,7 +126,7 @@ impl TryFrom<PathBuf> for LoginFile {
 }
 
 /// What the command may do to the workspace.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum WorkspaceAccess {
     /// Read and write it.
@@ -128,7 +137,9 @@ pub enum WorkspaceAccess {
 }
 
 /// Which ordinary variables pass, from fewest to most.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Deserialize, ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Deserialize, JsonSchema, ValueEnum,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Inherit {
     /// Only PATH and HOME
@@ -141,7 +152,9 @@ pub enum Inherit {
 }
 
 /// The network that the command sees.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema, Serialize, ValueEnum,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum NetMode {
     /// The host's network, loopback services included
@@ -153,9 +166,35 @@ pub enum NetMode {
     Allow,
 }
 
+/// A part of the host that can be opened where there are no namespaces to make a private one.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Deserialize,
+    JsonSchema,
+    Serialize,
+    ValueEnum,
+)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Share {
+    /// /tmp and /var/tmp
+    Tmp,
+    /// /dev/shm, for shared memory and semaphores
+    Shm,
+    /// /dev/pts, for new terminals
+    Pts,
+}
+
 /// Which launches share a private home.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(from = "PathBuf")]
+#[schemars(with = "String")]
 pub enum Home {
     /// Those with the same workspace and profile.
     #[default]
@@ -204,33 +243,50 @@ impl FromStr for User {
     }
 }
 
-impl<'de> Deserialize<'de> for User {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        match Value::deserialize(input)? {
-            Value::String(text) => text.parse(),
-            Value::Integer(number) => number.to_string().parse(),
-            _ => "".parse(),
-        }
-        .map_err(de::Error::custom)
+/// Reads a value as its flag would, with or without quotes around a number.
+pub(crate) fn text_or_number<'de, T: FromStr<Err = &'static str>, D: Deserializer<'de>>(
+    input: D,
+) -> Result<T, D::Error> {
+    match Value::deserialize(input)? {
+        Value::String(text) => text.parse(),
+        number @ (Value::Integer(_) | Value::Float(_)) => number.to_string().parse(),
+        _ => "".parse(),
     }
+    .map_err(de::Error::custom)
 }
 
 /// The secrets that a profile selects.
 #[derive(Clone, Debug)]
 pub(crate) enum Secrets {
+    /// Those that the caller offers, and those that have a source.
     All,
+    Offered,
     Named(Vec<String>),
+}
+
+impl JsonSchema for Secrets {
+    fn schema_name() -> Cow<'static, str> {
+        "Secrets".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let names = generator.subschema_for::<Vec<String>>();
+        json_schema!({ "anyOf": [{ "enum": ["all", "offered"] }, names] })
+    }
 }
 
 impl<'de> Deserialize<'de> for Secrets {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let value = Value::deserialize(input)?;
-        if value.as_str() == Some("all") {
-            return Ok(Self::All);
+        match value.as_str() {
+            Some("all") => return Ok(Self::All),
+            Some("offered") => return Ok(Self::Offered),
+            _ => {}
         }
         let exact = |names: &Vec<String>| !names.iter().any(|name| name.contains(['*', '?', '=']));
         let names = value.try_into().ok().filter(exact);
-        let expected = "`secrets` takes \"all\" or a list of exact names, such as [\"GH_TOKEN\"]";
+        let expected =
+            "`secrets` takes \"all\", \"offered\" or a list of exact names, such as [\"GH_TOKEN\"]";
         names.map(Self::Named).ok_or_else(|| de::Error::custom(expected))
     }
 }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::HostRule;
@@ -20,15 +21,16 @@ pub enum Source {
     Command(Vec<String>, Duration),
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "Table")]
+#[schemars(with = "Table")]
 pub(crate) struct Declared {
     pub(crate) source: Source,
     /// If present, the secret is brokered to these.
     pub(crate) hosts: Option<Vec<HostRule>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
     expecting = "a table with env, file or command; never the value itself"

@@ -1,13 +1,15 @@
 //! The subcommands, and the help that goes with them.
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use clap::error::{ContextKind, ContextValue};
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    clean, completions, container, doctor, env, explain, profiles, run, selftest, why,
+    clean, completions, container, doctor, env, exec, explain, profiles, ps, run, schema, selftest,
+    start, stop, why,
 };
-use supervisor::Reporter;
+use supervisor::Kind;
+use supervisor::events::Reporter;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -17,8 +19,14 @@ Examples:
   stockade run --read ~/notes --hide '**/*.pem' -- claude
   stockade explain -- claude                  what it would see, without running it
 
-Exit status: the command's own; 125 if stockade refused or failed, 126 if the
-command is not executable, 127 if it is not found.";
+Exit status: the command's own; 124 after --timeout, 125 if stockade refused or
+failed, 126 if the command is not executable, 127 if it is not found.";
+
+const NAMED_EXAMPLE: &str = "\
+Example:
+  stockade start --name work --net none --memory 4G
+  stockade exec work -- make test
+  stockade stop work";
 
 /// Runs a command with its project and tools, and none of your tokens, keys or daemon sockets.
 #[derive(Parser)]
@@ -35,6 +43,16 @@ pub(crate) enum Command {
     /// Run a command in the sandbox
     #[command(after_help = EXAMPLES)]
     Run(run::Arguments),
+    /// Start a sandbox with no command, and print its name
+    #[command(after_help = NAMED_EXAMPLE)]
+    Start(start::Arguments),
+    /// Run a command in a sandbox that is running
+    #[command(after_help = NAMED_EXAMPLE)]
+    Exec(exec::Arguments),
+    /// List the sandboxes that have a name
+    Ps(ps::Arguments),
+    /// End a sandbox, and all that runs in it
+    Stop(stop::Arguments),
     /// Show what a launch would do: names and paths, never values
     #[command(
         after_help = "Examples:\n  stockade explain -- claude\n  stockade explain --json --net none"
@@ -61,6 +79,8 @@ pub(crate) enum Command {
     Profiles(profiles::Arguments),
     /// List the private homes and shadows, or remove some
     Clean(clean::Arguments),
+    /// Print the JSON Schema of config files or of events
+    Schema(schema::Arguments),
     /// Print a shell's completion script
     Completions(completions::Arguments),
 }
@@ -77,9 +97,14 @@ impl Command {
     pub(crate) fn run(self, reporter: &mut Reporter) -> Result<u8> {
         let done = match self {
             Self::Run(arguments) => run::run(&arguments, reporter),
+            Self::Start(arguments) => start::run(&arguments, reporter),
+            Self::Exec(arguments) => exec::run(arguments, reporter),
+            Self::Ps(arguments) => ps::run(&arguments),
+            Self::Stop(arguments) => stop::run(&arguments, reporter),
+            Self::Schema(arguments) => schema::run(&arguments),
             Self::Doctor(arguments) => doctor::run(&arguments),
             Self::Env(arguments) => env::run(&arguments),
-            Self::Container(arguments) => container::run(&arguments),
+            Self::Container(arguments) => container::run(&arguments, reporter),
             Self::Explain(arguments) => explain::run(&arguments),
             Self::Selftest(arguments) => return selftest::run(&arguments),
             Self::Why(arguments) => why::run(&arguments),
@@ -103,5 +128,5 @@ pub(crate) fn usage_error(mistake: &clap::Error) -> anyhow::Error {
             text = text.replace(word, &format!("{name}=..."));
         }
     }
-    anyhow!("{}", text.trim_start_matches("error: ").trim_end())
+    Kind::Usage.because(text.trim_start_matches("error: ").trim_end()).into()
 }

@@ -6,13 +6,14 @@
 mod cli;
 mod commands;
 mod output;
+mod sandbox_flags;
 
 use std::{env, io};
 
-use launcher::Fault;
+use supervisor::Refusal;
+use supervisor::events::Reporter;
 
 use crate::cli::Command;
-use supervisor::Reporter;
 
 launcher::entry!(exit_status);
 
@@ -32,10 +33,10 @@ fn exit_status() -> u8 {
         }
     };
     outcome.unwrap_or_else(|error| {
-        let fault = error.downcast_ref().map_or(Fault::Setup, launcher::Error::fault);
-        let message = format!("{error:#}");
-        output::say(&message);
-        reporter.refused(fault as u8, &message);
-        fault as u8
+        let refusal = Refusal::of(&error);
+        output::say(&refusal.message);
+        reporter.refused(&refusal);
+        reporter.finish();
+        refusal.code()
     })
 }

@@ -22,9 +22,14 @@ const MAX_INTERPRETERS: usize = 4;
 
 /// What keeps the command from starting, and the flags that would show it. It reads the host, so
 /// it must be called outside the sandbox.
-pub(crate) fn find(plan: &Plan, environment: &Environment) -> Option<String> {
-    let chain = iter::successors(program(plan, environment), |script| {
-        Some(plan.cwd.join(interpreter(script)?)).filter(|path| is_program(path))
+pub(crate) fn find(
+    plan: &Plan,
+    name: &OsStr,
+    cwd: &Path,
+    environment: &Environment,
+) -> Option<String> {
+    let chain = iter::successors(program(name, cwd, environment), |script| {
+        Some(cwd.join(interpreter(script)?)).filter(|path| is_program(path))
     });
     let mut out_of_view = chain
         .take(1 + MAX_INTERPRETERS)
@@ -44,13 +49,12 @@ pub(crate) fn find(plan: &Plan, environment: &Environment) -> Option<String> {
     Some(format!("{path} is out of view; add {}", flags.join(" ")))
 }
 
-fn program(plan: &Plan, environment: &Environment) -> Option<PathBuf> {
-    let name = plan.command.first()?;
+fn program(name: &OsStr, cwd: &Path, environment: &Environment) -> Option<PathBuf> {
     if name.as_bytes().contains(&b'/') {
-        return Some(plan.cwd.join(name)).filter(|path| is_program(path));
+        return Some(cwd.join(name)).filter(|path| is_program(path));
     }
     env::split_paths(OsStr::from_bytes(environment.get("PATH")?.expose()))
-        .map(|folder| plan.cwd.join(folder).join(name))
+        .map(|folder| cwd.join(folder).join(name))
         .find(|path| is_program(path))
 }
 

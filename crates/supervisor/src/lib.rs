@@ -1,22 +1,27 @@
-//! The life of one sandbox: plan, fetch the secrets, launch, report. Start at `life.rs`.
+//! The life of one sandbox: plan, fetch the secrets, launch, take later commands, report. Start at
+//! `life.rs`.
 //!
 //! **This crate is internal to stockade.** Its items may change in any release.
 
 #![forbid(unsafe_code)]
 
+pub mod control;
+pub mod events;
 mod exec_hint;
+mod launch;
 mod life;
 pub mod masking;
 mod network;
+mod refusal;
 mod report;
-mod reporter;
 mod resolved_path;
+mod secrets_fd;
 mod session;
 pub mod sources;
 pub mod text;
 mod workspace_report;
 
-pub use life::{Options, run};
-pub use reporter::Reporter;
+pub use life::{Options, run, start};
+pub use refusal::{Kind, Refusal};
 pub use resolved_path::ResolvedPath;
 pub use session::{Session, load_config};

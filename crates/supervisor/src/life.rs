@@ -1,24 +1,29 @@
 //! One sandbox, from its plan to its exit status.
 
 use std::mem;
-use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{self, ExitStatus};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use gateway::Authority;
-use launcher::{Begun, Fault, Filter, Running};
-use plan::{Kernel, Plan, Request};
-use policy::{Environment, Protection, Redactor, Stored};
-use rustix::process::Signal;
+use launcher::named::{self, Side};
+use launcher::{Begun, Fault, Purpose, Running, Usage};
+use plan::Plan;
+use policy::{Environment, Limit, Protection, Redactor};
 
-use crate::reporter::Reporter;
+use crate::control::{self, Claim, Lifetime, Name, Server};
+use crate::events::{Event, Reporter};
+use crate::launch::Launch;
+use crate::network::{self, Network};
+use crate::refusal::{Kind, Refusal};
 use crate::session::Session;
-use crate::text::say;
 use crate::workspace_report::WorkspaceReport;
-use crate::{exec_hint, masking, network, report, sources};
+use crate::{report, sources};
 
-/// What `run` takes besides a policy.
+/// What `run` and `start` take besides a policy.
 #[derive(Default)]
 #[non_exhaustive]
 pub struct Options<'a> {
@@ -26,6 +31,10 @@ pub struct Options<'a> {
     pub exec: bool,
     /// Where it starts, if not in the current directory.
     pub chdir: Option<&'a Path>,
+    /// The name that the caller chose.
+    pub name: Option<&'a Name>,
+    /// The file that the reporter appends to.
+    pub log: Option<&'a Path>,
     /// Whether the program is linked statically, which only its own crate can tell.
     pub is_static: bool,
 }
@@ -37,104 +46,195 @@ pub fn run(
     options: &Options<'_>,
     reporter: &Reporter,
 ) -> Result<ExitStatus> {
+    launcher::adopt_terminal();
+    let is_named = options.name.is_some() || session.policy.named && !options.exec;
+    let purpose = if is_named { Purpose::MoreCommands } else { Purpose::OneCommand };
     let authority = network::authority(session)?;
     let certificate = authority.as_ref().map(Authority::pem);
-    let mut request = session.request();
-    (request.authority, request.chdir, request.exec) =
-        (certificate.as_deref(), options.chdir, options.exec);
+    let (mut launch, begun, claim) =
+        prepare(session, options, purpose, authority.zip(certificate.as_deref()), reporter)?;
+    if options.exec {
+        let Err(error) = launch.exec(reporter);
+        return Err(error);
+    }
+    claim.iter().try_for_each(|claim| claim.publish(&launch.plan))?;
+    let running = launch.start(begun, reporter)?;
+    launch.announce(running.pid(), reporter);
+    let control = claim.map(|claim| (claim, Lifetime::default()));
+    Ok(attend(launch, running, control, session, options, reporter))
+}
+
+/// Leaves a sandbox with no command running, and returns its name once it is ready.
+pub fn start(
+    session: &Session<'_>,
+    options: &Options<'_>,
+    lifetime: Lifetime,
+    reporter: &Reporter,
+) -> Result<String> {
+    let problem = "cannot use --keep-fd with `start`: there is no command to keep it for; drop it";
+    ensure!(session.policy.keep_fds.is_empty(), Kind::Usage.because(problem));
+    let authority = network::authority(session)?;
+    let certificate = authority.as_ref().map(Authority::pem);
+    let (mut launch, _, claim) = prepare(
+        session,
+        options,
+        Purpose::LaterCommands,
+        authority.zip(certificate.as_deref()),
+        reporter,
+    )?;
+    let (caller, detached) = match named::detach()? {
+        Side::Detached(caller, detached) => (caller, detached),
+        Side::Caller(supervisor) => {
+            // The name is the supervisor's from now on.
+            mem::forget(claim);
+            control::wait_for_answer(&supervisor, reporter)?
+                .ok_or(Kind::Setup.because("the sandbox was killed while it was being built"))?;
+            return Ok(launch.name.unwrap_or_default());
+        }
+    };
+
+    let for_caller = reporter.for_client(None, None);
+    let started = detached.map_err(Into::into).and_then(|()| {
+        claim.iter().try_for_each(|claim| claim.publish(&launch.plan))?;
+        launch.start(None, &for_caller)
+    });
+    match started {
+        Ok(running) => {
+            launch.announce(process::id(), reporter);
+            // A caller that has died would never learn the name.
+            if control::answer(caller, for_caller, Ok(ExitStatus::default())) {
+                attend(
+                    launch,
+                    running,
+                    claim.map(|claim| (claim, lifetime)),
+                    session,
+                    options,
+                    reporter,
+                );
+            } else {
+                drop((running, claim));
+            }
+        }
+        Err(error) => {
+            drop((launch, claim));
+            control::answer(caller, for_caller, Err(Refusal::of(&error)));
+        }
+    }
+    process::exit(0)
+}
+
+/// Plans, claims the name, and fetches the secrets. The sandbox may have been begun meanwhile.
+fn prepare<'a>(
+    session: &'a Session<'_>,
+    options: &Options<'a>,
+    purpose: Purpose,
+    authority: Option<(Authority, &'a str)>,
+    reporter: &Reporter,
+) -> Result<(Launch<'a>, Option<Begun>, Option<Claim>)> {
+    let (mut request, (authority, certificate)) = (session.request(), authority.unzip());
+    (request.authority, request.chdir, request.log) = (certificate, options.chdir, options.log);
+    (request.exec, request.expects_commands) = (options.exec, purpose == Purpose::LaterCommands);
 
     // There is no way back out of a namespace, so for --exec the kernel is tried first.
     let kernel = if options.exec { launcher::probe_kernel()? } else { launcher::presume_kernel()? };
     // Masked streams need the secrets, and so the whole plan.
-    let (can_begin, mut begun) = (!options.exec && !request.policy.mask, None);
-    let mut plan = Plan::with_foundation(&request, &kernel, |foundation| {
-        // If this fails, so does the start below, which says why.
-        if can_begin && foundation.layers.namespaces {
-            begun = Begun::new(foundation, Redactor::new(request.selection)).ok();
+    let can_begin = !options.exec && !request.policy.mask && !request.expects_commands;
+    let mut begun = None;
+    let plan = Plan::with_foundation(&request, &kernel, |foundation| {
+        // If this fails, so does the later start, which says why.
+        if can_begin && foundation.layers.namespaces && foundation.limits.cgroup.is_none() {
+            begun = Begun::new(foundation, purpose, Redactor::new(request.selection)).ok();
         }
     })?;
-    let stored = sources::fetch(&request)?;
+    let claim = match purpose {
+        Purpose::OneCommand => None,
+        // Nobody asked for this name, so the launch can do without.
+        Purpose::MoreCommands if options.name.is_none() => {
+            Claim::new(&plan, None, reporter.id()).ok()
+        }
+        _ => Some(Claim::new(&plan, options.name, reporter.id())?),
+    };
+    let stored = sources::fetch(session)?;
     let environment = Environment::new(request.selection, &stored, &plan.variables)?;
     let gateway = network::prepare(&plan, &environment, authority)?;
-    plan.notices.iter().for_each(|line| say(line));
-    if options.exec {
-        // By the time that the exec fails, the host's files are out of our view too.
-        let hint = exec_hint::find(&plan, &environment);
-        let Err(error) = launcher::exec(&plan, &environment, || {
-            reporter.started(process::id(), &plan.missing())
-        });
-        return Err(error.advise(|| hint).into());
-    }
+    plan.notices.iter().for_each(|line| reporter.say(line));
+    let name = claim.as_ref().map(|claim| claim.name().into());
+    Ok((
+        Launch { request, plan, stored, environment, gateway, name, kernel, purpose },
+        begun,
+        claim,
+    ))
+}
 
-    let begun = begun.filter(|begun| begun.carries(&plan));
-    let mut running = match start(begun, &request, &plan, &stored, &environment) {
-        Ok(running) => running,
-        Err(error) => {
-            plan = plan_again(&request, &kernel, &plan, error)?;
-            let environment = Environment::new(request.selection, &stored, &plan.variables)?;
-            start(None, &request, &plan, &stored, &environment)?
-        }
-    };
-    if options.is_static && gateway.is_some() {
+/// Waits until the sandbox has ended, and reports on it.
+fn attend(
+    mut launch: Launch<'_>,
+    mut running: Running,
+    control: Option<(Claim, Lifetime)>,
+    session: &Session<'_>,
+    options: &Options<'_>,
+    reporter: &Reporter,
+) -> ExitStatus {
+    if options.is_static && launch.gateway.is_some() {
         launcher::resolve_without_modules();
     }
-    let gateway = gateway.and_then(|gateway| network::start(gateway, &plan, &mut running));
-    reporter.started(running.pid(), &plan.missing());
+    let secrets = session.selection.secret_values(&launch.stored);
+    let network = launch
+        .gateway
+        .take()
+        .and_then(|own| Network::start(own, &launch.plan, &mut running, secrets, reporter));
+    let timed_out = Arc::new(AtomicBool::new(false));
+    let (limits, flag, teller) = (session.policy.limits, Arc::clone(&timed_out), reporter.clone());
+    running.on_limit(move |limit| {
+        flag.fetch_or(limit == Limit::Timeout, Ordering::Relaxed);
+        report::limit(limit, &limits, &teller);
+    });
 
-    let mut is_checked = false;
-    let status = running.finish(|kept| {
-        let report = WorkspaceReport { plan: &plan, request: &request, stored: &stored, reporter };
+    let status = match control.and_then(|control| Some((control, running.take_entrance()?))) {
+        Some(((claim, lifetime), entrance)) => {
+            Server::new(session, &launch, entrance, claim, &timed_out, reporter)
+                .serve(lifetime, || finish(&launch, running, network, &timed_out, reporter))
+        }
+        None => finish(&launch, running, network, &timed_out, reporter),
+    };
+    reporter.finish();
+    // The program ends next. To free this would first copy each page that init once shared.
+    mem::forget(launch);
+    status
+}
+
+fn finish(
+    launch: &Launch<'_>,
+    running: Running,
+    network: Option<Network>,
+    timed_out: &AtomicBool,
+    reporter: &Reporter,
+) -> ExitStatus {
+    let Launch { request, plan, stored, .. } = launch;
+    let (began, mut ended, mut is_checked) = (Instant::now(), None, false);
+    let status = running.finish(|kept, usage| {
+        ended = Some((began.elapsed(), usage));
+        let cwd = request.caller.cwd.as_deref().filter(|_| !request.expects_commands);
+        let report = WorkspaceReport { plan, request, stored, reporter, cwd };
         report.shadows(kept);
         is_checked = report.exit_check();
     });
-    let status = status.unwrap_or_else(|cause| {
-        report::killed(&cause, reporter);
-        ExitStatus::from_raw(Signal::KILL.as_raw())
-    });
-    gateway.into_iter().for_each(|gateway| report::hosts(&gateway.finish(), reporter));
-    reporter.exited(status);
-    // The program ends next. To free these would first copy each page that init once shared.
-    mem::forget((plan, environment));
+    let status = match status {
+        Ok(_) if timed_out.load(Ordering::Relaxed) => report::timed_out(),
+        Ok(status) => status,
+        Err(cause) => report::killed(&cause.to_string(), reporter),
+    };
+    network.into_iter().for_each(|network| report::hosts(network.finish(), reporter));
+    let (time, usage): (_, Usage) = ended.unwrap_or_default();
+    reporter.emit(&Event::exited(status, time, usage));
     if status.success()
         && !is_checked
         && request.policy.require.contains(&Protection::WorkspaceHooks)
     {
-        say(
+        reporter.say(
             "workspace-hooks is required, so the exit status is 125 although the command succeeded",
         );
-        return Ok(ExitStatus::from_raw((Fault::Setup as i32) << 8));
+        return report::exit_code(Fault::Setup as i32);
     }
-    Ok(status)
-}
-
-fn start(
-    begun: Option<Begun>,
-    request: &Request<'_>,
-    plan: &Plan,
-    stored: &Stored,
-    environment: &Environment,
-) -> Result<Running, launcher::Error> {
-    let filters = request.policy.mask.then(|| masking::filters(request.selection, stored));
-    let filters = filters.as_ref().map(|filters| filters as &dyn Fn() -> Filter);
-    let started = match begun {
-        Some(begun) => begun.start(plan, environment),
-        None => launcher::start(plan, environment, filters, Redactor::new(request.selection)),
-    };
-    started.map_err(|error| error.advise(|| exec_hint::find(plan, environment)))
-}
-
-/// After a `failure` to start: the plan for the kernel as it is, if that lacks a layer that was
-/// `presumed`. Any other failure stands, so none leads to a weaker sandbox.
-fn plan_again(
-    request: &Request<'_>,
-    presumed: &Kernel,
-    first: &Plan,
-    failure: launcher::Error,
-) -> Result<Plan> {
-    let may_be_weaker = failure.fault() == Fault::Setup && first.layers.namespaces;
-    let actual = may_be_weaker.then(launcher::probe_kernel).and_then(Result::ok);
-    let plan =
-        Plan::for_kernel(request, &actual.filter(|actual| actual != presumed).ok_or(failure)?)?;
-    plan.notices.iter().filter(|line| !first.notices.contains(line)).for_each(|line| say(line));
-    Ok(plan)
+    status
 }

@@ -5,8 +5,11 @@ use policy::{Selection, Stored};
 
 /// Makes a filter for each stream. Withheld values are masked too: a command may find one in a
 /// file that it was given.
-pub fn filters(selection: &Selection, stored: &Stored) -> impl Fn() -> Filter {
-    let secrets = mask::Secrets::new(selection.secret_values(stored));
+pub fn filters(selection: &Selection, stored: &Stored) -> impl Fn() -> Filter + use<> {
+    filters_for(mask::Secrets::new(selection.secret_values(stored)))
+}
+
+pub(crate) fn filters_for(secrets: mask::Secrets) -> impl Fn() -> Filter {
     move || {
         let mut stream = secrets.stream();
         Box::new(move |input, output| match input {

@@ -1,13 +1,15 @@
 //! Joins the gateway to a launch.
 
+use std::sync::Arc;
+
 use anyhow::Result;
-use gateway::{Authority, Gateway, Refusal, Sockets};
+use gateway::{Authority, Gateway, Refusal, Sockets, Traffic};
 use launcher::Running;
 use plan::Plan;
-use policy::Environment;
+use policy::{Environment, Secret};
 
+use crate::events::{Event, Host, Reporter};
 use crate::session::Session;
-use crate::text::say;
 
 /// The broker's authority, if a secret needs one.
 pub(crate) fn authority(session: &Session<'_>) -> Result<Option<Authority>> {
@@ -27,32 +29,72 @@ pub(crate) fn prepare(
     Ok(plan.net.needs_gateway().then(create).transpose()?)
 }
 
-/// The command is running by now. If this fails, it has no network.
-pub(crate) fn start(
-    gateway: Gateway,
-    plan: &Plan,
-    running: &mut Running,
-) -> Option<gateway::Running> {
-    let sockets = running.take_sockets()?;
-    let started = sockets.listeners(&plan.net).and_then(|(dns, listeners)| {
-        gateway.start(Sockets {
-            dns,
-            listeners,
-            open: Box::new(move |address| sockets.socket_for(address)),
-        })
-    });
-    started
-        .inspect_err(|cause| {
-            say(&format!("cannot start the gateway, so the network is closed: {cause}"))
-        })
-        .ok()
+/// A gateway at work.
+pub(crate) struct Network {
+    gateway: gateway::Running,
+    names: Arc<Names>,
 }
 
-/// The flag that would allow it, if one would.
-pub(crate) fn flag(refusal: &Refusal) -> Option<String> {
-    let port = refusal.port.filter(|port| ![80, 443].contains(port)).map(|port| format!(":{port}"));
-    refusal
-        .reason
-        .is_none()
-        .then(|| format!("--allow-host {}{}", refusal.host, port.unwrap_or_default()))
+impl Network {
+    /// The command is running by now. If this fails, it has no network.
+    pub(crate) fn start<'a>(
+        gateway: Gateway,
+        plan: &Plan,
+        running: &mut Running,
+        secrets: impl Iterator<Item = &'a [u8]>,
+        reporter: &Reporter,
+    ) -> Option<Self> {
+        let sockets = running.take_sockets()?;
+        let names =
+            Arc::new(Names(secrets.map(|value| value.to_ascii_lowercase().into()).collect()));
+        let observer = (Arc::clone(&names), reporter.clone());
+        gateway.observe(move |traffic| match (traffic, &observer) {
+            (Traffic::Connected(host, port), (names, reporter)) => {
+                reporter.emit(&Event::Connected { host: names.printable(host).into(), port })
+            }
+            (Traffic::Denied(refusal), (names, reporter)) => {
+                reporter.emit(&Event::Denied(names.describe(refusal)))
+            }
+            _ => {}
+        });
+        let started = sockets.listeners(&plan.net).and_then(|(dns, listeners)| {
+            gateway.start(Sockets {
+                dns,
+                listeners,
+                open: Box::new(move |address| sockets.socket_for(address)),
+            })
+        });
+        let tell = |cause: &_| {
+            reporter.notice(&format!("cannot start the gateway, so the network is closed: {cause}"))
+        };
+        Some(Self { gateway: started.inspect_err(tell).ok()?, names })
+    }
+
+    /// Returns the hosts that it refused.
+    pub(crate) fn finish(self) -> Vec<Host> {
+        self.gateway.finish().iter().map(|refusal| self.names.describe(refusal)).collect()
+    }
+}
+
+/// The command chooses the names of hosts, and may put a secret in one. This has their values in
+/// lower case.
+struct Names(Vec<Secret>);
+
+impl Names {
+    const HIDDEN: &str = "<secret-hidden>";
+
+    fn printable<'a>(&self, host: &'a str) -> &'a str {
+        let is_in = |value: &[u8]| host.as_bytes().windows(value.len()).any(|part| part == value);
+        if self.0.iter().map(Secret::expose).any(is_in) { Self::HIDDEN } else { host }
+    }
+
+    fn describe(&self, refusal: &Refusal) -> Host {
+        let (host, port) = (self.printable(refusal.host.as_str()), refusal.port);
+        let reason =
+            refusal.reason.or((host == Self::HIDDEN).then_some("its name holds a secret's value"));
+        let suffix = port.filter(|port| ![80, 443].contains(port)).map(|port| format!(":{port}"));
+        let flag =
+            reason.is_none().then(|| format!("--allow-host {host}{}", suffix.unwrap_or_default()));
+        Host { host: host.into(), port, flag, reason }
+    }
 }

@@ -1,16 +1,23 @@
 //! Gathers what every subcommand starts from: the config files, the policy and the caller.
 
 use std::env;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use plan::{Caller, Request};
-use policy::{Class, Config, Flags, Policy, Selection};
+use policy::{Class, Config, Flags, Policy, Selection, Stored};
+
+use crate::refusal::Kind;
+use crate::secrets_fd;
 
 const SYSTEM_CONFIG: &str = "/etc/stockade/config.toml";
+
+/// How often `--config` may be given.
+const MAX_NAMED: usize = 16;
 
 /// A policy, and the verdicts on the caller's variables.
 pub struct Session<'a> {
@@ -21,17 +28,38 @@ pub struct Session<'a> {
     caller: Caller,
     config_files: Vec<PathBuf>,
     command: &'a [OsString],
+    /// The values of `--secrets-fd`.
+    offered: Stored,
 }
 
 impl<'a> Session<'a> {
     /// Reads the config files. `command` may choose the profile.
     pub fn new(flags: &Flags, command: &'a [OsString]) -> Result<Self> {
+        Self::with_offered(
+            flags,
+            command,
+            flags.secrets_fd.map(secrets_fd::read).transpose()?.unwrap_or_default(),
+        )
+    }
+
+    /// The same caller and command, with other flags.
+    pub fn with_flags(&self, flags: &Flags) -> Result<Self> {
+        Self::with_offered(flags, self.command, self.offered.clone())
+    }
+
+    fn with_offered(flags: &Flags, command: &'a [OsString], offered: Stored) -> Result<Self> {
         let caller = Caller::current();
-        let (config, config_files) = load_config(flags.config.as_deref(), &caller)?;
-        let policy = Policy::new(&config, flags, command.first().map(OsString::as_os_str))?;
-        let selection = Selection::new(&policy, env::vars_os())?;
+        let (config, config_files) = load_config(flags.configs(), &caller)?;
+        let mut policy = Policy::new(&config, flags, command.first().map(OsString::as_os_str))?;
+        policy.class_as_secrets(offered.keys().cloned());
+        let selection = Selection::new(&policy, variables(&offered))?;
         tracing::debug!(profile = policy.profile, files = ?config_files, "policy");
-        Ok(Self { policy, selection, caller, config_files, command })
+        Ok(Self { policy, selection, caller, config_files, command, offered })
+    }
+
+    /// All that the caller offers. Of two with one name, the first counts.
+    pub(crate) fn variables(&self) -> impl Iterator<Item = (OsString, OsString)> {
+        variables(&self.offered)
     }
 
     /// The caller's own values of those `names` that are set and hold no credential.
@@ -55,22 +83,44 @@ impl<'a> Session<'a> {
     }
 }
 
-/// The system's file, then the user's or the one that is `named` in its place.
-pub fn load_config(named: Option<&Path>, caller: &Caller) -> Result<(Config, Vec<PathBuf>)> {
+fn variables(offered: &Stored) -> impl Iterator<Item = (OsString, OsString)> {
+    let offered = offered
+        .iter()
+        .map(|(name, value)| (name.clone(), OsStr::from_bytes(value.expose()).into()));
+    offered.chain(env::vars_os())
+}
+
+/// The system's file, then the user's or those that are `named` in its place.
+pub fn load_config<'a>(
+    named: impl IntoIterator<Item = &'a PathBuf>,
+    caller: &Caller,
+) -> Result<(Config, Vec<PathBuf>)> {
+    let named: Vec<&Path> = named.into_iter().map(PathBuf::as_path).collect();
+    ensure!(
+        named.len() <= MAX_NAMED,
+        Kind::Usage
+            .because(format!("--config is given more than {MAX_NAMED} times; merge some files"))
+    );
     let (mut config, mut files) = (Config::default(), Vec::new());
-    for path in
-        [Some(Path::new(SYSTEM_CONFIG)), named.or(caller.config.as_deref())].into_iter().flatten()
-    {
+    let usual = [Path::new(SYSTEM_CONFIG)]
+        .into_iter()
+        .chain(caller.config.as_deref().filter(|_| named.is_empty()));
+    for (place, path) in usual.chain(named.iter().copied()).enumerate() {
         let bytes = match read(path) {
-            Err(error) if named != Some(path) && is_absent(path, &error, caller) => continue,
+            Err(error) if !named.contains(&path) && is_absent(path, &error, caller) => continue,
             result => result.with_context(|| {
-                format!(
+                Kind::Config.because(format!(
                     "cannot read the config file {} (create it, or name another with --config)",
                     path.display()
-                )
+                ))
             })?,
         };
-        config.add(path, bytes)?;
+        // The user's file, or the first in its place, may add to what the system's has locked.
+        if place < 2 {
+            config.add(path, bytes)?
+        } else {
+            config.add_below_locks(path, bytes)?
+        }
         files.push(path.into());
     }
     Ok((config, files))

@@ -1,6 +1,6 @@
 //! Fetches the selected secrets from their sources. No other source is touched.
 
-use std::env;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::Read;
 use std::os::fd::AsFd;
@@ -11,14 +11,17 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use plan::{Outside, Request};
+use plan::Outside;
 use policy::{Secret, Source, Stored};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
 use rustix::process::{Pid, Signal, kill_process_group};
 
+use crate::refusal::Kind;
+use crate::session::Session;
+
 /// The kernel takes no variable much longer.
-const MAX_SIZE: usize = 100 * 1024;
+pub(crate) const MAX_SIZE: usize = 100 * 1024;
 
 /// How long a file may take, since it can be a FIFO.
 const FILE_TIMEOUT: Duration = Duration::from_secs(30);
@@ -27,25 +30,45 @@ const FILE_TIMEOUT: Duration = Duration::from_secs(30);
 const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 5_000_000 };
 
 /// The value of each selected secret that has a source.
-pub fn fetch(request: &Request<'_>) -> Result<Stored> {
-    let mut stored = Stored::new();
-    let mut wanted = request.selection.sources().peekable();
+pub fn fetch(session: &Session<'_>) -> Result<Stored> {
+    fetch_these(session, session.selection.sources(), &[])
+}
+
+/// An `env` source looks in `variables` first, and then in the session's.
+pub(crate) fn fetch_these<'a>(
+    session: &Session<'_>,
+    wanted: impl Iterator<Item = (&'a OsStr, &'a Source)>,
+    variables: &[(OsString, OsString)],
+) -> Result<Stored> {
+    let (mut stored, mut wanted) = (Stored::new(), wanted.peekable());
     if wanted.peek().is_some() {
-        let outside = Outside::new(request)?;
+        let request = session.request();
+        let outside = Outside::new(&request)?;
+        let variables: Vec<_> = variables.iter().cloned().chain(session.variables()).collect();
         for (name, source) in wanted {
-            let value = fetch_one(source, &outside)
-                .with_context(|| format!("cannot fetch the secret {}", name.display()))?;
+            let value = fetch_one(source, &outside, &variables).with_context(|| {
+                Kind::Secret.because(format!("cannot fetch the secret {}", name.display()))
+            })?;
             stored.insert(name.into(), value);
         }
     }
     Ok(stored)
 }
 
-fn fetch_one(source: &Source, outside: &Outside<'_>) -> Result<Secret> {
+fn fetch_one(
+    source: &Source,
+    outside: &Outside<'_>,
+    variables: &[(OsString, OsString)],
+) -> Result<Secret> {
     let value = match source {
-        Source::Env(name) => env::var_os(name)
-            .context("the variable that its `env` names is not set; export that")?
-            .into_vec(),
+        Source::Env(name) => {
+            let found = variables.iter().find(|(own, _)| own == name.as_str());
+            found
+                .context("the variable that its `env` names is not set; export that")?
+                .1
+                .clone()
+                .into_vec()
+        }
         Source::File(path) => without_newline(read_file(&outside.file(path)?)?),
         Source::Command(words, timeout) => without_newline(run(words, *timeout, outside)?),
     };

@@ -10,8 +10,8 @@ use plan::{Changes, Gap, Plan, Request};
 use policy::{Format, Protection, Redactor, Stored};
 use storage::{Kept, Opened};
 
-use crate::reporter::Reporter;
-use crate::text::{quoted, say};
+use crate::events::{Event, Reporter};
+use crate::text::quoted;
 
 /// How many things of one kind are named on stderr. An event has all the files.
 const NAMED: usize = 12;
@@ -29,6 +29,8 @@ pub(crate) struct WorkspaceReport<'a> {
     pub(crate) request: &'a Request<'a>,
     pub(crate) stored: &'a Stored,
     pub(crate) reporter: &'a Reporter,
+    /// The current directory of whoever reads it, if that is known.
+    pub(crate) cwd: Option<&'a Path>,
 }
 
 impl WorkspaceReport<'_> {
@@ -46,16 +48,16 @@ impl WorkspaceReport<'_> {
                 Kept::Replaced { real, copy } => {
                     replaced.push(format!("{}: see {}", self.short(&real), quoted(copy)))
                 }
-                Kept::Failed(error) => say(&one_line(&error)),
+                Kept::Failed(error) => self.reporter.notice(&one_line(&error)),
                 _ => {}
             }
         }
-        list(
+        self.list(
             "these git settings work only inside the sandbox; to have them outside too, review and run",
             settings,
         );
-        list("these files changed only inside the sandbox, and yours are as they were", files);
-        list(
+        self.list("these files changed only inside the sandbox, and yours are as they were", files);
+        self.list(
             "these files changed both inside and outside; yours won, and the sandbox's are kept",
             replaced,
         );
@@ -87,23 +89,25 @@ impl WorkspaceReport<'_> {
         );
         let changed = [changes.files, changes.replaced, moved].concat();
         if !changed.is_empty() {
-            self.reporter.changed(&changed);
+            let files = changed.iter().map(|file| file.display().to_string()).collect();
+            self.reporter.emit(&Event::Changed { files });
         }
         for file in changes.staged.iter().map(|file| self.short(file)) {
-            say(&format!(
+            self.reporter.notice(&format!(
                 "git has the copy of {file} without its secrets, and a checkout would write that over yours; `git rm --cached` it, and add it to .gitignore"
             ));
         }
         let trees = changes.private_work_trees.iter().map(quoted).collect();
-        list(
+        self.list(
             "these work trees exist only inside the sandbox, so commit what is in them; next time, make them in the workspace",
             trees,
         );
         for gap in &gaps {
             if !is_waived {
-                say(&format!("the check for changed hooks could not finish: {gap}"));
+                self.reporter.say(&format!("the check for changed hooks could not finish: {gap}"));
             }
-            self.reporter.lost(Protection::WorkspaceHooks, gap);
+            self.reporter
+                .emit(&Event::Lost { protection: Protection::WorkspaceHooks, reason: gap.clone() });
         }
         is_finished
     }
@@ -146,13 +150,13 @@ impl WorkspaceReport<'_> {
             }
         }
         lines.reverse();
-        list(
+        self.list(
             "git would obey these changes outside the sandbox, so they were moved aside; if they are yours or came with a pull, review and run",
             lines,
         );
         for stray in &changes.strays {
             match launcher::move_aside(stray) {
-                Ok(()) => say(&format!(
+                Ok(()) => self.reporter.notice(&format!(
                     "moved {} aside: it would have sent git to another folder's hooks",
                     self.short(stray)
                 )),
@@ -211,7 +215,7 @@ impl WorkspaceReport<'_> {
     fn name_all(&self, start: &str, files: &[PathBuf]) {
         let names = first_few(files.iter().map(|path| self.short(path)).collect());
         if !names.is_empty() {
-            say(&format!("{start}; review them: {}", names.join(", ")));
+            self.reporter.notice(&format!("{start}; review them: {}", names.join(", ")));
         }
     }
 
@@ -221,14 +225,14 @@ impl WorkspaceReport<'_> {
 
     /// For a command that is typed in the current directory.
     fn quoted(&self, path: &Path) -> String {
-        let rest = self.request.caller.cwd.as_ref().and_then(|cwd| path.strip_prefix(cwd).ok());
+        let rest = self.cwd.and_then(|cwd| path.strip_prefix(cwd).ok());
         quoted(rest.filter(|rest| !rest.as_os_str().as_bytes().starts_with(b"-")).unwrap_or(path))
     }
-}
 
-fn list(heading: &str, lines: Vec<String>) {
-    if !lines.is_empty() {
-        say(&format!("{heading}:\n  {}", first_few(lines).join("\n  ")));
+    fn list(&self, heading: &str, lines: Vec<String>) {
+        if !lines.is_empty() {
+            self.reporter.notice(&format!("{heading}:\n  {}", first_few(lines).join("\n  ")));
+        }
     }
 }
 

@@ -14,16 +14,22 @@ use crate::signals::{self, Blocked, SignalQueue};
 use crate::supervise::{Filter, Streams};
 
 /// Runs `command` to its end. The caller must have only one thread.
-pub fn run_filtered(
+pub fn run_filtered(command: Command, filter: &dyn Fn() -> Filter) -> Result<ExitStatus, Error> {
+    run_client(command, Some(filter), drop)
+}
+
+/// The same with or without a filter. `started` gets the client's pid.
+pub fn run_client(
     mut command: Command,
-    filter: &dyn Fn() -> Filter,
+    filter: Option<&dyn Fn() -> Filter>,
+    started: impl FnOnce(u32),
 ) -> Result<ExitStatus, Error> {
     let blocked = Blocked::all()?;
     let queue = SignalQueue::new(None)?;
-    let mut streams = Streams::open(filter, false)?;
+    let mut streams = filter.map(|filter| Streams::open(filter, false)).transpose()?;
     let (ours, theirs) = Channel::pair()?;
     let client = process::fork(0, || {
-        let attached = streams.attach().and_then(|()| {
+        let attached = streams.iter().try_for_each(Streams::attach).and_then(|()| {
             set_parent_process_death_signal(Some(Signal::KILL)).step("tie the client to us")
         });
         let failure = attached
@@ -36,14 +42,15 @@ pub fn run_filtered(
         process::wait(client).ok();
         return Err(error);
     }
-    streams.start()?;
-    let status = wait(client, &queue, &streams);
+    started(client.as_raw_pid().cast_unsigned());
+    streams.iter_mut().try_for_each(Streams::start)?;
+    let status = wait(client, &queue, streams.as_ref());
     drop(blocked);
-    streams.finish();
+    streams.iter_mut().for_each(Streams::finish);
     status
 }
 
-fn wait(client: Pid, queue: &SignalQueue, streams: &Streams) -> Result<ExitStatus, Error> {
+fn wait(client: Pid, queue: &SignalQueue, streams: Option<&Streams>) -> Result<ExitStatus, Error> {
     loop {
         let info = queue.next()?;
         let signal = info.signal;
@@ -54,7 +61,7 @@ fn wait(client: Pid, queue: &SignalQueue, streams: &Streams) -> Result<ExitStatu
             }
         }
         if signal == SIGWINCH {
-            streams.resize();
+            streams.into_iter().flat_map(Streams::terminals).for_each(|pair| pair.resize());
         }
         // The terminal tells the client itself.
         if signal == SIGWINCH || !info.is_from_terminal() {

@@ -7,7 +7,7 @@ mod interruptions;
 mod refused_call;
 mod resolver;
 
-pub use client::run_filtered;
+pub use client::{run_client, run_filtered};
 pub use entry::enter;
 pub use helper::end_with_us;
 pub use interruptions::{defer_interruptions, interruption};

@@ -10,6 +10,7 @@ use plan::{Access, Grant, Store, View};
 use rustix::fs::{self, AtFlags, CWD, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 use rustix::mount::MountAttrFlags;
+use sha1_smol::Sha1;
 
 use super::mount::{self, NO_DEVICES, NO_EXEC, READ_ONLY};
 use super::{copy, place, shadow};
@@ -25,6 +26,8 @@ pub(crate) struct Root<'a> {
     top: OwnedFd,
     /// The mounts that are not the host's. Only in these is anything ever created.
     ours: BTreeMap<&'a Path, OwnedFd>,
+    /// Where they have a limit, the one filesystem of all temporary folders.
+    limited: Option<OwnedFd>,
     /// By the writable grant that each lies in.
     pins: BTreeMap<&'a Path, Vec<&'a Path>>,
 }
@@ -80,17 +83,21 @@ pub(crate) fn rehearse() -> Result<bool, Error> {
 
 impl<'a> Root<'a> {
     /// Builds a foundation's `view`.
-    pub(crate) fn begin(view: &'a View, rules: &mut Rules) -> Result<Self, Error> {
+    pub(crate) fn begin(
+        view: &'a View,
+        tmp_bytes: Option<u64>,
+        rules: &mut Rules,
+    ) -> Result<Self, Error> {
         mount::stop_propagation().step("make the mounts private")?;
-        let mut root = Self::start(view).step("mount the new root")?;
+        let mut root = Self::start(view, tmp_bytes).step("mount the new root")?;
         root.add_all(view.grants().skip(1), rules).map(|()| root)
     }
 
     /// Adds the rest, and enters it.
     pub(crate) fn finish(self, blueprint: &Blueprint<'_>, rules: &mut Rules) -> Result<(), Error> {
-        let (Self { view: built, top, ours, .. }, view) = (self, &*blueprint.view);
+        let (Self { view: built, top, ours, limited, .. }, view) = (self, &*blueprint.view);
         let mut root =
-            Root { view, store: &blueprint.store, top, ours, pins: view.pins_by_grant() };
+            Root { view, store: &blueprint.store, top, ours, limited, pins: view.pins_by_grant() };
         let is_new = |grant: &&Grant| built.covering(&grant.path).path != grant.path;
         let is_file_shadow = |grant: &&Grant| grant.shadow().is_some_and(|own| !own.is_folder());
         root.add_all(view.grants().filter(is_new).filter(|own| !is_file_shadow(own)), rules)?;
@@ -108,11 +115,14 @@ impl<'a> Root<'a> {
     }
 
     /// The new root goes on top of the old. Paths from "/" still lead through the old one.
-    fn start(view: &'a View) -> io::Result<Self> {
+    fn start(view: &'a View, tmp_bytes: Option<u64>) -> io::Result<Self> {
         let grant = view.covering(Path::new("/"));
         let (old, store) = (open_path(CWD, &grant.path)?, &Store::Temporary);
         let (top, ours, pins) = (old.try_clone()?, BTreeMap::new(), view.pins_by_grant());
-        let mut root = Self { view, store, top, ours, pins };
+        // Only an attached mount can be cloned. Between the two roots, it goes with the old one.
+        let limited = tmp_bytes.map(mount::limited_tmpfs).transpose()?;
+        limited.iter().try_for_each(|tree| mount::attach(tree, &old))?;
+        let mut root = Self { view, store, top, ours, limited, pins };
         root.top = root.tree_for(grant)?;
         root.attach(grant, &root.top, &old)?;
         root.keep(grant, root.top.try_clone()?);
@@ -146,8 +156,9 @@ impl<'a> Root<'a> {
         if let Some(done) = furnish(grant, store, base, path) {
             return done.map(|()| None);
         }
-        if (&grant.access, parent) == (&Access::Scratch, &Access::Empty) {
-            return scratch_within(base, path, scratch_mode(&grant.path)).map(Some);
+        if (&grant.access, parent) == (&Access::Scratch, &Access::Empty) && self.limited.is_none() {
+            let tree = scratch_within(base, path, scratch_mode(&grant.path))?;
+            return mount::attach_at(&tree, base, path).map(|()| Some(tree));
         }
         let tree = self.tree_for(grant)?;
         match (parent, is_folder(&tree)?) {
@@ -196,10 +207,10 @@ impl<'a> Root<'a> {
             Access::Read | Access::Socket => mount::clone(source()?, READ_ONLY | devices),
             Access::Device => mount::clone(source()?, READ_ONLY | NO_EXEC),
             Access::Empty => mount::tmpfs(0o755),
-            Access::Scratch => mount::tmpfs(scratch_mode(path)),
+            Access::Scratch => self.temporary(path, scratch_mode(path)),
             Access::Home => match self.store.path() {
                 Some(store) => mount::clone(open_path(CWD, &store)?, NO_DEVICES),
-                None => mount::tmpfs(0o700),
+                None => self.temporary(path, 0o700),
             },
             Access::Processes => mount::procfs(),
             Access::Terminals => {
@@ -212,6 +223,13 @@ impl<'a> Root<'a> {
             },
             Access::List | Access::Link(_) => Err(Errno::INVAL.into()),
         }
+    }
+
+    /// An empty, writable folder for the grant at `path`.
+    fn temporary(&self, path: &Path, mode: u32) -> io::Result<OwnedFd> {
+        let Some(limited) = &self.limited else { return mount::tmpfs(mode) };
+        let name = Sha1::from(path.as_os_str().as_bytes()).digest().to_string();
+        scratch_within(limited.as_fd(), name.as_ref(), mode)
     }
 
     fn attach(&self, grant: &Grant, tree: &OwnedFd, target: &OwnedFd) -> io::Result<()> {
@@ -280,8 +298,7 @@ fn again_if_replaced<T>(mount: impl Fn() -> io::Result<T>) -> io::Result<T> {
 fn scratch_within(base: BorrowedFd<'_>, path: &Path, mode: u32) -> io::Result<OwnedFd> {
     place::fresh(base, path, true)?;
     fs::chmodat(base, path, Mode::from(mode), AtFlags::empty())?;
-    let tree = mount::clone(open_path(base, path)?, NO_DEVICES)?;
-    mount::attach_at(&tree, base, path).map(|()| tree)
+    mount::clone(open_path(base, path)?, NO_DEVICES)
 }
 
 fn scratch_mode(path: &Path) -> u32 {

@@ -9,21 +9,21 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsFd, OwnedFd, RawFd};
 use std::path::Path;
+use std::time::Duration;
 
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use plan::{Access, Grant, Layers, View};
-use rustix::event::Timespec;
 use rustix::fs::{self, AtFlags, CWD, StatxAttributes, StatxFlags};
 use rustix::io::Errno;
 
 use super::mount::{self, NO_DEVICES, READ_ONLY};
 use super::watch::Watches;
 use super::{copy, shadow};
+use crate::descriptors;
 use crate::error::{Error, Step};
 use crate::open::{is_folder, open_path};
 
 /// Stands in for the signal on a kernel without dnotify, or in a folder that we may not list.
-const RECHECK: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+const RECHECK: Duration = Duration::from_millis(50);
 
 pub(crate) struct Covers<'a> {
     grants: Vec<&'a Grant>,
@@ -68,8 +68,7 @@ impl<'a> Covers<'a> {
                 folder = above;
             }
         }
-        let files = Resource::RLIMIT_NOFILE;
-        getrlimit(files).and_then(|(_, most)| setrlimit(files, most, most)).ok();
+        descriptors::raise_limit();
         Self { grants, folders, watches: Watches::default(), wanted: BTreeSet::new(), asked: None }
     }
 
@@ -78,7 +77,7 @@ impl<'a> Covers<'a> {
     }
 
     /// How long init may sleep, if some folder will send no signal.
-    pub(crate) fn poll_timeout(&self) -> Option<Timespec> {
+    pub(crate) fn poll_timeout(&self) -> Option<Duration> {
         self.watches.is_incomplete.then_some(RECHECK)
     }
 

@@ -35,6 +35,12 @@ pub(super) fn tmpfs(mode: u32) -> io::Result<OwnedFd> {
     create("tmpfs", &[("mode", &format!("{mode:o}"))], NO_DEVICES)
 }
 
+/// One that holds at most `bytes`, and a file for each KiB of them.
+pub(super) fn limited_tmpfs(bytes: u64) -> io::Result<OwnedFd> {
+    let (size, files) = (bytes.to_string(), (bytes / 1024).to_string());
+    create("tmpfs", &[("size", &size), ("nr_inodes", &files)], NO_DEVICES)
+}
+
 pub(super) fn procfs() -> io::Result<OwnedFd> {
     create("proc", &[], NO_DEVICES | NO_EXEC)
 }

@@ -23,11 +23,14 @@ pub(crate) fn probe() -> Result<Result<(), Obstacle>, Error> {
     }
 }
 
-pub(crate) fn apply(layers: Layers) -> Result<(), Error> {
+/// With `holds_affinity`, the command cannot choose other processors.
+pub(crate) fn apply(layers: Layers, holds_affinity: bool) -> Result<(), Error> {
     if !layers.seccomp {
         return Ok(());
     }
-    let program = program::compile(&rules::refusals(layers));
+    let mut refusals = rules::refusals(layers);
+    refusals.extend(holds_affinity.then(rules::new_affinity));
+    let program = program::compile(&refusals);
     let program = program.map_err(io::Error::other).step("compile the seccomp filter")?;
     let installed =
         seccompiler::apply_filter(&shorten::shorten(&program)).map_err(|error| match error {

@@ -88,6 +88,11 @@ fn of_type(value: c_int) -> Vec<Test> {
     vec![Test::Has { argument: 1, mask: SOCKET_TYPE, value }]
 }
 
+/// For a limit on processors that no cgroup holds.
+pub(super) fn new_affinity() -> Refusal {
+    Refusal { call: SYS_sched_setaffinity, when: vec![], errno: EPERM }
+}
+
 pub(super) fn refusals(layers: Layers) -> Vec<Refusal> {
     let mut refusals = Vec::new();
     let mut refuse = |calls: &[c_long], errno: c_int, when: Vec<Test>| {

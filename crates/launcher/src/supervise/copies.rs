@@ -4,10 +4,10 @@
 use std::fs::File;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
+use std::time::Duration;
 
 use plan::{Grant, Plan};
 use policy::Redactor;
-use rustix::event::Timespec;
 use rustix::fs::{MemfdFlags, memfd_create};
 use storage::{Kept, Storage};
 
@@ -34,11 +34,11 @@ impl Copies {
     }
 
     /// Refreshes the shadows if that is due, and returns how long the parent may sleep.
-    pub(super) fn keep_fresh(&mut self) -> Option<Timespec> {
+    pub(super) fn keep_fresh(&mut self) -> Option<Duration> {
         if self.alarm.time_left()?.is_zero() {
             self.refresh();
         }
-        self.alarm.time_left()?.try_into().ok()
+        self.alarm.time_left()
     }
 
     /// The alarm is set first, so that no change falls between the two.

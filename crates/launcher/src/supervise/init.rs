@@ -2,9 +2,12 @@
 
 use std::convert::Infallible;
 use std::os::fd::{AsFd, AsRawFd};
+use std::time::Instant;
 use std::{fs, io};
 
 use plan::{Layers, View};
+use policy::Limit;
+use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, getpid, setpgid, wait};
 use rustix::process::{set_child_subreaper, set_parent_process_death_signal};
 
@@ -13,6 +16,9 @@ use super::wakeup::{self, Wakeup};
 use crate::blueprint::Command;
 use crate::channel::{Channel, Message};
 use crate::error::{Error, Step};
+use crate::limits::{self, GRACE, Watch};
+use crate::named::{self, spawner::Spawner};
+use crate::process::Usage;
 use crate::root::{Covers, change_signal};
 use crate::signals::{self, SignalQueue};
 use crate::{descriptors, privileges, process, sockets};
@@ -20,10 +26,15 @@ use crate::{descriptors, privileges, process, sockets};
 pub(crate) struct Init<'a> {
     layers: Layers,
     channel: &'a Channel,
-    command: Pid,
+    /// `None` in a sandbox that has only later commands.
+    command: Option<Pid>,
+    is_stopped: bool,
+    /// Once everything has been asked to end.
+    kill_at: Option<Instant>,
     /// To the command's process, until its exec.
     gate: Channel,
     sentinel: Option<Sentinel>,
+    spawner: Option<Spawner<'a>>,
     children: SignalQueue,
 }
 
@@ -33,7 +44,7 @@ impl<'a> Init<'a> {
     pub(crate) fn start(
         layers: Layers,
         channel: &'a Channel,
-        has_terminal: bool,
+        has_sentinel: bool,
         command: impl FnOnce(&Channel) -> Result<Infallible, Error>,
     ) -> Result<Self, Error> {
         if !layers.pid_namespace {
@@ -54,11 +65,21 @@ impl<'a> Init<'a> {
             commands_end.send(&Message::Failed(error)).ok();
         })?;
         drop(commands_end);
-        let mut init = Self { layers, channel, command, gate, sentinel: None, children };
+        let mut init = Self {
+            layers,
+            channel,
+            command: Some(command),
+            is_stopped: false,
+            kill_at: None,
+            gate,
+            sentinel: None,
+            spawner: None,
+            children,
+        };
         // In a group of its own, `kill 0` reaches nothing outside.
         setpgid(Some(command), Some(command)).step("make a process group")?;
-        let needs_sentinel = has_terminal || !layers.pid_namespace;
-        init.sentinel = needs_sentinel.then(|| Sentinel::start(channel, command)).transpose()?;
+        init.sentinel =
+            has_sentinel.then(|| Sentinel::start(channel, command, true)).transpose()?;
         Ok(init)
     }
 
@@ -67,30 +88,50 @@ impl<'a> Init<'a> {
         self.gate.send_value(command)
     }
 
-    /// Lets the command start, and returns when it has made its exec.
-    pub(crate) fn release(&self) -> Result<(), Error> {
+    /// Lets the command start, and returns when it has made its exec. If its process has started a
+    /// spawner, returns that.
+    pub(crate) fn release(&mut self, has_command: bool) -> Result<Option<Pid>, Error> {
         self.gate.send_if_alive(&Message::Go)?;
-        match self.gate.receive()? {
-            Some((Message::Failed(error), _)) => Err(error),
-            _ => Ok(()),
+        let mut spawner = None;
+        loop {
+            match self.gate.receive()? {
+                Some((Message::Failed(error), _)) => return Err(error),
+                Some((Message::Process(pid), _)) => spawner = Some(pid),
+                _ => break,
+            }
         }
+        self.command = self.command.filter(|_| has_command);
+        Ok(spawner)
     }
 
-    pub(crate) fn serve(self, view: &View) -> ! {
+    /// With `outlasts`, it exits only when the parent hangs up: systemd removes an empty cgroup,
+    /// and the parent has yet to read ours.
+    pub(crate) fn serve(
+        mut self,
+        view: &View,
+        watch: Watch,
+        spawner: Option<Spawner<'a>>,
+        outlasts: bool,
+    ) -> ! {
+        self.spawner = spawner;
         let settled = self.channel.send(&Message::Started).and_then(|()| self.settle(view));
-        let status = settled.and_then(|covers| self.relay(covers));
+        let status = settled.and_then(|covers| self.relay(covers, watch));
         self.sentinel.as_ref().inspect(|sentinel| sentinel.finish());
         self.kill_descendants();
         if let Some(status) = status.transpose() {
-            self.channel.send(&status.map_or_else(Message::Failed, Message::Exited)).ok();
+            let exited = |status| Message::Exited(status, Usage::of_children());
+            let is_told = self.channel.send(&status.map_or_else(Message::Failed, exited)).is_ok();
+            while is_told && outlasts && matches!(self.channel.receive(), Ok(Some(_))) {}
         }
         process::exit(0)
     }
 
     /// Gives up all that init no longer needs.
     fn settle<'v>(&self, view: &'v View) -> Result<Covers<'v>, Error> {
-        let ours = [self.channel.as_fd(), self.children.as_fd()];
-        descriptors::close_all_but(ours.map(|fd| fd.as_raw_fd()))?;
+        let ours = [self.channel.as_fd(), self.children.as_fd()].map(|fd| fd.as_raw_fd());
+        descriptors::close_all_but(
+            ours.into_iter().chain(self.spawner.iter().flat_map(Spawner::descriptors)),
+        )?;
         // To cover a file again takes the right to mount. The command cannot reach into init.
         let mut covers = Covers::watch(view, self.layers);
         if covers.is_empty() {
@@ -103,26 +144,31 @@ impl<'a> Init<'a> {
 
     /// Returns the command's wait status, or `None` if the parent is gone. After an error the
     /// command is killed: rather none than one that can read what was to be withheld.
-    fn relay(&self, mut covers: Covers<'_>) -> Result<Option<i32>, Error> {
-        let mut is_stopped = false;
+    fn relay(&mut self, mut covers: Covers<'_>, mut watch: Watch) -> Result<Option<i32>, Error> {
         loop {
             // The parent stops when the command does, and a message would wake it.
-            if !is_stopped && let Some(index) = covers.next_request() {
+            if !self.is_stopped
+                && let Some(index) = covers.next_request()
+            {
                 self.channel.send(&Message::WantCopy(index as i32))?;
             }
-            let timeout = covers.poll_timeout();
             // Where there is a timeout, other events could keep it from ever coming.
-            let mut may_be_bare = timeout.is_some();
-            match wakeup::sleep(self.channel, &self.children, timeout)? {
+            let mut may_be_bare = covers.poll_timeout().is_some();
+            let due = [watch.due(), self.kill_at].into_iter().flatten();
+            let timeouts = due.map(|due| due.saturating_duration_since(Instant::now()));
+            let timeout = timeouts.chain(covers.poll_timeout()).min();
+            match wakeup::sleep(self.channel, &self.children, [], timeout)? {
                 Wakeup::Message => match self.channel.receive()? {
                     Some((Message::Signal(signal), _)) => {
                         self.pass_on(signal);
                         // That may have taken a folder's signal for the caller's.
                         may_be_bare |= [libc::SIGIO, change_signal()].contains(&signal);
                     }
+                    Some((Message::End, _)) => self.end(),
                     Some((Message::OpenSocket { is_ipv6, reply }, _)) => {
                         sockets::open(is_ipv6, &reply)
                     }
+                    Some((Message::OpenTerminal(reply), _)) => named::open_terminal(&reply),
                     Some((Message::Copy(copy), _)) => covers.show_copy(copy),
                     Some(_) => {}
                     None => return Ok(None),
@@ -131,47 +177,94 @@ impl<'a> Init<'a> {
                     info if info.signal == change_signal() => covers.restore_at(info.descriptor)?,
                     info => may_be_bare |= info.signal == libc::SIGIO,
                 },
-                Wakeup::Timeout => {}
+                Wakeup::Counter | Wakeup::Timeout => {}
             }
             if may_be_bare {
                 covers.restore()?;
             }
+            if let Some(status) = self.reap()? {
+                return Ok(Some(status));
+            }
+            for limit in watch.check() {
+                self.channel.send(&Message::Reached(limit))?;
+                if limit == Limit::Timeout {
+                    self.end();
+                }
+            }
+            if self.kill_at.is_some_and(|due| due <= Instant::now()) {
+                return Ok(Some(self.command.map_or(0, |_| libc::SIGKILL)));
+            }
+        }
+    }
+
+    /// Returns the wait status to end with, once there is one.
+    fn reap(&mut self) -> Result<Option<i32>, Error> {
+        loop {
             let changes = WaitOptions::NOHANG | WaitOptions::UNTRACED | WaitOptions::CONTINUED;
             // The command is a child until it is reaped here, and its SIGCHLD will not come again.
-            while let Some((pid, status)) = wait(changes).step("wait for the command")? {
-                let message = match status.stopping_signal() {
-                    _ if pid != self.command => continue,
-                    Some(signal) => Message::Stopped(signal),
-                    None if status.continued() => Message::Continued,
-                    None => return Ok(Some(status.as_raw())),
-                };
-                is_stopped = status.stopped();
-                self.channel.send(&message)?;
+            let (pid, status) = match wait(changes) {
+                Ok(Some(change)) => change,
+                Ok(None) => return Ok(None),
+                Err(Errno::CHILD) if self.command.is_none() => return Ok(Some(0)),
+                Err(cause) => return Err(cause).step("wait for the command"),
+            };
+            if Some(pid) != self.command {
+                self.spawner
+                    .iter_mut()
+                    .try_for_each(|spawner| spawner.keep_running(pid, status))?;
+                continue;
             }
+            self.is_stopped = status.stopped();
+            self.channel.send(&match status.stopping_signal() {
+                Some(signal) => Message::Stopped(signal),
+                None if status.continued() => Message::Continued,
+                None => return Ok(Some(status.as_raw())),
+            })?;
         }
     }
 
     /// Init stays in the parent's process group with every signal blocked. So if it has a copy
     /// pending, the sender meant the whole group, and the command's whole group gets it.
-    fn pass_on(&self, signal: i32) {
-        let command = self.command.as_raw_pid();
-        let to_group = signals::take(signal);
-        let in_group = rustix::process::getpgid(Some(self.command)) == Ok(self.command);
-        signals::send(if to_group && in_group { -command } else { command }, signal);
+    fn pass_on(&mut self, signal: i32) {
+        match self.command {
+            Some(command) => signals::send_to_command(command, signal, signals::take(signal)),
+            None if [libc::SIGTERM, libc::SIGINT, libc::SIGHUP].contains(&signal) => self.end(),
+            None => {}
+        }
+    }
+
+    /// Asks every process to end. Those of stockade's own have the signal blocked.
+    fn end(&mut self) {
+        if self.kill_at.is_some() {
+            return;
+        }
+        self.kill_at = Some(Instant::now() + GRACE);
+        self.spawner.take().into_iter().for_each(Spawner::kill);
+        let all = match self.is_pid_1() {
+            true => vec![-1],
+            false => limits::descendants().iter().map(|own| own.pid.as_raw_pid()).collect(),
+        };
+        for signal in [libc::SIGTERM, libc::SIGCONT] {
+            all.iter().for_each(|target| signals::send(*target, signal));
+        }
+    }
+
+    fn is_pid_1(&self) -> bool {
+        self.layers.pid_namespace && getpid().is_init()
     }
 
     /// The parent looks at the workspace as soon as it hears of the exit, so nothing may be left.
     fn kill_descendants(&self) {
         let kill = |target: i32| signals::try_send(target, libc::SIGKILL);
         let reap = || wait(WaitOptions::empty()).is_ok();
-        if self.layers.pid_namespace && getpid().is_init() {
+        if self.is_pid_1() {
             if kill(-1) {
                 while reap() {}
             }
             return;
         }
         // Orphans become our children, so kill those until there are none.
-        kill(-self.command.as_raw_pid());
+        self.command.inspect(|command| _ = kill(-command.as_raw_pid()));
         while let Ok(children) = fs::read_to_string("/proc/thread-self/children") {
             let killed = children.split_whitespace().flat_map(str::parse).filter(|pid| kill(*pid));
             if killed.count() == 0 || !reap() {

@@ -7,36 +7,43 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::sync::Arc;
 
-use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH};
+use libc::SIGCONT;
 use plan::Plan;
-use policy::Redactor;
-use rustix::process::{DumpableBehavior, Pid, getpgid, getpid, set_dumpable_behavior};
+use policy::{Limit, Redactor};
+use rustix::process::{DumpableBehavior, Pid, set_dumpable_behavior};
 use storage::{Kept, Storage};
 
 use super::alarm;
 use super::copies::Copies;
+use super::job_control::JobControl;
 use super::streams::Streams;
 use super::terminal::TerminalOwnership;
 use super::wakeup::{self, Wakeup};
 use crate::channel::{Channel, Message};
 use crate::error::Error;
+use crate::limits::Cgroup;
+use crate::named::Entrance;
+use crate::process::Usage;
 use crate::processors::Processors;
-use crate::signals::{self, Blocked, SignalInfo, SignalQueue};
+use crate::signals::{self, Blocked, SignalQueue};
 use crate::sockets::SocketChannel;
 use crate::{descriptors, process};
 
 /// A command that has started. Dropping it ends the command and all that it started.
 pub struct Running {
     init: Pid,
-    command: Pid,
-    channel: Arc<Channel>,
-    terminal: TerminalOwnership,
+    job: JobControl,
+    /// To the spawner, if there is one, until it is taken.
+    jobs: Option<Channel>,
     streams: Option<Streams>,
     /// The gateway's, if the plan has one, until they are taken.
     listeners: Option<Vec<OwnedFd>>,
     copies: Copies,
-    /// Whether a Ctrl-Z is on its way to the command.
-    suspending: bool,
+    pub(crate) cgroup: Cgroup,
+    on_limit: Box<dyn Fn(Limit) + Send + Sync>,
+    usage: Usage,
+    /// Whether clients must be able to look at our descriptors.
+    stays_dumpable: bool,
     has_ended: bool,
     keep_fds: BTreeSet<RawFd>,
     signals: Option<Blocked>,
@@ -46,19 +53,24 @@ impl Running {
     pub(crate) fn new(
         init: Pid,
         channel: Channel,
+        jobs: Option<Channel>,
         terminal: TerminalOwnership,
         streams: Option<Streams>,
         redactor: Redactor,
     ) -> Self {
+        let mut job = JobControl::new(init, Arc::new(channel), terminal);
+        job.terminals = streams.iter().flat_map(Streams::terminals).collect();
         Self {
             init,
-            command: init,
-            channel: Arc::new(channel),
-            terminal,
+            job,
+            jobs,
             streams,
             listeners: None,
             copies: Copies::new(redactor),
-            suspending: false,
+            cgroup: Cgroup::default(),
+            on_limit: Box::new(drop),
+            usage: Usage::default(),
+            stays_dumpable: false,
             has_ended: false,
             keep_fds: BTreeSet::new(),
             signals: None,
@@ -73,11 +85,11 @@ impl Running {
     }
 
     pub(crate) fn lends_terminal_at_once(&self) -> bool {
-        self.terminal.starts_with_command()
+        self.job.terminal.starts_with_command()
     }
 
     pub(crate) fn channel(&self) -> &Channel {
-        &self.channel
+        &self.job.channel
     }
 
     pub(crate) fn keep(&mut self, storage: Storage) {
@@ -85,29 +97,33 @@ impl Running {
     }
 
     pub(crate) fn send(&self, message: &Message) -> Result<(), Error> {
-        self.channel.send_if_alive(message)
+        self.job.channel.send_if_alive(message)
     }
 
-    pub(crate) fn until_started(mut self) -> Result<Self, Error> {
+    pub(crate) fn until_started(mut self, has_command: bool) -> Result<Self, Error> {
         loop {
             // To give up now could call a command that is already running refused. Once we hang up
             // none can start, and the messages that are left tell whether one did.
-            let received = self.channel.receive().or_else(|error| {
-                self.channel.hang_up();
-                let left = self.channel.receive().ok().flatten();
-                if left.is_some() || self.command != self.init { Ok(left) } else { Err(error) }
+            let received = self.job.channel.receive().or_else(|error| {
+                self.job.channel.hang_up();
+                let left = self.job.channel.receive().ok().flatten();
+                if left.is_some() || self.job.command != self.init { Ok(left) } else { Err(error) }
             });
             match received? {
-                Some((Message::Ready, Some(pid))) => self.command = pid,
-                Some((Message::Socket(socket), _)) => {
+                Some((Message::Ready, Some(pid))) => self.job.command = pid,
+                Some((Message::Descriptor(socket), _)) => {
                     self.listeners.get_or_insert_default().push(socket)
                 }
                 // The sentinel may speak before init does.
-                Some((Message::Typed(signal), _)) => self.on_typed(signal),
-                Some((Message::TookTerminal, _)) => self.terminal.note_taken(),
+                Some((Message::Typed(signal), _)) => self.job.on_typed(signal),
+                Some((Message::TookTerminal, _)) => self.job.terminal.note_taken(),
                 Some((Message::Failed(error), _)) => return Err(error),
                 // Once it was ready it may have run, even if init did not live to say so.
-                _ if self.command != self.init => return Ok(self),
+                _ if self.job.command != self.init && has_command => return Ok(self),
+                Some((Message::Started, _)) if !has_command => {
+                    self.job.command = self.init;
+                    return Ok(self);
+                }
                 _ => return Err(Error::setup("the sandbox was killed while it was being built")),
             }
         }
@@ -115,34 +131,54 @@ impl Running {
 
     /// The command's process id, as the caller sees it.
     pub fn pid(&self) -> u32 {
-        self.command.as_raw_pid().cast_unsigned()
+        self.job.command.as_raw_pid().cast_unsigned()
     }
 
     /// The source of the gateway's sockets, if the plan has a gateway.
     pub fn take_sockets(&mut self) -> Option<SocketChannel> {
         let listeners = self.listeners.take()?.into();
-        Some(SocketChannel { channel: Arc::clone(&self.channel), listeners })
+        Some(SocketChannel { channel: Arc::clone(&self.job.channel), listeners })
+    }
+
+    /// The way in for later commands, if the sandbox takes any. This process then stays dumpable.
+    #[doc(hidden)]
+    pub fn take_entrance(&mut self) -> Option<Entrance> {
+        let entrance = Entrance::new(Arc::clone(&self.job.channel), self.jobs.take()?);
+        self.stays_dumpable = true;
+        Some(entrance)
+    }
+
+    /// `report` is called each time that a limit acts.
+    pub fn on_limit(&mut self, report: impl Fn(Limit) + Send + Sync + 'static) {
+        self.on_limit = Box::new(report);
     }
 
     /// Stands for the command until it and all that it started have ended, and then calls
-    /// `afterwards` with what stays in the shadows. Signals stay blocked, so that a late one cannot
+    /// `afterwards` with what stays in the shadows and what they used. Signals stay blocked, so that a late one cannot
     /// cut that short. An error says why the command had to be killed.
-    pub fn finish(mut self, afterwards: impl FnOnce(Vec<Kept>)) -> Result<ExitStatus, Error> {
-        set_dumpable_behavior(DumpableBehavior::NotDumpable).ok();
+    pub fn finish(
+        mut self,
+        afterwards: impl FnOnce(Vec<Kept>, Usage),
+    ) -> Result<ExitStatus, Error> {
+        self.jobs = None;
+        if !self.stays_dumpable {
+            set_dumpable_behavior(DumpableBehavior::NotDumpable).ok();
+        }
         descriptors::release(&self.keep_fds);
         let status = self.relay();
+        self.cgroup.reached().into_iter().for_each(&self.on_limit);
         if status.is_ok() && self.streams.is_none() {
             // Meanwhile init exits, and the kernel takes the mounts down.
             Processors::ours().run_beside(self.init);
-            self.terminal.reclaim(self.command);
-            afterwards(self.copies.settle());
+            self.job.terminal.reclaim(self.job.command);
+            afterwards(self.copies.settle(), self.usage);
             mem::forget(self.signals.take());
         } else {
             // A reader may never take the last of the output, and then a signal must still end us.
             self.end_tree();
-            let kept = self.copies.settle();
+            let (kept, usage) = (self.copies.settle(), self.usage);
             drop(self);
-            afterwards(kept);
+            afterwards(kept, usage);
         }
         status.map(ExitStatus::from_raw)
     }
@@ -151,136 +187,63 @@ impl Running {
         let queue = SignalQueue::new(None)?;
         self.streams.as_mut().map_or(Ok(()), Streams::start)?;
         loop {
-            match wakeup::sleep(&self.channel, &queue, self.copies.keep_fresh())? {
-                Wakeup::Message => {}
-                Wakeup::Timeout => continue,
-                Wakeup::Signal => {
-                    self.on_signal(queue.next()?);
-                    continue;
+            let timeout = self.copies.keep_fresh();
+            match wakeup::sleep(&self.job.channel, &queue, self.cgroup.counters(), timeout)? {
+                Wakeup::Message => {
+                    if let Some(status) = self.on_message()? {
+                        return Ok(status);
+                    }
                 }
-            }
-            match self.channel.receive()? {
-                Some((Message::Exited(status), _)) => return Ok(status),
-                Some((Message::Failed(error), _)) => return Err(error),
-                Some((Message::WantCopy(index), _)) => {
-                    let copy = self.copies.make(index);
-                    self.send(&Message::Copy(copy))?;
-                }
-                Some((Message::Stopped(signal), _)) => self.on_stop(signal),
-                Some((Message::Typed(signal), _)) => self.on_typed(signal),
-                Some(_) => {}
-                None => {
-                    return Err(Error::setup(
-                        "the sandbox's init process was killed, or ran out of memory",
-                    ));
-                }
+                Wakeup::Signal => match queue.next()? {
+                    info if info.signal == alarm::SIGNAL && info.code > 0 => {
+                        self.copies.alarm.ring_soon()
+                    }
+                    info => self.job.on_signal(info),
+                },
+                Wakeup::Counter => self.cgroup.reached().into_iter().for_each(&self.on_limit),
+                Wakeup::Timeout => {}
             }
         }
     }
 
-    fn on_signal(&mut self, info: SignalInfo) {
-        match info.signal {
-            _ if info.is_our_own() => {}
-            SIGCHLD if info.code > 0 => {}
-            alarm::SIGNAL if info.code > 0 => self.copies.alarm.ring_soon(),
-            // A neighbour in the pipeline needs the terminal back.
-            SIGTTIN | SIGTTOU if self.terminal.is_lent() && info.is_from_terminal() => {
-                self.terminal.take_back();
-                signals::send(0, SIGCONT);
+    /// Returns the command's wait status, if that is what came.
+    fn on_message(&mut self) -> Result<Option<i32>, Error> {
+        let lost = || Error::setup("the sandbox's init process was killed, or ran out of memory");
+        match self.job.channel.receive()?.ok_or_else(lost)?.0 {
+            Message::Exited(status, usage) => {
+                self.usage = usage;
+                return Ok(Some(status));
             }
-            // Only our own channel, waking us.
-            SIGCONT if info.code > 0 && !info.is_from_terminal() => {
-                self.terminal.lend(self.command)
+            Message::Failed(error) => return Err(error),
+            Message::WantCopy(index) => {
+                let copy = self.copies.make(index);
+                self.send(&Message::Copy(copy))?;
             }
-            SIGCONT => self.resume(),
-            SIGWINCH if self.terminal.is_by_keyboard() => self.resize(),
-            signal => {
-                self.resize();
-                self.suspending |= signal == SIGTSTP;
-                self.pass_on(signal);
-            }
+            Message::Stopped(signal) => self.job.on_stop(signal),
+            Message::Typed(signal) => self.job.on_typed(signal),
+            Message::Reached(limit) => (self.on_limit)(limit),
+            _ => {}
         }
-    }
-
-    /// The terminal signalled the command's group, and would have signalled ours with it.
-    fn on_typed(&self, signal: i32) {
-        signals::send(0, signal);
-        // The command may have asked a terminal of ours for its size before we had changed that.
-        if signal == SIGWINCH && self.streams.is_some() && !self.terminal.is_by_keyboard() {
-            self.resize();
-            self.pass_on(signal);
-        }
-    }
-
-    /// Stops as the command did, so that the caller's job control works.
-    fn on_stop(&mut self, signal: i32) {
-        let needs_terminal = signal == SIGTTIN || signal == SIGTTOU;
-        self.terminal.wanted |= needs_terminal;
-        // To continue the command now would cancel the Ctrl-Z.
-        let (signal, needs_terminal) = match mem::take(&mut self.suspending) {
-            true if needs_terminal => (SIGTSTP, false),
-            _ => (signal, needs_terminal),
-        };
-        if needs_terminal && self.terminal.can_lend() {
-            return self.resume();
-        }
-        // A shell takes a job as stopped only when all of it is, and the terminal told only the
-        // command's group.
-        let whole_job = signal != SIGSTOP && self.terminal.is_lent();
-        let us = getpid().as_raw_pid();
-        self.terminal.take_back();
-        self.channel.wake_on_message(true);
-        if self.channel.has_message() {
-            self.terminal.lend(self.command);
-        } else {
-            signals::send(if whole_job { 0 } else { us }, signal);
-            signals::take_default_action(signal);
-            // The kernel does not stop a job that no shell could continue.
-            if signal != SIGSTOP && !signals::is_pending(SIGCONT) {
-                if needs_terminal && self.terminal.has_terminal() {
-                    self.pass_on(SIGHUP);
-                }
-                self.resume();
-            }
-        }
-        self.channel.wake_on_message(false);
-    }
-
-    fn resume(&mut self) {
-        self.resize();
-        let group = getpgid(Some(self.command)) == Ok(self.command);
-        let command = self.command.as_raw_pid();
-        self.terminal.lend(self.command);
-        // Not by way of init: a Ctrl-Z that is typed between these two steps is cancelled.
-        signals::send(if group { -command } else { command }, SIGCONT);
+        Ok(None)
     }
 
     fn end_tree(&mut self) {
         if !mem::replace(&mut self.has_ended, true) {
             // Init takes this as our death, and ends the tree.
-            self.channel.hang_up();
+            self.job.channel.hang_up();
             signals::send(self.init.as_raw_pid(), SIGCONT);
             process::wait(self.init).ok();
         }
-    }
-
-    fn resize(&self) {
-        self.streams.as_ref().inspect(|streams| streams.resize());
-    }
-
-    fn pass_on(&self, signal: i32) {
-        self.send(&Message::Signal(signal)).ok();
     }
 }
 
 impl Drop for Running {
     fn drop(&mut self) {
         self.end_tree();
-        if !self.terminal.is_by_keyboard() {
-            self.terminal.reclaim(self.command);
+        if !self.job.terminal.is_by_keyboard() {
+            self.job.terminal.reclaim(self.job.command);
         }
         self.signals = None;
         self.streams.iter_mut().for_each(Streams::finish);
-        self.terminal.end();
     }
 }

@@ -14,19 +14,24 @@ use crate::{descriptors, privileges, process};
 /// The last signal, so that it is read after any other that is pending.
 const FINISH: libc::c_int = 64;
 
-pub(super) struct Sentinel(Pid);
+pub(crate) struct Sentinel(Pid);
 
 impl Sentinel {
-    /// Called by init, before the command may start.
-    pub(super) fn start(channel: &Channel, group: Pid) -> Result<Self, Error> {
+    /// Called by the command's parent, before the command may start. Unless it `ends_group`, it
+    /// only reports.
+    pub(crate) fn start(channel: &Channel, group: Pid, ends_group: bool) -> Result<Self, Error> {
         let init = Some(getpid());
-        let sentinel = process::fork_again(0, || _ = watch(init, group, channel))?;
+        let sentinel = process::fork_again(0, || {
+            if watch(init, channel).is_some() && ends_group {
+                signals::send(-group.as_raw_pid(), libc::SIGKILL);
+            }
+        })?;
         setpgid(Some(sentinel), Some(group)).step("join the command's process group")?;
         Ok(Self(sentinel))
     }
 
     /// Lets it report what it has heard.
-    pub(super) fn finish(&self) {
+    pub(crate) fn finish(&self) {
         let send = |signal| signals::try_send(self.0.as_raw_pid(), signal);
         if send(FINISH) && send(libc::SIGCONT) {
             waitpid(Some(self.0), WaitOptions::UNTRACED).ok();
@@ -34,7 +39,7 @@ impl Sentinel {
     }
 }
 
-fn watch(init: Option<Pid>, group: Pid, channel: &Channel) -> Option<()> {
+fn watch(init: Option<Pid>, channel: &Channel) -> Option<()> {
     // SAFETY: this option takes a number.
     checked(unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, FINISH) }).ok()?;
     descriptors::close_all_but([channel.as_raw_fd()]).ok()?;
@@ -50,6 +55,5 @@ fn watch(init: Option<Pid>, group: Pid, channel: &Channel) -> Option<()> {
             channel.send(&Message::Typed(info.signal)).ok();
         }
     }
-    signals::send(-group.as_raw_pid(), libc::SIGKILL);
     Some(())
 }

@@ -29,7 +29,39 @@ struct Route {
     /// Our end, and where the output goes, until a thread has them.
     relay: Option<(Arc<OwnedFd>, Arc<OwnedFd>, Filter)>,
     /// The same two again, if they are terminals.
-    terminals: Option<(Arc<OwnedFd>, Arc<OwnedFd>)>,
+    terminals: Option<TerminalPair>,
+}
+
+/// A terminal of the command's own, and the caller's that it stands for.
+#[derive(Clone)]
+pub(crate) struct TerminalPair {
+    pub(crate) master: Arc<OwnedFd>,
+    pub(crate) real: Arc<OwnedFd>,
+    /// Whether it takes the place of the caller's altogether. Otherwise other programs write to
+    /// that too, and it still adds the carriage returns.
+    pub(crate) is_whole: bool,
+}
+
+impl TerminalPair {
+    pub(crate) const FLAGS: OpenptFlags =
+        OpenptFlags::RDWR.union(OpenptFlags::NOCTTY).union(OpenptFlags::CLOEXEC);
+
+    /// Gives the new terminal the modes and the size of the real one.
+    pub(crate) fn imitate(&self) -> io::Result<()> {
+        let mut modes = termios::tcgetattr(&self.real)?;
+        if !self.is_whole {
+            modes.output_modes -= OutputModes::OPOST;
+        }
+        termios::tcsetattr(&self.master, OptionalActions::Now, &modes)?;
+        self.resize();
+        Ok(())
+    }
+
+    pub(crate) fn resize(&self) {
+        termios::tcgetwinsize(&self.real)
+            .and_then(|size| termios::tcsetwinsize(&self.master, size))
+            .ok();
+    }
 }
 
 pub(crate) struct Streams {
@@ -56,13 +88,14 @@ impl Streams {
             if !same(stdout(), stderr())? {
                 routes.push(Route::open(stderr(), filter(), false)?);
             }
-            let master = routes[0]
-                .terminals
-                .as_ref()
-                .filter(|_| whole)
-                .map(|(master, _)| Arc::clone(master));
             let (reader, writer) = io::pipe()?;
-            let keyboard = master.map(Keyboard::new).transpose()?;
+            let keyboard = match routes[0].terminals.clone().filter(|_| whole) {
+                Some(pair) => Some(Keyboard::new(TerminalPair {
+                    real: stdin().try_clone_to_owned()?.into(),
+                    ..pair
+                })),
+                None => None,
+            };
             Ok(Self {
                 routes,
                 keyboard,
@@ -112,11 +145,8 @@ impl Streams {
         Ok(())
     }
 
-    /// Gives the command's terminals the size of the caller's.
-    pub(crate) fn resize(&self) {
-        for (master, real) in self.routes.iter().flat_map(|route| &route.terminals) {
-            termios::tcgetwinsize(real).and_then(|size| termios::tcsetwinsize(master, size)).ok();
-        }
+    pub(crate) fn terminals(&self) -> impl Iterator<Item = TerminalPair> {
+        self.routes.iter().flat_map(|route| route.terminals.clone())
     }
 
     /// Writes out all that is left.
@@ -134,19 +164,13 @@ impl Route {
             let relay = Some((Arc::new(outer.into()), real, filter));
             return Ok(Self { inner: Some(inner.into()), relay, terminals: None });
         }
-        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-        let master = Arc::new(pty::openpt(flags)?);
+        let master = Arc::new(pty::openpt(TerminalPair::FLAGS)?);
         pty::unlockpt(&master)?;
-        let inner = pty::ioctl_tiocgptpeer(&master, flags)?;
-        let mut modes = termios::tcgetattr(&real)?;
-        if !whole {
-            // The caller's terminal still adds the carriage returns.
-            modes.output_modes -= OutputModes::OPOST;
-        }
-        termios::tcsetattr(&inner, OptionalActions::Now, &modes)?;
-        termios::tcsetwinsize(&inner, termios::tcgetwinsize(&real)?)?;
-        let terminals = Some((Arc::clone(&master), Arc::clone(&real)));
-        Ok(Self { inner: Some(inner), relay: Some((master, real, filter)), terminals })
+        let inner = Some(pty::ioctl_tiocgptpeer(&master, TerminalPair::FLAGS)?);
+        let pair =
+            TerminalPair { master: Arc::clone(&master), real: Arc::clone(&real), is_whole: whole };
+        pair.imitate()?;
+        Ok(Self { inner, relay: Some((master, real, filter)), terminals: Some(pair) })
     }
 }
 

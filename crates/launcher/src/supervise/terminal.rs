@@ -1,6 +1,7 @@
 //! The caller's terminal, which the command's process group borrows.
 
 use std::mem;
+use std::ops::RangeInclusive;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
@@ -13,7 +14,18 @@ use rustix::termios::{tcgetpgrp, tcsetpgrp};
 use super::keyboard::Keyboard;
 use super::streams::Streams;
 
-pub(crate) struct Terminal(OwnedFd);
+/// The major device numbers of the terminals in `/dev/pts`.
+const PSEUDO_TERMINALS: RangeInclusive<u32> = 136..=143;
+
+/// Makes stdin the controlling terminal, as a shell would, if it is a pseudo-terminal that no
+/// session has, and this process leads a session that has none. The kernel checks both.
+pub fn adopt_terminal() {
+    if fs::fstat(stdin()).is_ok_and(|stat| PSEUDO_TERMINALS.contains(&fs::major(stat.st_rdev))) {
+        rustix::process::ioctl_tiocsctty(stdin()).ok();
+    }
+}
+
+pub(crate) struct Terminal(pub(crate) OwnedFd);
 
 impl Terminal {
     /// The controlling terminal, if there is one.
@@ -44,7 +56,10 @@ pub(crate) struct TerminalOwnership {
 
 impl TerminalOwnership {
     pub(crate) fn new(streams: Option<&Streams>) -> Self {
-        let keyboard = streams.and_then(|streams| streams.keyboard.clone());
+        Self::with_keyboard(streams.and_then(|streams| streams.keyboard.clone()))
+    }
+
+    pub(crate) fn with_keyboard(keyboard: Option<Arc<Keyboard>>) -> Self {
         Self { terminal: Terminal::find(), keyboard, wanted: false, lent: false }
     }
 
@@ -60,7 +75,7 @@ impl TerminalOwnership {
             || self.has_terminal() && !is_piped() && tcgetpgrp(stdin()) == Ok(getpgrp())
     }
 
-    pub(super) fn note_taken(&mut self) {
+    pub(crate) fn note_taken(&mut self) {
         (self.wanted, self.lent) = (true, true);
     }
 
@@ -69,7 +84,10 @@ impl TerminalOwnership {
     }
 
     pub(super) fn can_lend(&self) -> bool {
-        self.terminal.as_ref().is_some_and(Terminal::is_ours)
+        match &self.keyboard {
+            Some(keyboard) => keyboard.is_foreground(),
+            None => self.terminal.as_ref().is_some_and(Terminal::is_ours),
+        }
     }
 
     pub(super) fn is_lent(&self) -> bool {
@@ -84,7 +102,7 @@ impl TerminalOwnership {
         if self.wanted && self.can_lend() {
             self.lent = true;
             match (&self.keyboard, &self.terminal) {
-                (Some(keyboard), _) => _ = keyboard.grab(),
+                (Some(keyboard), _) => _ = keyboard.start(),
                 (None, terminal) => terminal.iter().for_each(|terminal| terminal.give_to(group)),
             }
         }
@@ -108,8 +126,10 @@ impl TerminalOwnership {
         self.lent &= is_ours;
         self.take_back();
     }
+}
 
-    pub(super) fn end(&self) {
+impl Drop for TerminalOwnership {
+    fn drop(&mut self) {
         self.keyboard.iter().for_each(|keyboard| keyboard.release(true));
     }
 }

@@ -1,28 +1,45 @@
-//! What the parent and init sleep on.
+//! What the processes that wait for a command sleep on.
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use std::os::fd::BorrowedFd;
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, poll};
 
 use crate::channel::Channel;
 use crate::error::{Error, Step};
 use crate::signals::SignalQueue;
 
 /// Most urgent first.
-pub(super) enum Wakeup {
+pub(crate) enum Wakeup {
     Message,
     Signal,
+    /// One of a cgroup's files has changed.
+    Counter,
     Timeout,
 }
 
-pub(super) fn sleep(
-    channel: &Channel,
-    signals: &SignalQueue,
-    timeout: Option<Timespec>,
+pub(crate) fn sleep<'a>(
+    channel: &'a Channel,
+    signals: &'a SignalQueue,
+    counters: impl IntoIterator<Item = BorrowedFd<'a>>,
+    timeout: Option<Duration>,
 ) -> Result<Wakeup, Error> {
-    let mut both = [PollFd::new(channel, PollFlags::IN), PollFd::new(signals, PollFlags::IN)];
-    rustix::io::retry_on_intr(|| poll(&mut both, timeout.as_ref())).step("wait")?;
-    Ok(match both.map(|one| !one.revents().is_empty()) {
-        [true, _] => Wakeup::Message,
-        [_, true] => Wakeup::Signal,
-        _ => Wakeup::Timeout,
+    let mut all = vec![PollFd::new(channel, PollFlags::IN), PollFd::new(signals, PollFlags::IN)];
+    all.extend(counters.into_iter().map(|file| PollFd::from_borrowed_fd(file, PollFlags::PRI)));
+    Ok(match first_ready(&mut all, timeout)? {
+        Some(0) => Wakeup::Message,
+        Some(1) => Wakeup::Signal,
+        Some(_) => Wakeup::Counter,
+        None => Wakeup::Timeout,
     })
+}
+
+/// Sleeps until one of `all` is ready, and returns its place.
+pub(crate) fn first_ready(
+    all: &mut [PollFd<'_>],
+    timeout: Option<Duration>,
+) -> Result<Option<usize>, Error> {
+    let timeout = timeout.and_then(|timeout| timeout.try_into().ok());
+    rustix::io::retry_on_intr(|| poll(all, timeout.as_ref())).step("wait")?;
+    Ok(all.iter().position(|one| !one.revents().is_empty()))
 }

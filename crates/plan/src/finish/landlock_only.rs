@@ -110,7 +110,7 @@ fn unenforced(grant: &Grant, why: &Obstacle) -> Result<Option<String>, Error> {
     let error = Error::path(verb, &grant.path, format!("{why}; see `stockade doctor`"));
     match grant.reason {
         reason if reason.is_explicit() || reason == Reason::Secret => Err(error),
-        Reason::Config | Reason::State | Reason::Home | Reason::RootOnly => {
+        Reason::Config | Reason::Log | Reason::State | Reason::Home | Reason::RootOnly => {
             Ok(Some(error.to_string()))
         }
         // A protection speaks for the rest.

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use policy::{Home, Origin, PathRule, Policy};
 
 use crate::error::Error;
-use crate::host::{Snapshot, disk, workspace};
+use crate::guard::glob;
+use crate::host::{Snapshot, disk, resolve, workspace};
 use crate::model::{Access, Grant, Reason, RunOutside, View};
 
 /// The policy without the flags that name paths to show.
@@ -21,6 +22,11 @@ pub(crate) fn profile_alone(host: &Snapshot<'_>) -> Result<Policy, Error> {
     }
     if let Home::Folder(path) = &mut policy.home {
         *path = host.absolute(path, policy.home_origin)?;
+        let is_listed =
+            || Ok::<_, Error>(listed_around(host, &resolve::locate(path)?.0)?.is_some());
+        if policy.home_origin == Origin::Flag && !policy.workspaces.is_empty() && !is_listed()? {
+            return Err(host.policy.refuse_locked("--home").into());
+        }
     }
     if policy.workspace.is_some() {
         policy.workspace = Some(project_around(host)?);
@@ -28,12 +34,39 @@ pub(crate) fn profile_alone(host: &Snapshot<'_>) -> Result<Policy, Error> {
     Ok(policy)
 }
 
-/// `--workspace` may narrow the default one. But it must not start below a guard, as `.git/hooks`
+/// The outermost folder at or above the real path `named` that `workspaces` lists.
+fn listed_around(host: &Snapshot<'_>, named: &Path) -> Result<Option<PathBuf>, Error> {
+    let mut listed = Vec::new();
+    for pattern in &host.policy.workspaces {
+        let refuse = |why: &str| Error::path("use the `workspaces` glob", pattern, why);
+        if pattern.is_relative() && !pattern.starts_with("~") {
+            return Err(refuse("it must start with / or ~/"));
+        }
+        let (start, rest) = host.split(pattern, Origin::Flag)?;
+        let (plain, wild) = glob::split(rest);
+        let (real, nearest) = resolve::locate(&start.join(plain))?;
+        nearest.map_or(Ok(()), |found| host.untrusted.refuse_planted_link(&found))?;
+        let glob = glob::parse(&wild).map_err(|why| refuse(&why))?.compile_matcher();
+        // `*` also matches nothing, which is the folder that holds the listed ones.
+        let is_listed = |rest: &Path| {
+            rest.as_os_str().is_empty() == wild.as_os_str().is_empty() && glob.is_match(rest)
+        };
+        listed.extend(named.ancestors().filter(|up| up.strip_prefix(&real).is_ok_and(is_listed)));
+    }
+    Ok(listed.into_iter().min().map(Into::into))
+}
+
+/// `--workspace` may narrow the default one, or one that `workspaces` lists. But it must not start below a guard, as `.git/hooks`
 /// would, so it is compared with the project that it is a part of. A profile's `hide` could match
 /// anywhere, so with one that is all of the default workspace.
 fn project_around(host: &Snapshot<'_>) -> Result<PathBuf, Error> {
     let (named, refusal) = (&host.workspace.real, || host.policy.refuse_locked("--workspace"));
-    let mut folder = workspace::default(host.request, host.real_home()).map_err(|_| refusal())?;
+    let mut folder = match listed_around(host, named)? {
+        Some(listed) => listed,
+        // With a list, the caller's directory does not add to it.
+        None if !host.policy.workspaces.is_empty() => return Err(refusal().into()),
+        None => workspace::default(host.request, host.real_home()).map_err(|_| refusal())?,
+    };
     let run_outside = RunOutside::new(&host.policy.run_outside);
     let hides = host.policy.hide.iter().any(|rule| rule.origin == Origin::Profile);
     for name in named.strip_prefix(&folder).map_err(|_| refusal())? {

@@ -1,6 +1,7 @@
 //! The stages that turn grants and restrictions into the finished plan, and judge it.
 
 pub(crate) mod landlock_only;
+pub(crate) mod limits;
 pub(crate) mod locked;
 pub(crate) mod pins;
 pub(crate) mod protections;

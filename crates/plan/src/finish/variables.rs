@@ -45,7 +45,9 @@ pub(crate) fn own(
     let mut set =
         |name: &str, value: &dyn AsRef<OsStr>| variables.push((name.into(), value.into()));
     let path_in = |name: &str| selection.plain(name).map(Path::new);
+    let is_tmp_shared = view.covering(Path::new("/tmp")).reason == Reason::Shared;
     let (tmp, runtime) = match temporary {
+        Some(folder) if is_tmp_shared => (PathBuf::from("/tmp"), folder.join("run")),
         Some(folder) => (folder.join("tmp"), folder.join("run")),
         None => (PathBuf::from("/tmp"), host.runtime_folder()),
     };
@@ -53,7 +55,9 @@ pub(crate) fn own(
         set("PATH", &DEFAULT_PATH);
     }
     if temporary.is_some() {
-        set("TMPDIR", &tmp);
+        if !is_tmp_shared {
+            set("TMPDIR", &tmp);
+        }
         // Without namespaces a copy cannot take its original's path, so its variable follows it.
         for name in settings::NAMED.iter().chain(certificates::variables()) {
             if let Some(copy) = path_in(name).map(|path| home.join(place_in_home(host, path)))

@@ -2,7 +2,7 @@
 //! treat links alike.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use globset::{Glob, GlobBuilder, GlobSet};
 use policy::Origin;
@@ -31,6 +31,22 @@ struct Walk {
     depth: usize,
 }
 
+/// The folders before the first wildcard, and the rest.
+pub(crate) fn split(pattern: &Path) -> (PathBuf, PathBuf) {
+    let is_plain = |part: &Component<'_>| {
+        !part.as_os_str().as_encoded_bytes().iter().any(|byte| b"*?[{".contains(byte))
+    };
+    let parts = || pattern.components();
+    (parts().take_while(is_plain).collect(), parts().skip_while(is_plain).collect())
+}
+
+/// An error has the cause and the fix.
+pub(crate) fn parse(wild: &Path) -> Result<Glob, String> {
+    let text = wild.to_str().ok_or("its wildcard part is not UTF-8; correct the glob")?;
+    let glob = GlobBuilder::new(text).literal_separator(true).build();
+    glob.map_err(|error| format!("{}; correct the glob", error.kind()))
+}
+
 impl Globs {
     /// Returns whether `pattern` is a glob. Wildcards in `start` are plain characters.
     pub(super) fn add(
@@ -39,21 +55,16 @@ impl Globs {
         pattern: &Path,
         origin: Origin,
     ) -> Result<bool, Error> {
-        let is_plain = |part: &std::path::Component<'_>| {
-            !part.as_os_str().as_encoded_bytes().iter().any(|byte| b"*?[{".contains(byte))
-        };
-        let wild: PathBuf = pattern.components().skip_while(is_plain).collect();
+        let (plain, wild) = split(pattern);
         if wild.as_os_str().is_empty() {
             return Ok(false);
         }
-        let refuse = |why: String| Error::path("hide", pattern, why + "; correct the glob");
-        let text = wild.to_str().ok_or_else(|| refuse("its wildcard part is not UTF-8".into()))?;
-        let glob = GlobBuilder::new(text).literal_separator(true).build();
-        let plain: PathBuf = pattern.components().take_while(is_plain).collect();
-        let walk = self.0.entry((start.join(plain), text.contains("**"))).or_default();
-        walk.globs.push(glob.map_err(|error| refuse(error.kind().to_string()))?);
+        let glob = parse(&wild).map_err(|why| Error::path("hide", pattern, why))?;
+        let is_recursive = glob.glob().contains("**");
+        let walk = self.0.entry((start.join(plain), is_recursive)).or_default();
+        walk.globs.push(glob);
         walk.origins.push(origin);
-        let depth = if text.contains("**") { usize::MAX } else { wild.components().count() };
+        let depth = if is_recursive { usize::MAX } else { wild.components().count() };
         walk.depth = walk.depth.max(depth);
         Ok(true)
     }

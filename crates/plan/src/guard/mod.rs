@@ -8,7 +8,7 @@ pub(crate) mod daemons;
 pub(crate) mod exit_check;
 mod files;
 mod flow;
-mod glob;
+pub(crate) mod glob;
 mod guarded;
 pub(crate) mod hide;
 mod names;

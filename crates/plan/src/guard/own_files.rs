@@ -1,4 +1,4 @@
-//! stockade's own config and state, by which one launch could otherwise widen the next.
+//! stockade's own config and state, by which one launch could otherwise widen the next, and its log.
 
 use super::guarded::Guarded;
 use crate::error::Error;
@@ -21,6 +21,12 @@ pub(crate) fn guard(host: &Snapshot<'_>, view: &View) -> Result<Guarded, Error> 
             let risk = "for later launches to obey; create it yourself, and it will be read-only";
             out.notices.push(format!("the command could create {} {risk}", path.display()));
         }
+    }
+    if let Some(log) = host.request.log
+        && let Some(found) =
+            resolve::find(&host.request.absolute(log)?)?.filter(|own| own.meta.is_file())
+    {
+        out.cover(&found, Access::Read, Reason::Log);
     }
     Ok(out)
 }

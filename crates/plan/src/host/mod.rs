@@ -2,6 +2,7 @@
 
 pub(crate) mod account;
 mod caller;
+pub(crate) mod cgroup;
 pub(crate) mod disk;
 pub(crate) mod git_settings;
 mod outside;

@@ -57,7 +57,7 @@ impl Untrusted {
         let list = list.flatten().unwrap_or_default();
         let mut remembered: BTreeSet<PathBuf> = remembered_in(&list).map(Into::into).collect();
         // A narrower --workspace must not make the rest of a locked profile's project trusted.
-        if policy.locked && policy.workspace.is_some() {
+        if policy.locked && policy.workspace.is_some() && policy.workspaces.is_empty() {
             remembered.extend(workspace::default(request, home).ok());
         }
         Ok(Self { current, remembered, home: home.map(Into::into) })

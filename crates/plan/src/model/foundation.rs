@@ -5,6 +5,7 @@ use std::os::fd::RawFd;
 
 use super::caller::Account;
 use super::layers::Layers;
+use super::limits::HeldLimits;
 use super::plan::Plan;
 use super::view::View;
 
@@ -20,6 +21,8 @@ pub struct Foundation {
     pub account: Account,
     /// As in the plan.
     pub keep_fds: BTreeSet<RawFd>,
+    /// As in the plan.
+    pub limits: HeldLimits,
 }
 
 impl Foundation {
@@ -33,7 +36,7 @@ impl Foundation {
         is_kept
             && plan.view.pins().all(is_unpinned)
             && (self.layers, self.account) == (plan.layers, plan.account)
-            && self.keep_fds == plan.keep_fds
+            && (&self.keep_fds, &self.limits) == (&plan.keep_fds, &plan.limits)
     }
 }
 
@@ -49,6 +52,7 @@ impl Plan {
             layers: self.layers,
             account: self.account,
             keep_fds: self.keep_fds.clone(),
+            limits: self.limits.clone(),
         }
     }
 }

@@ -138,6 +138,8 @@ pub enum Reason {
     Staging,
     BesideWorkspace,
     OtherWorkTree,
+    Shared,
+    Log,
 }
 
 impl Reason {
@@ -174,6 +176,8 @@ impl Reason {
             Self::Staging => "it keeps git from staging a copy",
             Self::BesideWorkspace => "a write beside the workspace would not reach the host",
             Self::OtherWorkTree => "it keeps git from pruning a work tree that is out of view",
+            Self::Shared => "`share` opens it",
+            Self::Log => "stockade's log",
             Self::Gateway => "for the gateway",
             Self::State => "other sandboxes' homes",
         }

@@ -11,6 +11,7 @@ use super::baseline::Baseline;
 use super::caller::Account;
 use super::home::PrivateHome;
 use super::layers::Layers;
+use super::limits::HeldLimits;
 use super::shadow::ShadowStore;
 use super::view::View;
 
@@ -61,6 +62,8 @@ pub struct Plan {
     pub trusted_roots: Vec<u8>,
     /// The layers in use.
     pub layers: Layers,
+    /// Time, memory and the like.
+    pub limits: HeldLimits,
     /// How each protection stands.
     pub protections: Vec<(Protection, State)>,
     /// Whether the command takes over this process.

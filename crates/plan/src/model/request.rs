@@ -22,6 +22,8 @@ pub struct Request<'a> {
     pub command: &'a [OsString],
     /// The config files that were read.
     pub config_files: &'a [PathBuf],
+    /// The file that events are appended to.
+    pub log: Option<&'a Path>,
     /// Where the command starts, if not in the current directory.
     pub chdir: Option<&'a Path>,
     /// Whether the command takes over this process.
@@ -30,6 +32,10 @@ pub struct Request<'a> {
     pub authority: Option<&'a str>,
     /// Whether to look for credential files even where they are not hidden, to name them.
     pub survey: bool,
+    /// Whether a cgroup may hold the limits.
+    pub cgroup: bool,
+    /// Whether commands will come later, so that the profile's own must be in view.
+    pub expects_commands: bool,
 }
 
 impl<'a> Request<'a> {
@@ -41,10 +47,13 @@ impl<'a> Request<'a> {
             caller,
             command: &[],
             config_files: &[],
+            log: None,
             chdir: None,
             exec: false,
             authority: None,
             survey: false,
+            cgroup: true,
+            expects_commands: false,
         }
     }
 

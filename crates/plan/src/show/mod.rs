@@ -11,6 +11,7 @@ mod overlay;
 pub(crate) mod program;
 pub(crate) mod repository;
 pub(crate) mod settings;
+pub(crate) mod share;
 pub(crate) mod signing;
 pub(crate) mod ssh;
 pub(crate) mod system;

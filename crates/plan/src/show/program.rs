@@ -36,10 +36,13 @@ const BUNDLE_PARTS: &[&str] = &["node_modules", "lib", "libexec", "_internal"];
 /// For the command itself, which starts in `cwd`.
 pub(crate) fn grants(host: &Snapshot<'_>, view: &View, cwd: &Path) -> Result<Shown, Error> {
     let (mut out, mut search) = (Overlay::new(host, view), SearchPath::new(host.selection, cwd));
-    if let Some(name) = host.request.command.first()
-        && let Some(program) = search.find(name)?
+    let later = host.policy.commands.iter().filter(|_| host.request.expects_commands);
+    for name in
+        host.request.command.first().map(|name| &**name).into_iter().chain(later.map(OsStr::new))
     {
-        add_program(&mut out, &mut search, &program)?;
+        if let Some(program) = search.find(name)? {
+            add_program(&mut out, &mut search, &program)?;
+        }
     }
     Ok(out.finish())
 }

@@ -15,6 +15,7 @@ pub struct Brokered {
     pub placeholder: String,
     /// The real value.
     pub value: Secret,
+    pub(super) name: OsString,
     hosts: Vec<HostRule>,
 }
 
@@ -30,6 +31,7 @@ impl Brokered {
         Self {
             placeholder: format!("stockade-{}-placeholder", name.display()),
             value,
+            name: name.into(),
             hosts: rules
                 .declared
                 .get(name)

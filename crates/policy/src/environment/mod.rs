@@ -1,6 +1,7 @@
 //! The child's environment: [`Selection`] judges each variable, and [`Environment::new`] is the
 //! one function that builds it.
 
+mod addition;
 mod broker;
 mod classifier;
 mod rules;
@@ -13,6 +14,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
+pub use addition::Addition;
 pub use broker::Brokered;
 pub(crate) use classifier::Classifier;
 pub(crate) use rules::Rules;
@@ -26,7 +28,7 @@ use crate::{Class, Error, Secret};
 pub type Stored = BTreeMap<OsString, Secret>;
 
 /// The variables that a child starts with.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Environment {
     variables: BTreeMap<OsString, Secret>,
     brokered: Vec<Brokered>,

@@ -16,18 +16,21 @@ pub(crate) struct Rules {
     pub(crate) unset: Names,
     pub(crate) set: BTreeMap<OsString, (Secret, Origin)>,
     pub(crate) declared: BTreeMap<OsString, Declared>,
-    /// The variables that `env` sources read.
-    source_variables: BTreeSet<OsString>,
+    /// The variables that `env` sources read, and those of `--secrets-fd`.
+    pub(crate) secret_variables: BTreeSet<OsString>,
     /// The profile's `net.keys`, and whether they are brokered.
     pub(crate) providers: BTreeMap<OsString, Provider>,
     pub(crate) broker: bool,
-    pub(super) all_secrets: bool,
-    /// The profile's `secrets`.
-    pub(super) secrets: BTreeSet<OsString>,
+    /// The profile's `secrets`: a word, or else names.
+    all_secrets: bool,
+    offered_secrets: Option<BTreeSet<OsString>>,
+    secrets: BTreeSet<OsString>,
     /// Named by `--secret`.
-    pub(super) asked_secrets: BTreeSet<OsString>,
+    pub(crate) asked_secrets: BTreeSet<OsString>,
     /// Named by `--env`, with or without a value.
     pub(crate) asked: BTreeSet<OsString>,
+    /// The globs of `--env`, which are in `pass` too.
+    pub(super) asked_globs: Names,
 }
 
 /// Exact names and globs, kept apart so that long lists of names stay cheap.
@@ -45,7 +48,7 @@ impl Rules {
             _ => None,
         });
         let mut rules = Self {
-            source_variables: source_variables.collect(),
+            secret_variables: source_variables.collect(),
             declared,
             broker: true,
             ..Self::default()
@@ -68,8 +71,9 @@ impl Rules {
         }
         if let Some(secrets) = secrets {
             self.all_secrets = matches!(secrets, Secrets::All);
+            self.offered_secrets = matches!(secrets, Secrets::Offered).then(BTreeSet::new);
             self.secrets = match secrets {
-                Secrets::All => BTreeSet::new(),
+                Secrets::All | Secrets::Offered => BTreeSet::new(),
                 Secrets::Named(names) => names.into_iter().map(OsString::from).collect(),
             };
         }
@@ -88,6 +92,7 @@ impl Rules {
             let (name, value) = (parts.next().unwrap_or_default(), parts.next());
             if value.is_none() && pattern::is_glob(name) {
                 self.pass.add([argument]);
+                self.asked_globs.add([argument]);
                 continue;
             }
             let name = checked(name, "--env")?;
@@ -99,9 +104,45 @@ impl Rules {
         Ok(())
     }
 
+    /// These rules, for a caller that has these variables.
+    pub(super) fn for_caller(&self, caller: &[(OsString, Secret)]) -> Self {
+        let mut rules = self.clone();
+        if let Some(offered) = &mut rules.offered_secrets {
+            offered.extend(caller.iter().map(|(name, _)| name.clone()));
+        }
+        // Flags apply last, so the caller's value of a variable that one names wins.
+        for (name, value) in caller {
+            let is_set = matches!(self.set.get(name), Some((_, Origin::Profile)));
+            if is_set && (self.asks_for(name) || self.glob_asks_for(name, value)) {
+                rules.set.remove(name);
+            }
+        }
+        rules
+    }
+
+    /// A glob passes only ordinary variables.
+    pub(super) fn glob_asks_for(&self, name: &OsStr, value: &Secret) -> bool {
+        self.asked_globs.has(name)
+            && self.class_by_name(name) == Class::Ordinary
+            && class::credential_in(value.expose()).is_none()
+    }
+
     /// Whether the profile's `secrets` selects this name.
     pub(crate) fn selects(&self, name: &OsStr) -> bool {
-        self.all_secrets || self.secrets.contains(name)
+        self.all_secrets || self.offered_secrets.as_ref().unwrap_or(&self.secrets).contains(name)
+    }
+
+    /// Whether it does for any caller.
+    pub(crate) fn may_select(&self, name: &OsStr) -> bool {
+        self.selects_offered() || self.selects(name)
+    }
+
+    pub(crate) fn selects_all(&self) -> bool {
+        self.all_secrets
+    }
+
+    pub(crate) fn selects_offered(&self) -> bool {
+        self.offered_secrets.is_some()
     }
 
     /// Whether a flag asks for this name.
@@ -122,7 +163,7 @@ impl Rules {
         match class::by_name(name.as_bytes()) {
             Class::Never => Class::Never,
             _ if self.declared.contains_key(name) => Class::Secret,
-            _ if [&self.secrets, &self.asked_secrets, &self.source_variables]
+            _ if [&self.secrets, &self.asked_secrets, &self.secret_variables]
                 .iter()
                 .any(|list| list.contains(name)) =>
             {

@@ -60,10 +60,13 @@ impl Selection {
         rules: &Rules,
         caller: Vec<(OsString, Secret)>,
     ) -> Result<Self, Error> {
+        let final_rules = rules.for_caller(&caller);
         // A value that is overridden, or repeated under one name, still counts as a secret.
         let set = rules.set.iter().map(|(name, (value, _))| (name.clone(), value.clone()));
-        let offered: Vec<(OsString, Secret)> = set.chain(caller).collect();
-        let (classifier, classes) = Classifier::new(rules.clone(), &offered)?;
+        let (set, overridden): (Vec<_>, Vec<_>) =
+            set.partition(|(name, _)| final_rules.set.contains_key(name));
+        let offered: Vec<_> = set.into_iter().chain(caller).chain(overridden).collect();
+        let (classifier, classes) = Classifier::new(final_rules, &offered)?;
         let mut selection = Self {
             classifier: Arc::new(classifier),
             profile: policy.profile.clone(),

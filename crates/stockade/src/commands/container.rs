@@ -2,18 +2,19 @@
 
 use std::env;
 use std::ffi::{OsStr, OsString};
+use std::os::fd::RawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
+use launcher::Usage;
 use plan::Outside;
-use policy::{Environment, Flags};
-
-use supervisor::{Session, masking, sources};
-
-use crate::output;
+use policy::{Environment, Flags, Protection};
+use supervisor::events::{Event, Reporter, Started};
+use supervisor::{Kind, Session, masking, sources};
 
 const VERBS: &[&str] = &["run", "create", "exec"];
 
@@ -30,6 +31,9 @@ const ENGINE_VARIABLES: &[&str] = &[
 
 #[derive(Args)]
 pub(crate) struct Arguments {
+    /// Write events to this descriptor, as JSON lines
+    #[arg(long, value_name = "N")]
+    status_fd: Option<RawFd>,
     /// The engine, then run, create or exec, then that verb's arguments
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -37,12 +41,11 @@ pub(crate) struct Arguments {
     flags: Flags,
 }
 
-pub(crate) fn run(arguments: &Arguments) -> Result<()> {
+pub(crate) fn run(arguments: &Arguments, reporter: &mut Reporter) -> Result<()> {
+    reporter.take_status_fd(arguments.status_fd)?;
     let (engine, verb, rest) = match &arguments.command[..] {
         [engine, verb, rest @ ..] if VERBS.iter().any(|own| verb == own) => (engine, verb, rest),
-        _ => bail!(
-            "run, create or exec must follow the engine, as in `stockade container -- docker run IMAGE`; set the engine's own options by variables such as DOCKER_HOST"
-        ),
+        _ => bail!(Kind::Usage.because("run, create or exec must follow the engine, as in `stockade container -- docker run IMAGE`; set the engine's own options by variables such as DOCKER_HOST")),
     };
     let flags = &arguments.flags;
     if flags.net.is_some()
@@ -50,23 +53,26 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         || !flags.hide.is_empty()
         || !flags.require.is_empty()
     {
-        bail!(
-            "`container` sets only the environment; in place of --net, --allow-host, --hide and --require, use the engine's own flags"
-        );
+        bail!(Kind::Usage.because("`container` sets only the environment; in place of --net, --allow-host, --hide and --require, use the engine's own flags"));
     }
     let session = Session::new(&arguments.flags, &arguments.command[..1])?;
     let (request, selection) = (session.request(), &session.selection);
+    if let Some((limit, _)) = session.policy.limits.in_words().next() {
+        bail!(Kind::Limit.because(format!(
+            "cannot hold --{limit}: `container` sets only the environment; use the engine's own flags, and a profile without limits"
+        )));
+    }
     selection.refuse_brokered()?;
     let outside = Outside::new(&request)?;
     let mut client = Command::new(outside.program(engine)?);
 
-    let stored = sources::fetch(&request)?;
+    let stored = sources::fetch(&session)?;
     if let Some(index) = selection.position_of_secret(&stored, rest)? {
-        bail!(
+        bail!(Kind::Variable.because(format!(
             "argument {} after `{}` holds a secret's value, which every process could read; pass it with --secret NAME",
             index + 1,
             verb.display()
-        );
+)));
     }
     let mut own = session.callers(ENGINE_VARIABLES);
     if ["DOCKER_HOST", "CONTAINER_HOST"]
@@ -80,11 +86,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         |name: &OsStr| selection.verdict(name).passed && !selection.chosen().any(|own| own == name);
     own.extend(outside.search_paths()?.into_iter().filter(|(name, _)| is_inherited(name)));
     if let Some(name) = selection.chosen().find(|name| name.as_bytes().starts_with(b"LD_")) {
-        bail!(
+        bail!(Kind::Variable.because(format!(
             "cannot pass {}: it would load code into the client too; give it after `{}` as the engine's own -e NAME=VALUE",
             name.display(),
             verb.display()
-        );
+)));
     }
     let environment = Environment::new(selection, &stored, &own)?;
 
@@ -92,9 +98,22 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let forwarded = selection.chosen().flat_map(|name| [OsStr::new("--env"), name]);
     client.arg0(engine).arg(verb).args(forwarded).args(rest).env_clear();
     client.envs(environment.iter().map(|(name, value)| (name, OsStr::from_bytes(value.expose()))));
-    selection.notices().iter().for_each(|line| output::say(line));
-    if session.policy.mask {
-        launcher::exit_like(launcher::run_filtered(client, &masking::filters(selection, &stored))?)
+    let notices = selection.notices();
+    notices.iter().for_each(|line| reporter.say(line));
+    if !session.policy.mask && !reporter.is_heard() {
+        return Err(client.exec()).with_context(|| format!("cannot run {}", engine.display()));
     }
-    Err(client.exec()).with_context(|| format!("cannot run {}", engine.display()))
+
+    let filters = session.policy.mask.then(|| masking::filters(selection, &stored));
+    let began = Instant::now();
+    let status = launcher::run_client(client, filters.as_ref().map(|own| own as _), |pid| {
+        let mut started = Started::new(pid, &session.policy, selection, &environment);
+        started.program = Some(engine.display().to_string());
+        started.missing.extend(Protection::all().iter().filter(|own| **own != Protection::Env));
+        reporter.emit(&Event::Started(started));
+        notices.into_iter().for_each(|message| reporter.emit(&Event::Notice { message }));
+    })?;
+    reporter.emit(&Event::exited(status, began.elapsed(), Usage::of_children()));
+    reporter.finish();
+    launcher::exit_like(status)
 }

@@ -58,6 +58,7 @@ fn as_json(kernel: &Kernel) -> String {
         "starts": starts(kernel),
         "landlock_abi": kernel.landlock.as_ref().unwrap_or(&0),
         "layers": findings(kernel),
+        "suggestions": Vec::from_iter(sharing(kernel)),
         "protections": kernel.protections().into_iter().map(protection).collect::<Vec<_>>(),
     });
     format!("{document:#}\n")
@@ -77,6 +78,7 @@ fn as_text(kernel: &Kernel) -> String {
         [name.to_string(), words.into()]
     });
     let fixes = layers.iter().filter_map(|layer| Some([layer.name.into(), layer.fix.clone()?]));
+    let fixes = fixes.chain(sharing(kernel).map(|advice| ["or else".into(), advice.into()]));
     let sections =
         [("Layers", table(offered)), ("Protections", table(held)), ("Fixes", table(fixes))];
     let verdict = if starts(kernel) {
@@ -85,6 +87,12 @@ fn as_text(kernel: &Kernel) -> String {
         "stockade refuses to start here."
     };
     format!("{}\n{verdict}\n", output::sections(sections))
+}
+
+/// What makes ordinary programs work in a container that refuses namespaces.
+fn sharing(kernel: &Kernel) -> Option<&'static str> {
+    let advice = "if this container holds nothing else, --share tmp,shm,pts opens its /tmp, process pools and terminals to the command";
+    (kernel.namespaces == Err(Obstacle::ContainerProfile) && starts(kernel)).then_some(advice)
 }
 
 fn findings(kernel: &Kernel) -> Vec<Finding> {

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 use plan::{Kernel, Plan};
-use policy::{Environment, Flags};
+use policy::{Environment, Flags, Limits};
 
 use crate::output;
 use supervisor::{Session, sources};
@@ -35,7 +35,8 @@ enum Format {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
-    let session = Session::new(&arguments.flags, &arguments.command)?;
+    let mut session = Session::new(&arguments.flags, &arguments.command)?;
+    session.policy.limits = Limits::default();
     session.selection.refuse_brokered()?;
     let request = session.request();
     // Nothing is confined here, so neither a weak host nor a missing workspace is a reason to refuse.
@@ -43,7 +44,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         Err(plan::Error::NoWorkspace(_)) => session.callers(&["HOME"]),
         plan => plan?.variables,
     };
-    let environment = Environment::new(&session.selection, &sources::fetch(&request)?, &own)?;
+    let environment = Environment::new(&session.selection, &sources::fetch(&session)?, &own)?;
     let bytes = match arguments.format {
         Format::Lines => separated(&environment, b'\n')?,
         Format::Nul => separated(&environment, 0)?,

@@ -97,6 +97,9 @@ fn as_json(plan: &Plan, variables: &[VariableRow]) -> String {
             "landlock": plan.layers.landlock,
             "seccomp": plan.layers.seccomp,
         },
+        "limits": plan.limits.values.in_words().map(|(limit, value)| {
+            json!({ "name": limit, "value": value, "held_by": plan.limits.holder(limit) })
+        }).collect::<Vec<_>>(),
         "grants": grants.collect::<Vec<_>>(),
         "environment": variables,
         "protections": protections.collect::<Vec<_>>(),
@@ -145,9 +148,13 @@ fn as_text(plan: &Plan, variables: &[VariableRow]) -> String {
     };
     let protections =
         plan.protections.iter().map(|(name, state)| [name.to_string(), describe(state)]);
+    let limits = plan.limits.values.in_words().map(|(limit, value)| {
+        [limit.to_string(), value, format!("held by {}", plan.limits.holder(limit))]
+    });
     let sections = [
         ("Launch", table(summary.map(|(key, value)| [key.into(), value]))),
         ("Gateway", table(gateway_rules(&plan.net))),
+        ("Limits", table(limits)),
         ("Files", table(grants)),
         (
             "Credentials that stay readable (`credential_files = \"hide\"` hides them)",

@@ -12,13 +12,13 @@ use supervisor::load_config;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    /// Config file to read in place of your own
+    /// Config file to read in place of your own; repeat it to add more
     #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
+    config: Vec<PathBuf>,
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
-    let (config, _) = load_config(arguments.config.as_deref(), &Caller::current())?;
+    let (config, _) = load_config(&arguments.config, &Caller::current())?;
     let mut rows = Vec::new();
     for name in config.profile_names() {
         let mut flags = Flags::default();

@@ -1,26 +1,23 @@
 //! `stockade run`.
 
 use std::ffi::OsString;
-use std::os::fd::RawFd;
-use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
 use policy::Flags;
-use supervisor::{Options, Reporter, Session};
+use supervisor::Session;
+use supervisor::events::Reporter;
+
+use crate::sandbox_flags::SandboxFlags;
 
 #[derive(Args, Default)]
 pub(crate) struct Arguments {
     /// Let the command take over this process. It then sees the host's other processes, and nothing
     /// watches or checks the workspace
-    #[arg(long)]
+    #[arg(long, conflicts_with = "name")]
     exec: bool,
-    /// Start in this folder
-    #[arg(long, value_name = "DIR")]
-    chdir: Option<PathBuf>,
-    /// Write JSON lines to this descriptor: refused, started, changed, lost, killed, blocked, exited
-    #[arg(long, value_name = "N")]
-    status_fd: Option<RawFd>,
+    #[command(flatten)]
+    sandbox: SandboxFlags,
     /// The command and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -39,12 +36,8 @@ impl Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments, reporter: &mut Reporter) -> Result<()> {
-    if let Some(fd) = arguments.status_fd {
-        *reporter = Reporter::open(fd)?;
-    }
+    let mut options = arguments.sandbox.apply(&arguments.flags, reporter)?;
+    options.exec = arguments.exec;
     let session = Session::new(&arguments.flags, &arguments.command)?;
-    let mut options = Options::default();
-    (options.exec, options.chdir) = (arguments.exec, arguments.chdir.as_deref());
-    options.is_static = cfg!(target_feature = "crt-static");
     launcher::exit_like(supervisor::run(&session, &options, reporter)?)
 }

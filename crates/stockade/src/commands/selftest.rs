@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, IsTerminal};
 use std::path::{self, Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, Command, CommandFactory, FromArgMatches, ValueEnum};
 use launcher::Fault;
@@ -52,6 +52,10 @@ pub(crate) fn probe() -> Result<()> {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
+    ensure!(
+        arguments.flags.secrets_fd.is_none(),
+        "the self-test plants secrets of its own; drop --secrets-fd"
+    );
     let words = flags_for_run(&Session::new(&arguments.flags, &[])?.policy.home)?;
     let flags = Flags::from_arg_matches(&policy_parser().try_get_matches_from(&words)?)?;
     let session = Session::new(&flags, &[])?;

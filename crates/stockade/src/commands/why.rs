@@ -12,6 +12,7 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueHint};
 use plan::{Access, Caller, Kernel, Plan, Reason};
 use policy::{Class, Environment, Flags, NetMode, Selection, Stored, VariableRule};
+use serde_json::json;
 
 use self::destination::Destination;
 use crate::output::{self, printable, quoted, table};
@@ -20,6 +21,9 @@ use supervisor::Session;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
     /// What to ask about; ./NAME is always a path, and NAME:PORT a host
     #[arg(value_name = "PATH|VARIABLE|HOST[:PORT]", value_hint = ValueHint::AnyPath)]
     subject: OsString,
@@ -67,16 +71,28 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let kernel = launcher::probe_kernel()?;
     let answer = subject.judge(&session, &kernel)?;
 
-    let change = answer.remedy.map_or_else(String::from, |flag| {
+    let change = answer.remedy.map_err(String::from).and_then(|flag| {
         let mut flags = arguments.flags.clone();
         let typed = flag.add_to(&mut flags, &answer.target);
-        match Session::new(&flags, &arguments.command).and_then(|new| subject.judge(&new, &kernel))
-        {
-            Ok(new) if new.word != answer.word => format!("{typed} (then: {})", new.word),
-            Ok(_) => format!("none: that rule wins over {typed}"),
-            Err(refusal) => format!("none: {refusal:#}"),
+        match session.with_flags(&flags).and_then(|new| subject.judge(&new, &kernel)) {
+            Ok(new) if new.word != answer.word => Ok((typed, new.word)),
+            Ok(_) => Err(format!("none: that rule wins over {typed}")),
+            Err(refusal) => Err(format!("none: {refusal:#}")),
         }
     });
+    let (flag, then) = change.clone().ok().unzip();
+    let change = change.map_or_else(|why| why, |(typed, then)| format!("{typed} (then: {then})"));
+    if arguments.json {
+        let (kind, name) = match &subject {
+            Subject::Path(path) => ("path", path.display().to_string()),
+            Subject::Variable(name) => ("variable", name.display().to_string()),
+            Subject::Host(destination) => ("host", destination.to_string()),
+        };
+        let path = matches!(subject, Subject::Path(_)).then(|| answer.target.to_string_lossy());
+        let document = json!({ "version": 1, "kind": kind, "subject": name, "path": path, "verdict": answer.word,
+            "rule": answer.rule, "change": change, "flag": flag, "then": then });
+        return output::print(format!("{document:#}\n"));
+    }
     let (name, leads_to) = match &subject {
         Subject::Path(path) => (quoted(path), Some(&answer.target).filter(|to| path != *to)),
         Subject::Variable(name) => (quoted(name), None),

@@ -1,65 +1,34 @@
-//! The one socket between the parent and the processes inside. It carries typed messages, some
-//! with a descriptor. The command never has an end.
+//! The socket between two of stockade's processes, such as the parent and init. It carries typed
+//! messages, some with a descriptor. A command never has an end.
+
+mod message;
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::time::Duration;
 
 use rustix::io::{Errno, retry_on_intr};
+use rustix::net::sockopt::Timeout;
 use rustix::net::{self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, SocketFlags, SocketType};
 use rustix::process::Pid;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::error::{Error, Fault, Step, checked};
+pub(crate) use self::message::Message;
+use self::message::{MAX_MESSAGE, PIECE};
+use crate::error::{Error, Step, checked};
 
-const MAX_MESSAGE: usize = 8192;
-
-/// What fits after a message's tag and number.
-const PIECE: usize = MAX_MESSAGE - 5;
+const MALFORMED: &str =
+    "a message is malformed or too long; both sides must be the same release of stockade";
 
 /// fcntl(2), missing from `libc`.
 pub(crate) const F_SETSIG: libc::c_int = 10;
 
-#[derive(Debug)]
-pub(crate) enum Message {
-    /// To a process that waits: what it waits for is done.
-    Go,
-    /// A piece of a value. The last is shorter than the others.
-    Piece(Vec<u8>),
-    /// To init: pass this signal on.
-    Signal(i32),
-    /// To init: make a TCP socket inside, and send it over `reply`.
-    OpenSocket {
-        is_ipv6: bool,
-        reply: Channel,
-    },
-    /// From init: a socket of the sandbox's network namespace.
-    Socket(OwnedFd),
-    /// From init: the host has replaced the guarded file with this number.
-    WantCopy(i32),
-    /// To init: a memfd with what to show of that file, if anything.
-    Copy(Option<OwnedFd>),
-    /// From the command, just before its exec. The kernel adds its pid.
-    Ready,
-    /// From the command: its process group has become the terminal's foreground.
-    TookTerminal,
-    /// Before `Started`, why the command did not run. After it, why init killed the command.
-    Failed(Error),
-    /// The exec is over, and nothing failed unless that was said.
-    Started,
-    Stopped(i32),
-    Continued,
-    /// The terminal sent this signal to the command's group.
-    Typed(i32),
-    /// With the command's wait status.
-    Exited(i32),
-}
-
 /// One end of a `SOCK_SEQPACKET` pair.
 #[derive(Debug)]
-pub(crate) struct Channel(OwnedFd);
+pub(crate) struct Channel(pub(crate) OwnedFd);
 
 impl Channel {
     /// The parent's end, then the other.
@@ -72,32 +41,7 @@ impl Channel {
     }
 
     pub(crate) fn send(&self, message: &Message) -> Result<(), Error> {
-        let (tag, number, descriptor) = match message {
-            Message::Go => (0, 0, None),
-            Message::Signal(signal) => (1, *signal, None),
-            Message::OpenSocket { is_ipv6, reply } => (2, (*is_ipv6).into(), Some(reply.as_fd())),
-            Message::Socket(socket) => (3, 0, Some(socket.as_fd())),
-            Message::WantCopy(index) => (4, *index, None),
-            Message::Copy(file) => (5, 0, file.as_ref().map(AsFd::as_fd)),
-            Message::Ready => (6, 0, None),
-            Message::TookTerminal => (7, 0, None),
-            Message::Started => (8, 0, None),
-            Message::Stopped(signal) => (9, *signal, None),
-            Message::Continued => (10, 0, None),
-            Message::Typed(signal) => (11, *signal, None),
-            Message::Exited(status) => (12, *status, None),
-            Message::Piece(_) => (13, 0, None),
-            Message::Failed(error) => {
-                (error.fault as u8, error.errno.map_or(0, Errno::raw_os_error), None)
-            }
-        };
-        let text = match message {
-            Message::Failed(error) => error.message.as_bytes(),
-            Message::Piece(bytes) => bytes,
-            _ => &[],
-        };
-        let mut bytes = [&[tag][..], &number.to_ne_bytes(), text].concat();
-        bytes.truncate(MAX_MESSAGE);
+        let (bytes, descriptor) = message.encode();
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut control = SendAncillaryBuffer::new(&mut space);
         if descriptor.is_some() {
@@ -124,7 +68,12 @@ impl Channel {
         let mut control = RecvAncillaryBuffer::new(&mut space);
         let size = loop {
             let parts = &mut [IoSliceMut::new(&mut bytes)];
-            match net::recvmsg(&self.0, parts, &mut control, RecvFlags::CMSG_CLOEXEC) {
+            match net::recvmsg(
+                &self.0,
+                parts,
+                &mut control,
+                RecvFlags::CMSG_CLOEXEC | RecvFlags::TRUNC,
+            ) {
                 // A reset says that our own last message went unread; theirs are still there.
                 Err(Errno::INTR | Errno::CONNRESET) => {}
                 received => break received.step("hear from the other process")?.bytes,
@@ -138,37 +87,40 @@ impl Channel {
                 _ => {}
             }
         }
-        let Some((&[tag, number @ ..], text)) = bytes[..size].split_first_chunk::<5>() else {
+        if size == 0 {
             return Ok(None);
-        };
-        let number = i32::from_ne_bytes(number);
-        let message = match (tag, descriptor) {
-            (0, _) => Message::Go,
-            (1, _) => Message::Signal(number),
-            (2, Some(reply)) => Message::OpenSocket { is_ipv6: number != 0, reply: Self(reply) },
-            (3, Some(socket)) => Message::Socket(socket),
-            // The kernel drops a descriptor that the receiver has no room for.
-            (2 | 3, None) => Message::Failed(Error::of("receive a socket", &Errno::MFILE.into())),
-            (4, _) => Message::WantCopy(number),
-            (5, file) => Message::Copy(file),
-            (6, _) => Message::Ready,
-            (7, _) => Message::TookTerminal,
-            (8, _) => Message::Started,
-            (9, _) => Message::Stopped(number),
-            (10, _) => Message::Continued,
-            (11, _) => Message::Typed(number),
-            (12, _) => Message::Exited(number),
-            (13, _) => Message::Piece(text.into()),
-            _ => {
-                let faults = [Fault::NotExecutable, Fault::NotFound];
-                Message::Failed(Error {
-                    fault: faults.into_iter().find(|own| *own as u8 == tag).unwrap_or(Fault::Setup),
-                    errno: (number != 0).then(|| Errno::from_raw_os_error(number)),
-                    message: String::from_utf8_lossy(text).into(),
-                })
-            }
-        };
-        Ok(Some((message, sender)))
+        }
+        let message = bytes.get(..size).and_then(|bytes| Message::decode(bytes, descriptor));
+        Ok(Some((message.ok_or_else(|| Error::setup(MALFORMED))?, sender)))
+    }
+
+    /// The descriptor that comes next.
+    pub(crate) fn receive_descriptor(&self) -> Result<OwnedFd, Error> {
+        match self.receive()? {
+            Some((Message::Descriptor(descriptor), _)) => Ok(descriptor),
+            other => Err(unexpected(other)),
+        }
+    }
+
+    pub(crate) fn send_descriptor(&self, descriptor: impl AsFd) -> Result<(), Error> {
+        let copy = descriptor.as_fd().try_clone_to_owned().step("copy a descriptor")?;
+        self.send_if_alive(&Message::Descriptor(copy))
+    }
+
+    /// Sends init a request, and returns the descriptor that answers it. Another thread reads this
+    /// channel, so the answer comes by a way of its own.
+    pub(crate) fn ask(&self, request: impl FnOnce(Self) -> Message) -> Result<OwnedFd, Error> {
+        let (ours, reply) = Self::pair()?;
+        self.send(&request(reply))?;
+        ours.receive_descriptor()
+    }
+
+    /// From now on, a send or a receive that has to wait this long fails.
+    pub(crate) fn set_timeout(&self, timeout: Duration) -> Result<(), Error> {
+        [Timeout::Recv, Timeout::Send]
+            .into_iter()
+            .try_for_each(|kind| net::sockopt::set_socket_timeout(&self.0, kind, Some(timeout)))
+            .step("set a socket's timeout")
     }
 
     /// As `send_if_alive`. It waits for the other end to read a large value.
@@ -180,23 +132,36 @@ impl Channel {
     }
 
     pub(crate) fn receive_value<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        self.receive_value_within(usize::MAX)
+    }
+
+    pub(crate) fn receive_value_within<T: DeserializeOwned>(
+        &self,
+        limit: usize,
+    ) -> Result<T, Error> {
         let mut bytes = Vec::new();
-        while let Some((Message::Piece(piece), _)) = self.receive()? {
+        loop {
+            let piece = match self.receive()? {
+                Some((Message::Piece(piece), _)) => piece,
+                other => return Err(unexpected(other)),
+            };
             bytes.extend(&piece);
+            if bytes.len() > limit {
+                return Err(Error::setup(format!("a request is over its limit of {limit} bytes")));
+            }
             if piece.len() < PIECE {
-                return postcard::from_bytes(&bytes)
-                    .map_err(io::Error::other)
-                    .step("decode the plan");
+                return match postcard::take_from_bytes(&bytes) {
+                    Ok((value, [])) => Ok(value),
+                    _ => Err(Error::setup(MALFORMED)),
+                };
             }
         }
-        Err(Error::setup("a process of the launch was killed"))
     }
 
     pub(crate) fn expect_go(&self) -> Result<(), Error> {
         match self.receive()? {
             Some((Message::Go, _)) => Ok(()),
-            Some((Message::Failed(error), _)) => Err(error),
-            _ => Err(Error::setup("a process of the launch was killed")),
+            other => Err(unexpected(other)),
         }
     }
 
@@ -225,6 +190,15 @@ impl Channel {
     }
 }
 
+/// The error for what came in place of the message that was expected.
+pub(crate) fn unexpected(received: Option<(Message, Option<Pid>)>) -> Error {
+    match received {
+        Some((Message::Failed(error), _)) => error,
+        Some(_) => Error::setup(MALFORMED),
+        None => Error::setup("a process of the launch was killed"),
+    }
+}
+
 impl AsFd for Channel {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
@@ -240,6 +214,7 @@ impl AsRawFd for Channel {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::error::Fault;
 
     #[test]
     fn a_failure_keeps_its_errno_and_a_descriptor_crosses() {

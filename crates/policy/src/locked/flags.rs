@@ -1,7 +1,7 @@
-//! What a locked profile refuses without a look at the host: wider settings, and more secrets.
-//! What the command sees of the files is judged from the finished plan, in the `plan` crate.
+//! Flags may narrow a locked profile, and never widen it.
 
-use crate::{Class, Error, Flags, Home, NetMode, Origin, Policy, Selection};
+use super::is_wider_net;
+use crate::{Class, Error, Flags, Home, Origin, Policy, Selection};
 
 /// Refuses the first flag that would widen a setting of `profile`.
 pub(crate) fn check_settings(profile: &Policy, flags: &Flags) -> Result<(), Error> {
@@ -9,6 +9,7 @@ pub(crate) fn check_settings(profile: &Policy, flags: &Flags) -> Result<(), Erro
     let Flags {
         // These choose the profile, or can only narrow it.
         profile: _,
+        later_configs: _,
         config: _,
         hide: _,
         mask: _,
@@ -17,6 +18,8 @@ pub(crate) fn check_settings(profile: &Policy, flags: &Flags) -> Result<(), Erro
         // These are judged by what comes of them: in `check_variables`, and in the plan.
         env: _,
         unset: _,
+        secret: _,
+        secrets_fd: _,
         workspace: _,
         read: _,
         write: _,
@@ -28,7 +31,7 @@ pub(crate) fn check_settings(profile: &Policy, flags: &Flags) -> Result<(), Erro
         home,
         user,
         inherit,
-        secret,
+        share,
         net,
         allow_host,
         host_port,
@@ -37,20 +40,26 @@ pub(crate) fn check_settings(profile: &Policy, flags: &Flags) -> Result<(), Erro
         waive,
         without,
         landlock_abi,
+        limits,
     } = flags;
-    let home = home.clone().map(Home::from);
-    let is_wider_net = |net: NetMode| {
-        net != NetMode::None && net != profile.net.mode && profile.net.mode != NetMode::Host
+    if let Some(limit) = limits.first_above(&profile.limits) {
+        return Err(profile.refuse_locked(&format!("a higher --{limit}")));
+    }
+    let is_wider_home = |home: Home| match home {
+        Home::Temporary => false,
+        // The plan holds it to `workspaces`.
+        Home::Folder(_) if !profile.workspaces.is_empty() => false,
+        home => home != profile.home,
     };
     let widening = [
         ("--reveal", reveal.iter().any(|key| !profile.reveal.contains(key))),
         ("--ssh-agent", *ssh_agent && !profile.ssh_agent),
         ("--gpu", *gpu && !profile.gpu),
-        ("--home", home.is_some_and(|home| home != Home::Temporary && home != profile.home)),
+        ("--home", home.clone().map(Home::from).is_some_and(is_wider_home)),
         ("--user", user.is_some() && profile.user.is_some() && *user != profile.user),
         ("--inherit", inherit.is_some_and(|inherit| inherit > profile.env.inherit)),
-        ("--secret", secret.iter().any(|name| !profile.env.selects(name))),
-        ("--net", net.is_some_and(is_wider_net)),
+        ("--share", share.iter().any(|folder| !profile.share.contains(folder))),
+        ("--net", net.is_some_and(|net| is_wider_net(net, profile.net.mode))),
         ("--allow-host", !allow_host.is_empty()),
         ("--host-port", !host_port.is_empty()),
         ("--publish", !publish.is_empty()),
@@ -68,6 +77,11 @@ pub(crate) fn check_variables(policy: &Policy, selection: &Selection) -> Result<
     let Some(profile_alone) = selection.without_flags() else { return Ok(()) };
     let refuse = |name: &str| Err(policy.refuse_locked(&format!("--env {name}")));
     let rules = selection.rules();
+    // One that is neither offered nor declared is refused as not set.
+    let is_absent = |name| rules.selects_offered() && !selection.offers(name);
+    if rules.asked_secrets.iter().any(|name| !rules.selects(name) && !is_absent(name)) {
+        return Err(policy.refuse_locked("--secret"));
+    }
     for name in rules.asked.iter().filter(|name| !rules.unset.has(name)) {
         let is_allowed = match selection.verdict(name).class {
             Class::Secret => rules.selects(name),

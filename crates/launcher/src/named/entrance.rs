@@ -1,0 +1,114 @@
+//! The parent's way into its running sandbox.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use nix::sys::resource::{Resource, setrlimit};
+use plan::Plan;
+use policy::Environment;
+use rustix::pty;
+
+use super::session::Session;
+use super::{Connection, Inheritance, Job, streams, too_late};
+use crate::blueprint::Command;
+use crate::channel::{self, Channel, Message};
+use crate::descriptors;
+use crate::error::{Error, Step};
+use crate::supervise::{Filter, TerminalPair};
+
+const MAX_INHERITANCE: usize = 1024;
+
+/// A leader answers at once, unless something inside has stopped it.
+const LEADER_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Starts later commands, and ends the sandbox.
+pub struct Entrance {
+    init: Arc<Channel>,
+    spawner: Channel,
+}
+
+/// A command to start.
+pub struct Order<'a> {
+    /// The program and its arguments.
+    pub words: Vec<OsString>,
+    /// Its variables.
+    pub environment: &'a Environment,
+    /// Where it starts.
+    pub cwd: PathBuf,
+    /// What its stdout and stderr go through.
+    pub filter: Option<&'a dyn Fn() -> Filter>,
+}
+
+/// In init: answers `OpenTerminal`.
+pub(crate) fn open_terminal(reply: &Channel) {
+    let master =
+        pty::openpt(TerminalPair::FLAGS).and_then(|master| pty::unlockpt(&master).map(|()| master));
+    reply
+        .send(&master.step("open a terminal").map_or_else(Message::Failed, Message::Descriptor))
+        .ok();
+}
+
+impl Entrance {
+    pub(crate) fn new(init: Arc<Channel>, spawner: Channel) -> Self {
+        descriptors::raise_limit();
+        // A core dump would hold secrets. With 1 byte none is written, and none is piped either.
+        setrlimit(Resource::RLIMIT_CORE, 1, 1).ok();
+        Self { init, spawner }
+    }
+
+    /// Asks everything in the sandbox to end. What has not after two seconds is killed.
+    pub fn end(&self) -> Result<(), Error> {
+        self.init.send_if_alive(&Message::End)
+    }
+
+    /// Starts a command for a client that is in [`Connection::attend`].
+    pub fn start<'a>(
+        &'a self,
+        client: &'a Connection,
+        plan: &Plan,
+        order: Order<'_>,
+    ) -> Result<Job<'a>, Error> {
+        let (client, init) = (&*client.0, &*self.init);
+        let inheritance: Inheritance = client.receive_value_within(MAX_INHERITANCE)?;
+        let (leader, leaders_end) = Channel::pair()?;
+        leader.set_timeout(LEADER_TIMEOUT)?;
+        self.spawner.send_if_alive(&Message::Descriptor(leaders_end.0))?;
+
+        let (streams, outputs) = streams::take(client, init, &inheritance, plan, order.filter)?;
+        leader
+            .send_value(&(Command::new(order.words, order.environment, order.cwd), inheritance))?;
+        streams
+            .into_iter()
+            .try_for_each(|stream| leader.send_if_alive(&Message::Descriptor(stream)))?;
+        let session = match leader.receive()?.ok_or_else(too_late)? {
+            (Message::Go, Some(pid)) => Session::led_by(pid),
+            other => return Err(channel::unexpected(Some(other))),
+        };
+        let mut ready = None;
+        loop {
+            match (leader.receive()?, ready) {
+                (Some((Message::Ready, Some(pid))), _) => {
+                    ready = Some(pid);
+                    client.send_if_alive(&Message::Process(pid))?;
+                }
+                (Some((typed @ Message::Typed(_), _)), _) => client.send_if_alive(&typed)?,
+                // Once it was ready it may have run, even if its leader did not live to say so.
+                (Some((Message::Started, _)) | None, Some(command)) => {
+                    return Ok(Job {
+                        init,
+                        client,
+                        leader,
+                        session,
+                        command,
+                        outputs,
+                        timed_out: false,
+                    });
+                }
+                (None, None) => return Err(too_late()),
+                (other, _) => return Err(channel::unexpected(other)),
+            }
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! The parent of one later command, and the leader of its session. It passes signals on, and tells
+//! of stops and of the exit, as init does for the first command.
+
+use std::convert::Infallible;
+use std::os::fd::{AsRawFd, OwnedFd};
+
+use rustix::fs::Mode;
+use rustix::process::{self as calls, Pid, Signal, WaitOptions, getpid, waitpid};
+use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
+
+use super::Inheritance;
+use crate::blueprint::Command;
+use crate::channel::{Channel, Message};
+use crate::error::{Error, Step};
+use crate::process::Usage;
+use crate::signals::{self, SignalQueue};
+use crate::supervise::wakeup::{self, Wakeup};
+use crate::supervise::{Sentinel, Terminal};
+use crate::{command, descriptors, process};
+
+pub(super) fn lead(job: &Channel) -> Result<(), Error> {
+    descriptors::close_all_but((0..=2).chain([job.as_raw_fd()]))?;
+    die_with_parent()?;
+    calls::setsid().step("start a session")?;
+    // With our pid, by which the parent knows the session.
+    job.send(&Message::Go)?;
+    let children = SignalQueue::new(Some(&[libc::SIGCHLD]))?;
+    let (command, inheritance): (Command, Inheritance) = job.receive_value()?;
+    let streams = [job.receive_descriptor()?, job.receive_descriptor()?, job.receive_descriptor()?];
+    let terminal = streams.iter().zip(inheritance.on_terminal).find(|(_, is_one)| *is_one);
+    let terminal = terminal.map(|(stream, _)| control(stream)).transpose()?;
+
+    let (gate, commands_end) = Channel::pair()?;
+    let pid = process::fork_again(0, || {
+        let waits = terminal.as_ref().map_or(Ok(()), |_| commands_end.expect_go());
+        let Err(error) = waits.and_then(|()| become_command(job, &command, &inheritance, &streams));
+        commands_end.send(&Message::Failed(error)).ok();
+    })?;
+    drop((commands_end, streams));
+    let mut sentinel = None;
+    if let Some(terminal) = &terminal {
+        calls::setpgid(Some(pid), Some(pid)).step("make a process group")?;
+        sentinel = Some(Sentinel::start(job, pid, false)?);
+        if inheritance.starts_with_keyboard() {
+            terminal.give_to(pid);
+        }
+        gate.send(&Message::Go)?;
+    }
+    if let Some((Message::Failed(error), _)) = gate.receive()? {
+        return Err(error);
+    }
+    job.send(&Message::Started)?;
+
+    let status = relay(job, &children, pid, terminal.as_ref())?;
+    sentinel.inspect(Sentinel::finish);
+    // Our exit sends SIGHUP to the foreground group, where the command may have left a server.
+    terminal.inspect(|terminal| terminal.give_to(getpid()));
+    job.send(&Message::Exited(status, Usage::of_children()))
+}
+
+fn die_with_parent() -> Result<(), Error> {
+    calls::set_parent_process_death_signal(Some(Signal::KILL)).step("tie a process to its parent")
+}
+
+fn control(stream: &OwnedFd) -> Result<Terminal, Error> {
+    calls::ioctl_tiocsctty(stream).step("take the terminal")?;
+    stream.try_clone().map(Terminal).step("copy a descriptor")
+}
+
+fn become_command(
+    job: &Channel,
+    command: &Command,
+    inheritance: &Inheritance,
+    streams: &[OwnedFd; 3],
+) -> Result<Infallible, Error> {
+    die_with_parent()?;
+    calls::setpgid(None, None).step("make a process group")?;
+    command::enter_folder(command)?;
+    calls::umask(Mode::from_raw_mode(inheritance.umask));
+    let [input, output, errors] = streams;
+    dup2_stdin(input)
+        .and_then(|()| dup2_stdout(output))
+        .and_then(|()| dup2_stderr(errors))
+        .step("attach the streams")?;
+    // This fails if the client is gone, and then nothing runs.
+    job.send(&Message::Ready)?;
+    signals::start_afresh(&inheritance.ignored_signals)?;
+    command::exec(command)
+}
+
+/// Returns the command's wait status.
+fn relay(
+    job: &Channel,
+    children: &SignalQueue,
+    command: Pid,
+    terminal: Option<&Terminal>,
+) -> Result<i32, Error> {
+    let mut withheld = terminal;
+    loop {
+        match wakeup::sleep(job, children, [], None)? {
+            Wakeup::Message => match job.receive()? {
+                Some((Message::Signal(signal), _)) => {
+                    signals::send_to_command(command, signal, false)
+                }
+                Some((Message::GroupSignal(signal), _)) => {
+                    signals::send_to_command(command, signal, true)
+                }
+                _ => return Err(Error::setup("the supervisor is gone")),
+            },
+            _ => drop(children.next()?),
+        }
+        let changes = WaitOptions::NOHANG | WaitOptions::UNTRACED | WaitOptions::CONTINUED;
+        while let Some((_, status)) =
+            waitpid(Some(command), changes).step("wait for the command")?
+        {
+            if matches!(status.stopping_signal(), Some(libc::SIGTTIN | libc::SIGTTOU)) {
+                withheld.take().inspect(|terminal| terminal.give_to(command));
+            }
+            job.send(&match status.stopping_signal() {
+                Some(signal) => Message::Stopped(signal),
+                None if status.continued() => Message::Continued,
+                None => return Ok(status.as_raw()),
+            })?;
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! `stockade exec`.
+
+use std::env;
+use std::ffi::OsString;
+use std::os::fd::RawFd;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use policy::Period;
+use supervisor::control::{self, Exec, Name};
+use supervisor::events::Reporter;
+
+#[derive(Args)]
+pub(crate) struct Arguments {
+    /// The sandbox's name
+    name: Name,
+    /// Start in this folder [default: the current one if it is in view, else the sandbox's]
+    #[arg(long, value_name = "DIR")]
+    chdir: Option<PathBuf>,
+    /// Pass a variable (or a glob of ordinary ones), or set one
+    #[arg(short, long, value_name = "NAME[=VALUE]")]
+    env: Vec<OsString>,
+    /// Deliver a secret
+    #[arg(long, value_name = "NAME")]
+    secret: Vec<OsString>,
+    /// End the command after this time, such as 90s or 2h; the exit status is then 124
+    #[arg(long, value_name = "DURATION")]
+    timeout: Option<Period>,
+    /// Write this command's events to this descriptor, as JSON lines
+    #[arg(long, value_name = "N")]
+    status_fd: Option<RawFd>,
+    /// Keep notices off stderr; a refusal is still said
+    #[arg(short, long)]
+    quiet: bool,
+    /// The command and its arguments
+    #[arg(required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+pub(crate) fn run(arguments: Arguments, reporter: &mut Reporter) -> Result<()> {
+    reporter.set_quiet(arguments.quiet);
+    let status = reporter.take_status_fd(arguments.status_fd)?;
+    let names_any = !arguments.env.is_empty() || !arguments.secret.is_empty();
+    let exec = Exec {
+        command: arguments.command,
+        cwd: env::current_dir().ok().map(Into::into),
+        chdir: arguments.chdir.map(Into::into),
+        env: arguments.env,
+        secrets: arguments.secret,
+        variables: names_any.then(env::vars_os).into_iter().flatten().collect(),
+        timeout: arguments.timeout.map(Period::duration),
+    };
+    launcher::exit_like(control::exec(&arguments.name, exec, status, reporter)?)
+}

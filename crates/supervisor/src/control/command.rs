@@ -1,0 +1,189 @@
+//! One command of `stockade exec`, in the supervisor.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use launcher::Filter;
+use launcher::named::{Connection, Entrance, Order};
+use policy::{Addition, Environment, Flags, Limit, Limits, Period, Secret, Selection};
+
+use super::protocol::Exec;
+use crate::events::{self, Event, Reporter, lock};
+use crate::launch::Launch;
+use crate::refusal::Kind;
+use crate::session::Session;
+use crate::{exec_hint, masking, report, sources};
+
+/// How many secrets of earlier commands are still masked.
+const MAX_REMEMBERED: usize = 1000;
+
+type Filters = Arc<dyn Fn() -> Filter + Send + Sync>;
+
+pub(super) struct Commands<'a> {
+    pub(super) launch: &'a Launch<'a>,
+    pub(super) entrance: Entrance,
+    session: &'a Session<'a>,
+    timed_out: &'a AtomicBool,
+    masks: Mutex<Masks>,
+}
+
+/// A command may have left its secret in a file, for a later one to print.
+#[derive(Default)]
+struct Masks {
+    /// Those that the sandbox did not start with, oldest first.
+    remembered: VecDeque<Secret>,
+    filters: Option<Filters>,
+}
+
+impl<'a> Commands<'a> {
+    pub(super) fn new(
+        session: &'a Session<'a>,
+        launch: &'a Launch<'a>,
+        entrance: Entrance,
+        timed_out: &'a AtomicBool,
+    ) -> Self {
+        Self { launch, entrance, session, timed_out, masks: Mutex::default() }
+    }
+
+    /// Returns how the client should end. After an error, the command has not run.
+    pub(super) fn run(
+        &self,
+        client: &Connection,
+        exec: Exec,
+        reporter: &Reporter,
+    ) -> Result<ExitStatus> {
+        let (plan, mut limits) = (&self.launch.plan, Limits::default());
+        limits.timeout = exec
+            .timeout
+            .map(Period::try_from)
+            .transpose()
+            .map_err(|why| Kind::Usage.because(why))?;
+        let (program, arguments) =
+            exec.command.split_first().context("there is no command to run")?;
+        let profiles = self.session.policy.args_for(program).iter().map(OsString::from);
+        let words = [program.clone()]
+            .into_iter()
+            .chain(profiles)
+            .chain(arguments.iter().cloned())
+            .collect();
+        let cwd = self.folder(&exec);
+        let (environment, selection, filters) = self.variables(&exec, &cwd)?;
+
+        let filter = filters.as_deref().map(|own| own as &dyn Fn() -> Filter);
+        let order = Order { words, environment: &environment, cwd: cwd.clone(), filter };
+        let hint = || {
+            exec_hint::find(plan, program, &cwd, &environment)
+                .map(|hint| hint + " when you start the sandbox")
+        };
+        let job = self.entrance.start(client, plan, order).map_err(|error| error.advise(hint))?;
+        let began = Instant::now();
+        if reporter.is_heard() {
+            let mut started = self.launch.started(job.pid());
+            started.program = Some(program.display().to_string());
+            started.secrets = events::secret_names(
+                selection.as_ref().unwrap_or(&self.session.selection),
+                &environment,
+            );
+            reporter.emit(&Event::Started(started));
+        }
+        drop((exec.variables, environment, selection));
+
+        let outcome = job.finish(exec.timeout);
+        if outcome.timed_out {
+            report::limit(Limit::Timeout, &limits, reporter);
+        }
+        let usage = outcome.exit.as_ref().map(|(_, usage)| *usage).unwrap_or_default();
+        let status = match outcome.exit {
+            _ if outcome.timed_out || self.timed_out.load(Ordering::Relaxed) => report::timed_out(),
+            Ok((status, _)) => status,
+            Err(cause) => report::killed(&cause.to_string(), reporter),
+        };
+        report::hosts(reporter.take_denied(), reporter);
+        reporter.emit(&Event::exited(status, began.elapsed(), usage));
+        Ok(status)
+    }
+
+    /// As for `run`: the client's directory if it is in view, else where the sandbox started.
+    /// `--chdir` is followed inside, where it may name a private folder.
+    fn folder(&self, exec: &Exec) -> PathBuf {
+        let plan = &self.launch.plan;
+        let cwd = exec.cwd.as_deref().map(Path::new).filter(|cwd| cwd.is_absolute());
+        let Some(named) = exec.chdir.as_deref().map(Path::new) else {
+            return cwd
+                .filter(|cwd| plan.view.covering(cwd).access.is_host())
+                .unwrap_or(&plan.cwd)
+                .into();
+        };
+        let (start, rest) =
+            named.strip_prefix("~").map_or((cwd, named), |rest| (Some(&*plan.home.path), rest));
+        start.unwrap_or(&plan.cwd).join(rest).components().collect()
+    }
+
+    /// The command's environment, the verdicts on it if they are not the sandbox's, and its masks.
+    fn variables(
+        &self,
+        exec: &Exec,
+        cwd: &Path,
+    ) -> Result<(Environment, Option<Selection>, Option<Filters>)> {
+        let Launch { environment: base, plan, .. } = self.launch;
+        let mut environment = base.clone();
+        if cwd != plan.cwd {
+            environment.follow_directory(cwd);
+        }
+        if exec.env.is_empty() && exec.secrets.is_empty() {
+            return Ok((environment, None, self.filters([].into_iter())));
+        }
+        let mut flags = Flags::default();
+        (flags.env, flags.secret) = (exec.env.clone(), exec.secrets.clone());
+        let addition = Addition::new(
+            &self.session.policy,
+            base,
+            &flags,
+            exec.variables.clone(),
+            self.session.variables(),
+        )?;
+        let is_new = |name| addition.takes(name) && !self.launch.stored.contains_key(name);
+        let wanted = addition.selection.sources().filter(|(name, _)| is_new(name));
+        let mut stored = sources::fetch_these(self.session, wanted, &exec.variables)?;
+        stored.extend(self.launch.stored.clone());
+        let environment = addition.apply(&environment, &stored)?;
+        let filters = self.filters(addition.selection.secret_values(&stored));
+        Ok((environment, Some(addition.selection), filters))
+    }
+
+    /// Those for all secrets so far and `values`, if the sandbox masks.
+    fn filters<'v>(&self, values: impl Iterator<Item = &'v [u8]>) -> Option<Filters> {
+        if !self.session.policy.mask {
+            return None;
+        }
+        let (selection, stored) = (&self.session.selection, &self.launch.stored);
+        let mut masks = lock(&self.masks);
+        let Masks { remembered, filters } = &mut *masks;
+        let mut values = values.peekable();
+        if values.peek().is_some() {
+            let mut known: BTreeSet<&[u8]> = selection
+                .secret_values(stored)
+                .chain(remembered.iter().map(Secret::expose))
+                .collect();
+            let new: Vec<Secret> = values
+                .filter(|value| known.insert(value))
+                .map(|value| value.to_vec().into())
+                .collect();
+            if !new.is_empty() {
+                remembered.drain(..remembered.len().saturating_sub(MAX_REMEMBERED));
+                remembered.extend(new);
+                *filters = None;
+            }
+        }
+        let all = selection.secret_values(stored).chain(remembered.iter().map(Secret::expose));
+        Some(Arc::clone(
+            filters.get_or_insert_with(|| Arc::new(masking::filters_for(mask::Secrets::new(all)))),
+        ))
+    }
+}

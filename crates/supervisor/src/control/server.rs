@@ -1,0 +1,203 @@
+//! The supervisor's side of the control socket: one thread that accepts, and one for each client.
+
+use std::os::fd::OwnedFd;
+use std::process::ExitStatus;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Mutex, OnceLock};
+use std::thread::{self, Scope};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use launcher::Fault;
+use launcher::named::{Connection, Entrance};
+use policy::Period;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::net::{Shutdown, SocketFlags, accept_with, shutdown};
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
+
+use super::command::Commands;
+use super::names::Claim;
+use super::protocol::{self, Request};
+use crate::events::{Reporter, lock};
+use crate::launch::Launch;
+use crate::refusal::{Kind, Refusal};
+use crate::report;
+use crate::session::Session;
+
+const MAX_CLIENTS: usize = 512;
+
+/// For each message to or from a client, once one is due.
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// What ends a sandbox besides `stop`.
+#[derive(Default)]
+pub struct Lifetime {
+    /// A pidfd.
+    owner: Option<OwnedFd>,
+    idle: Option<Duration>,
+}
+
+impl Lifetime {
+    /// It ends with the process `owner`, or once no command has run for the time `idle`.
+    pub fn new(owner: Option<i32>, idle: Option<Period>) -> Result<Self> {
+        let open = |pid: i32| {
+            let pidfd =
+                Pid::from_raw(pid).and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok());
+            pidfd.with_context(|| {
+                Kind::Usage.because(format!(
+                    "cannot use --owner {pid}: there is no such process; name a running one"
+                ))
+            })
+        };
+        Ok(Self { owner: owner.map(open).transpose()?, idle: idle.map(Period::duration) })
+    }
+}
+
+pub(crate) struct Server<'a> {
+    commands: Commands<'a>,
+    claim: Claim,
+    reporter: &'a Reporter,
+    /// How many are connected, and when the last one left.
+    clients: Mutex<(usize, Instant)>,
+    execs: AtomicU64,
+    /// Whether a client is waiting to hear the last notices.
+    is_stopped: AtomicBool,
+    /// What `stop` should end with, once the sandbox is gone.
+    ended: OnceLock<ExitStatus>,
+}
+
+impl<'a> Server<'a> {
+    pub(crate) fn new(
+        session: &'a Session<'a>,
+        launch: &'a Launch<'a>,
+        entrance: Entrance,
+        claim: Claim,
+        timed_out: &'a AtomicBool,
+        reporter: &'a Reporter,
+    ) -> Self {
+        Self {
+            commands: Commands::new(session, launch, entrance, timed_out),
+            claim,
+            reporter,
+            clients: Mutex::new((0, Instant::now())),
+            execs: AtomicU64::new(0),
+            is_stopped: AtomicBool::new(false),
+            ended: OnceLock::new(),
+        }
+    }
+
+    /// Takes clients for as long as `sandbox` runs, and returns its status.
+    pub(crate) fn serve(
+        &self,
+        lifetime: Lifetime,
+        sandbox: impl FnOnce() -> ExitStatus,
+    ) -> ExitStatus {
+        let has_no_stderr = self.commands.launch.request.expects_commands;
+        let unheard = (has_no_stderr && !self.reporter.is_heard() && !self.reporter.is_quiet())
+            .then(|| self.reporter.for_client(None, None));
+        thread::scope(|scope| {
+            if let Err(cause) =
+                thread::Builder::new().spawn_scoped(scope, || self.listen(scope, lifetime))
+            {
+                self.reporter
+                    .notice(&format!("ending the sandbox, which cannot start a thread: {cause}"));
+                self.commands.entrance.end().ok();
+            }
+            let status = sandbox();
+            let notices = unheard.map(|own| own.take_notices()).unwrap_or_default();
+            if !notices.is_empty() && !self.is_stopped.load(Ordering::Relaxed) {
+                self.claim.leave_report(notices).ok();
+            }
+            self.claim.release();
+            let has_failed = has_no_stderr && status == report::exit_code(Fault::Setup as i32);
+            self.ended.get_or_init(|| if has_failed { status } else { ExitStatus::default() });
+            // This wakes the thread that accepts.
+            shutdown(&self.claim.socket.listener, Shutdown::Both).ok();
+            status
+        })
+    }
+
+    fn listen<'s>(&'s self, scope: &'s Scope<'s, '_>, mut lifetime: Lifetime) {
+        let listener = &self.claim.socket.listener;
+        while self.ended.get().is_none() {
+            let left = lifetime.idle.map(|idle| match *lock(&self.clients) {
+                (0, since) => idle.saturating_sub(since.elapsed()),
+                _ => idle,
+            });
+            let mut all = Vec::from_iter(
+                [listener]
+                    .into_iter()
+                    .chain(&lifetime.owner)
+                    .map(|fd| PollFd::new(fd, PollFlags::IN)),
+            );
+            poll(&mut all, left.and_then(|left| left.try_into().ok()).as_ref()).ok();
+            let [has_client, is_orphan] =
+                [0, 1].map(|place| all.get(place).is_some_and(|own| !own.revents().is_empty()));
+            if is_orphan || !has_client && left == Some(Duration::ZERO) {
+                self.commands.entrance.end().ok();
+                lifetime = Lifetime::default();
+            } else if has_client {
+                match accept_with(listener, SocketFlags::CLOEXEC) {
+                    Ok(socket) => self.admit(scope, socket.into()),
+                    // Out of descriptors, until some client leaves.
+                    Err(_) if self.ended.get().is_none() => {
+                        thread::sleep(Duration::from_millis(20))
+                    }
+                    Err(_) => {}
+                }
+            }
+        }
+    }
+
+    fn admit<'s>(&'s self, scope: &'s Scope<'s, '_>, client: Connection) {
+        let count = {
+            let mut clients = lock(&self.clients);
+            clients.0 += 1;
+            clients.0
+        };
+        let leave = || {
+            let mut clients = lock(&self.clients);
+            *clients = (clients.0 - 1, Instant::now());
+        };
+        let attend = move || {
+            self.attend(client, count > MAX_CLIENTS);
+            leave();
+        };
+        if thread::Builder::new().spawn_scoped(scope, attend).is_err() {
+            leave();
+        }
+    }
+
+    fn attend(&self, client: Connection, is_one_too_many: bool) {
+        let heard = client.set_timeout(CLIENT_TIMEOUT).map_err(Into::into);
+        let (reporter, outcome) = match heard
+            .and_then(|()| protocol::hear(&client, self.claim.socket.key))
+        {
+            Ok((Request::Exec { .. }, _)) if is_one_too_many => {
+                let problem = format!(
+                    "this sandbox runs {MAX_CLIENTS} commands already; wait for some to end"
+                );
+                (self.reporter.for_client(None, None), Err(Kind::Setup.because(problem).into()))
+            }
+            Ok((Request::Exec { exec, .. }, status)) => {
+                let number = self.execs.fetch_add(1, Ordering::Relaxed) + 1;
+                let reporter = self.reporter.for_client(Some(number), status);
+                let outcome = self
+                    .commands
+                    .run(&client, exec, &reporter)
+                    .inspect_err(|error| reporter.refused_client(&Refusal::of(error)));
+                (reporter, outcome)
+            }
+            Ok((Request::Stop, _)) => {
+                let reporter = self.reporter.for_client(None, None);
+                self.is_stopped.store(true, Ordering::Relaxed);
+                (
+                    reporter,
+                    self.commands.entrance.end().map(|()| *self.ended.wait()).map_err(Into::into),
+                )
+            }
+            Err(error) => (self.reporter.for_client(None, None), Err(error)),
+        };
+        protocol::answer(client, reporter, outcome.map_err(|error| Refusal::of(&error)));
+    }
+}

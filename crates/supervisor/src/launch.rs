@@ -1,0 +1,110 @@
+//! From a session to a running sandbox.
+
+use std::convert::Infallible;
+use std::process;
+
+use anyhow::Result;
+use gateway::Gateway;
+use launcher::{Begun, Fault, Filter, Purpose, Running};
+use plan::{Kernel, Plan, Request};
+use policy::{Environment, Redactor, Stored};
+
+use crate::events::{Event, Reporter, Started};
+use crate::{exec_hint, masking};
+
+/// A launch that is planned, and has its secrets.
+pub(crate) struct Launch<'a> {
+    pub(crate) request: Request<'a>,
+    pub(crate) plan: Plan,
+    pub(crate) stored: Stored,
+    pub(crate) environment: Environment,
+    pub(crate) gateway: Option<Gateway>,
+    pub(crate) name: Option<String>,
+    pub(crate) kernel: Kernel,
+    pub(crate) purpose: Purpose,
+}
+
+impl Launch<'_> {
+    /// Turns this process into the command.
+    pub(crate) fn exec(&self, reporter: &Reporter) -> Result<Infallible> {
+        // By the time that the exec fails, the host's files are out of our view too.
+        let hint = self.hint();
+        let Err(error) = launcher::exec(&self.plan, &self.environment, || {
+            self.announce(process::id(), reporter);
+            reporter.finish();
+        });
+        Err(error.advise(|| hint).into())
+    }
+
+    /// `begun` is used if it carries the plan.
+    pub(crate) fn start(&mut self, begun: Option<Begun>, reporter: &Reporter) -> Result<Running> {
+        let mut begun = begun.filter(|begun| begun.carries(&self.plan));
+        loop {
+            match self.try_start(begun.take()) {
+                Ok(running) => return Ok(running),
+                Err(failure) => self.plan_again(failure, reporter)?,
+            }
+        }
+    }
+
+    fn try_start(&self, begun: Option<Begun>) -> Result<Running, launcher::Error> {
+        let Self { request, plan, purpose, .. } = self;
+        let begin = || {
+            let is_masked = request.policy.mask && *purpose != Purpose::LaterCommands;
+            let filters = is_masked.then(|| masking::filters(request.selection, &self.stored));
+            let filters = filters.as_ref().map(|filters| filters as &dyn Fn() -> Filter);
+            Begun::for_plan(plan, *purpose, filters, Redactor::new(request.selection))
+        };
+        let started =
+            begun.map_or_else(begin, Ok).and_then(|begun| begun.start(plan, &self.environment));
+        started.map_err(|error| error.advise(|| self.hint()))
+    }
+
+    /// After a `failure` to start: plans for the host as it is, if that lacks a layer or a cgroup
+    /// that was presumed. Any other failure stands, so none leads to a weaker sandbox.
+    fn plan_again(&mut self, failure: launcher::Error, reporter: &Reporter) -> Result<()> {
+        let mut notices = Vec::new();
+        if failure.is_of_cgroup() {
+            self.request.cgroup = false;
+            notices.push(format!("running without a cgroup: {failure}"));
+        } else {
+            let may_be_weaker = failure.fault() == Fault::Setup && self.plan.layers.namespaces;
+            let actual = may_be_weaker.then(launcher::probe_kernel).and_then(Result::ok);
+            self.kernel = actual.filter(|actual| *actual != self.kernel).ok_or(failure)?;
+        }
+        notices.iter().for_each(|line| reporter.say(line));
+        let mut plan = Plan::for_kernel(&self.request, &self.kernel)?;
+        plan.notices
+            .iter()
+            .filter(|line| !self.plan.notices.contains(line))
+            .for_each(|line| reporter.say(line));
+        plan.notices.extend(notices);
+        self.environment = Environment::new(self.request.selection, &self.stored, &plan.variables)?;
+        self.plan = plan;
+        Ok(())
+    }
+
+    /// Sends `started`, which is always the first event, and then the notices that were said before.
+    pub(crate) fn announce(&self, pid: u32, reporter: &Reporter) {
+        if reporter.is_heard() {
+            reporter.emit(&Event::Started(self.started(pid)));
+            self.plan
+                .notices
+                .iter()
+                .for_each(|line| reporter.emit(&Event::Notice { message: line.clone() }));
+        }
+    }
+
+    pub(crate) fn started(&self, pid: u32) -> Started {
+        let mut started =
+            Started::new(pid, self.request.policy, self.request.selection, &self.environment);
+        (started.missing, started.name) = (self.plan.missing(), self.name.clone());
+        started.program = self.plan.command.first().map(|word| word.display().to_string());
+        started.workspace = Some(self.plan.workspace.display().to_string());
+        started
+    }
+
+    fn hint(&self) -> Option<String> {
+        exec_hint::find(&self.plan, self.plan.command.first()?, &self.plan.cwd, &self.environment)
+    }
+}
