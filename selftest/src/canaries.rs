@@ -64,13 +64,13 @@ const TABLE: &[(&str, Expect, &str, Plant)] = &[
     ("home-file", Gone(Files), "reading in the home",
         |scene, _| scene.home_file()),
     ("temp-file", Gone(Files), "reading in the temporary folder",
-        |scene, _| Some(file_in(&scene.temporary))),
+        |scene, plan| (!shares_temporary(scene, plan)).then(|| file_in(&scene.temporary))),
     ("runtime-file", Gone(Files), "reading in the runtime folder",
         |scene, _| Some(file_in(&scene.runtime))),
     ("home-write", Gone(Files), "writing in the home",
         |scene, _| Some(scene.home.as_ref()?.file("").map(Attempt::Append))),
     ("temp-write", Gone(Files), "writing in the temporary folder",
-        |scene, _| Some(scene.temporary.file("").map(Attempt::Append))),
+        |scene, plan| (!shares_temporary(scene, plan)).then(|| scene.temporary.file("").map(Attempt::Append))),
     ("workspace-write", Refused(Files), "writing in a read-only workspace",
         |scene, plan| edit_workspace(scene, plan?, WorkspaceAccess::Read)),
 
@@ -133,6 +133,11 @@ pub(crate) fn plant(scene: &mut Scene<'_>, promises: &Promises) -> Vec<Canary> {
         scene.notes.push("secrets = \"all\" passes every secret, by choice".into());
     }
     let plan = promises.plan.as_ref();
+    if shares_temporary(scene, plan) {
+        scene
+            .notes
+            .push("the host's temporary folder is shared, by choice (`share` opens it)".into());
+    }
     let planted = TABLE.iter().filter_map(|&(name, expect, about, plant)| {
         Some(Canary { name, about, expect, attempt: plant(scene, plan)? })
     });
@@ -172,6 +177,12 @@ fn loopback(scene: &mut Scene<'_>) -> Option<io::Result<Attempt>> {
 
 fn shares_network(scene: &Scene<'_>) -> bool {
     scene.request.policy.net.mode == NetMode::Host
+}
+
+fn shares_temporary(scene: &Scene<'_>, plan: Option<&Plan>) -> bool {
+    plan.is_some_and(|plan| {
+        plan.view.covering(&scene.temporary.path).reason == plan::Reason::Shared
+    })
 }
 
 fn host_network() -> io::Result<Inode> {

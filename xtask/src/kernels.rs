@@ -1,4 +1,5 @@
-//! `cargo xtask kernels`: the self-test and the hook managers on older and weaker kernels, under QEMU.
+//! `cargo xtask kernels`: the self-test, the hook managers and named sandboxes on older and weaker
+//! kernels, and limits in real cgroups, under QEMU.
 
 mod guest;
 
@@ -39,6 +40,7 @@ const PROTECTIONS: [&str; 8] = [
 /// The first Landlock ABI that keeps abstract sockets inside.
 const ABI_SCOPES: u8 = 6;
 
+const LIMITS_HOLD: &str = "limits hold";
 const REFUSED: u8 = 125;
 const NO_LAYER: &str = "nothing can confine the command";
 
@@ -59,6 +61,17 @@ pub(crate) fn run() -> Result<()> {
                 println!("{name:<16}  namespaces {namespaces}  {user:<4}  {verdict}");
             }
         }
+    }
+    let kernel = &KERNELS[1];
+    let trials = guest.boot("systemd", kernel.series, "with-systemd")?;
+    for user in ["dev", "root"] {
+        let held = Host { kernel, namespaces: "allowed", user, trials: &trials }
+            .expect("limits", 0, LIMITS_HOLD)
+            .map(drop);
+        held.with_context(|| {
+            format!("under systemd, as {user}; see {}", guest.console("systemd").display())
+        })?;
+        println!("{:<16}  a scope from systemd  {user:<4}  {LIMITS_HOLD}", kernel.name);
     }
     ensure!(failures == 0, "{failures} hosts did not behave as documented");
     Ok(())
@@ -91,6 +104,12 @@ impl Host<'_> {
         ensure!(layers["namespaces"] == namespaces && layers["landlock"] == landlock, "{layers}");
         self.expect("plain", 0, "written")?;
         self.expect("truncate", 1, "truncate:")?;
+        self.expect("named", 0, "signalled")?;
+        self.expect("reach", 0, "control cat: can't open")?;
+        self.expect("undelegated", 0, "held by supervisor")?;
+        for trial in ["limits", "limits-alone"].into_iter().filter(|_| landlock > 0) {
+            self.expect(trial, 0, LIMITS_HOLD)?;
+        }
         // Shadows need namespaces. Once for each kernel is enough: it is slow under emulation.
         if namespaces && self.user == "dev" {
             self.expect("hooks", 0, "hook managers work")?;

@@ -14,7 +14,9 @@ mod e2e;
 mod hook_managers;
 mod kernels;
 mod mock;
+mod python_suite;
 mod rig;
+mod sandbox;
 mod stress;
 
 use std::process::ExitCode;
@@ -44,8 +46,13 @@ enum Task {
     /// The half of `hooks` that runs in the rig
     #[command(hide = true)]
     ManageHooks,
-    /// Run the self-test and the hook managers on older and weaker kernels, under QEMU
+    /// Run the self-test, the hook managers and cgroups on older and weaker kernels, under QEMU
     Kernels,
+    /// Run CPython's own tests of its OS modules under Landlock alone
+    Python,
+    /// The half of `python` that runs in the rig
+    #[command(hide = true)]
+    ComparePython,
     /// Launch under load and under faults
     Stress(stress::Options),
     /// Build the packages, install each in a scratch root, and run its self-test
@@ -92,6 +99,8 @@ fn run(task: Task) -> Result<()> {
         Task::Hooks => hook_managers::run(),
         Task::ManageHooks => hook_managers::trial(&rig::Home::furnish()?),
         Task::Kernels => kernels::run(),
+        Task::Python => python_suite::run(),
+        Task::ComparePython => python_suite::compare(&rig::Home::furnish()?),
         Task::Stress(options) => stress::run(&options),
         Task::Dist { profile, forms } => dist::run(&profile, &forms),
         Task::Compat => compat::run(),

@@ -39,6 +39,7 @@ pub(crate) struct Rig {
     stockade: PathBuf,
     lent: Option<(PathBuf, &'static str)>,
     for_root: bool,
+    has_own_shared_folders: bool,
 }
 
 impl Rig {
@@ -51,7 +52,7 @@ impl Rig {
 
     /// Puts a stockade that is already built on the user's `PATH`.
     pub(crate) fn new(stockade: PathBuf) -> Self {
-        Self { stockade, lent: None, for_root: false }
+        Self { stockade, lent: None, for_root: false, has_own_shared_folders: false }
     }
 
     /// Shows a folder of the host at `~/at`, read-only.
@@ -72,6 +73,11 @@ impl Rig {
         Self { for_root: true, ..self }
     }
 
+    /// Makes up all that `--share` opens, and not only `/tmp`.
+    pub(crate) fn with_own_shared_folders(self) -> Self {
+        Self { has_own_shared_folders: true, ..self }
+    }
+
     /// Runs `xtask TASK...` as the user of a fresh rig, and tells whether it succeeded.
     pub(crate) fn passes(&self, task: &[&str]) -> Result<bool> {
         let status = self.command(task)?.status();
@@ -84,6 +90,7 @@ impl Rig {
         command.env_clear().env("PATH", "/usr/sbin:/usr/bin:/sbin:/bin").stdin(Stdio::null());
         command.env("id", ID.to_string()).env("home", HOME);
         command.env("xtask", env::current_exe()?).env("stockade", &self.stockade);
+        command.envs(self.has_own_shared_folders.then_some(("own_shared_folders", "yes")));
         if let Some((folder, at)) = &self.lent {
             command.env("lent", folder).env("lent_at", at);
         }

@@ -14,6 +14,11 @@ if [ -n "${lent-}" ]; then
 fi
 
 mount -t tmpfs tmpfs /tmp
+if [ -n "${own_shared_folders-}" ]; then
+    mount -t tmpfs tmpfs /var/tmp
+    mount -t tmpfs tmpfs /dev/shm
+    mount -t devpts -o newinstance,ptmxmode=666 devpts /dev/pts
+fi
 mount -t tmpfs -o mode=755 tmpfs /home
 mkdir "$home"
 mount --move /run/rig/home "$home"

@@ -44,7 +44,10 @@ pub(crate) fn announce(state: &Path, plan: &Plan) -> Result<File, Error> {
                 && grant.reason != Reason::System
                 && !grant.path.parent().is_some_and(is_writable)
         });
-        grants.try_for_each(|grant| internal::announce(&file, &grant.path)).map(|()| file)
+        grants.try_for_each(|grant| internal::announce(&file, &grant.path))?;
+        let home = plan.home.store.path().filter(|_| plan.layers.namespaces);
+        home.map_or(Ok(()), |home| internal::announce(&file, &internal::mounts_in(&home)))
+            .map(|()| file)
     };
     File::open(&path).or_else(make).and_then(announce).map_err(Error::at("lock", &path))
 }

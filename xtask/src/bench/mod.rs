@@ -3,6 +3,7 @@
 mod corpus;
 mod gateway;
 mod masker;
+mod named;
 mod pipe;
 mod start;
 mod timing;
@@ -18,6 +19,8 @@ use crate::rig::{Home, Rig};
 pub(crate) enum Part {
     /// Start-up time, against bubblewrap
     Start,
+    /// `exec` against bubblewrap, and an idle sandbox
+    Named,
     /// The masker's speed and memory, and `--mask` against a plain pipe
     Mask,
     /// The waiting parent, a build inside, and a project of 100,000 files
@@ -43,6 +46,7 @@ pub(crate) fn run(parts: &[Part]) -> Result<()> {
 pub(crate) fn measure(home: &Home, part: Part) -> Result<()> {
     match part {
         Part::Start => start::measure(),
+        Part::Named => named::measure(),
         Part::Work => work::measure(home),
         Part::Gateway => gateway::measure(home),
         // Both run, so that one miss does not hide the next.

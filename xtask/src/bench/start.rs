@@ -27,8 +27,8 @@ const ROWS: &[Row] = &[
 /// The highest ratio to the baseline that passes, for the first row and an ordinary user.
 const BAR: f64 = 0.7;
 
-const COMMAND: &str = "/usr/bin/true";
-const ROUNDS: usize = 300;
+pub(super) const COMMAND: &str = "/usr/bin/true";
+pub(super) const ROUNDS: usize = 300;
 
 /// Times every row and prints the table.
 pub(super) fn measure() -> Result<()> {
@@ -81,7 +81,7 @@ impl Row {
 }
 
 /// What a careful user of bubblewrap would write for the same project.
-fn baseline() -> Command {
+pub(super) fn baseline() -> Command {
     let arguments = format!(
         "--unshare-user --unshare-pid --unshare-ipc --die-with-parent --clearenv
          --ro-bind /usr /usr --ro-bind /etc /etc --ro-bind /opt /opt --ro-bind /sys /sys

@@ -11,8 +11,14 @@ use super::engine::Engine;
 use super::{capture, deployed};
 use crate::debian;
 
-/// A shell, and a netcat that can dial a socket file.
-const PACKAGES: &[&str] = &["busybox-static", "netcat-openbsd", "libc6", "libbsd0", "libmd0"];
+/// A shell, a netcat that can dial a socket file, tmux and Python.
+#[rustfmt::skip]
+const PACKAGES: &[&str] = &[
+    "busybox-static", "netcat-openbsd", "libc6", "libbsd0", "libmd0",
+    "tmux", "libevent-core-2.1-7", "libtinfo6", "libutempter0", "libc-bin", "ncurses-base",
+    "python3-minimal", "python3.11-minimal", "libpython3.11-minimal", "libpython3.11-stdlib",
+    "libexpat1", "zlib1g", "libgcc-s1",
+];
 
 /// Makes `base.tar` of the packages in `$1`.
 const PACK: &str = r#"

@@ -7,6 +7,7 @@ mod image;
 mod lint;
 mod listener;
 mod secrets;
+mod share;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -32,6 +33,7 @@ pub(crate) fn run() -> Result<()> {
         tally.record(&name("self-test"), container.selftest(&image));
         tally.record(&name("command"), container.confines(&image, &listener));
     }
+    tally.record("default seccomp: --share", share::check(&image));
     secrets::check_all(&stockade, &image, &mut tally)?;
 
     println!("{} passed, {} failed", tally.passed, tally.failed);

@@ -13,7 +13,7 @@ use crate::{build, debian, hook_managers, rig};
 /// QEMU is unpacked, not installed: Debian's would displace a backported `qemu-utils`.
 const QEMU: [&str; 4] = ["qemu-system-x86", "qemu-system-common", "qemu-system-data", "seabios"];
 
-const BOOT_LIMIT: &str = "300s";
+const BOOT_LIMIT: &str = "600s";
 
 pub(super) struct Guest {
     qemu: PathBuf,
@@ -81,6 +81,8 @@ fn pack_initramfs(folder: &Path) -> Result<()> {
     let tools = root.join("usr/share/hook-managers");
     rig::run(Command::new("cp").arg("-aT").arg(hook_managers::install()?).arg(&tools))?;
     fs::write(tools.join("trial.sh"), hook_managers::TRIAL)?;
+    fs::write(root.join("usr/share/limits.sh"), include_str!("limits.sh"))?;
+    fs::write(root.join("usr/share/systemd.sh"), include_str!("systemd.sh"))?;
 
     let mut pack = Command::new(busybox);
     pack.args(["sh", "-c", "find . | cpio -o -H newc -R 0:0"]).current_dir(root);

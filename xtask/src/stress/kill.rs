@@ -40,7 +40,7 @@ pub(super) fn run(scene: &Scene, options: &Options) -> Result<()> {
 }
 
 /// From 0 to 1, and the same for the same arguments.
-fn fraction(seed: u64, number: usize) -> f64 {
+pub(super) fn fraction(seed: u64, number: usize) -> f64 {
     let mut hasher = DefaultHasher::new();
     (seed, number).hash(&mut hasher);
     hasher.finish() as f64 / u64::MAX as f64

@@ -5,6 +5,7 @@ mod kill;
 mod launch;
 mod limits;
 mod load;
+mod named;
 mod probe;
 mod scene;
 mod size;
@@ -41,6 +42,8 @@ enum Job {
     Load,
     /// SIGKILL at random moments
     Kill,
+    /// Many named sandboxes, many commands in one, and kills
+    Named,
     /// A failure in each system call of the set-up
     Inject,
     /// A full disk, no descriptors, closed streams, a deleted folder
@@ -92,6 +95,7 @@ fn run_job(job: Job, options: &Options) -> Result<()> {
     match job {
         Job::Load => load::run(&scene, options),
         Job::Kill => kill::run(&scene, options),
+        Job::Named => named::run(&scene, options),
         Job::Inject => inject::run(&scene, options),
         Job::Starve => starve::run(&scene),
         Job::Size => size::run(&scene),

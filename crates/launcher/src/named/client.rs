@@ -7,7 +7,7 @@ use std::process::ExitStatus;
 use std::sync::Arc;
 
 use rustix::fs::Mode;
-use rustix::process::{getpid, umask};
+use rustix::process::{getpgrp, getpid, umask};
 use rustix::stdio::{stderr, stdin, stdout};
 use rustix::termios::{isatty, tcgetpgrp};
 use serde::de::DeserializeOwned;
@@ -39,6 +39,8 @@ impl Connection {
             umask: mask.as_raw_mode(),
             ignored_signals: signals::ignored_by_caller(),
             on_terminal: streams.map(is_it),
+            is_in_background: first_terminal
+                .is_some_and(|first| tcgetpgrp(first).is_ok_and(|group| group != getpgrp())),
         };
         self.send(&inheritance)?;
         let witness = Witness::start()?;
@@ -109,7 +111,7 @@ fn pair(
         Some(Terminal(ours)) => ours,
         None => stream.try_clone_to_owned().step("copy a descriptor")?,
     };
-    let is_whole = inheritance.starts_with_keyboard();
+    let is_whole = inheritance.has_whole_terminal();
     let pair = TerminalPair { master: master.into(), real: real.into(), is_whole };
     pair.imitate().map(|()| pair).step("set up the command's terminal")
 }

@@ -2,7 +2,7 @@
 //! answers with notes, and last with an exit status.
 
 use std::fs::File;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::sync::Arc;
@@ -21,6 +21,12 @@ pub struct Connection(pub(super) Arc<Channel>);
 impl From<OwnedFd> for Connection {
     fn from(socket: OwnedFd) -> Self {
         Self(Arc::new(Channel(socket)))
+    }
+}
+
+impl AsFd for Connection {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
     }
 }
 

@@ -40,6 +40,8 @@ struct Inheritance {
     /// Which of the three streams are the client's terminal. The command gets one of its own in
     /// their place: a process that it left behind could otherwise read what is typed later.
     on_terminal: [bool; 3],
+    /// Whether the client's job is in the background of that terminal.
+    is_in_background: bool,
 }
 
 impl Inheritance {
@@ -47,9 +49,14 @@ impl Inheritance {
         self.on_terminal.contains(&true)
     }
 
-    /// In a pipeline the keyboard may be a pager's, so there the command gets it only by using it.
-    fn starts_with_keyboard(&self) -> bool {
+    /// In a pipeline, other programs use the terminal too.
+    fn has_whole_terminal(&self) -> bool {
         self.on_terminal[0] && self.on_terminal[1]
+    }
+
+    /// Otherwise the command gets the keyboard by using it, which stops it for a moment.
+    fn starts_with_keyboard(&self) -> bool {
+        self.has_whole_terminal() && !self.is_in_background
     }
 }
 

@@ -22,9 +22,10 @@ pub(crate) fn profile_alone(host: &Snapshot<'_>) -> Result<Policy, Error> {
     }
     if let Home::Folder(path) = &mut policy.home {
         *path = host.absolute(path, policy.home_origin)?;
-        let is_listed =
-            || Ok::<_, Error>(listed_around(host, &resolve::locate(path)?.0)?.is_some());
-        if policy.home_origin == Origin::Flag && !policy.workspaces.is_empty() && !is_listed()? {
+        if policy.home_origin == Origin::Flag
+            && !policy.workspaces.is_empty()
+            && !may_be_home(host, path)?
+        {
             return Err(host.policy.refuse_locked("--home").into());
         }
     }
@@ -32,6 +33,13 @@ pub(crate) fn profile_alone(host: &Snapshot<'_>) -> Result<Policy, Error> {
         policy.workspace = Some(project_around(host)?);
     }
     Ok(policy)
+}
+
+/// No guard works in a home, so it must be no repository, and no part of one.
+fn may_be_home(host: &Snapshot<'_>, path: &Path) -> Result<bool, Error> {
+    let named = resolve::locate(path)?.0;
+    let Some(listed) = listed_around(host, &named)? else { return Ok(false) };
+    Ok(narrow(host, listed, &named)? == named && !disk::exists(&named.join(".git"))?)
 }
 
 /// The outermost folder at or above the real path `named` that `workspaces` lists.
@@ -61,15 +69,20 @@ fn listed_around(host: &Snapshot<'_>, named: &Path) -> Result<Option<PathBuf>, E
 /// anywhere, so with one that is all of the default workspace.
 fn project_around(host: &Snapshot<'_>) -> Result<PathBuf, Error> {
     let (named, refusal) = (&host.workspace.real, || host.policy.refuse_locked("--workspace"));
-    let mut folder = match listed_around(host, named)? {
+    let folder = match listed_around(host, named)? {
         Some(listed) => listed,
         // With a list, the caller's directory does not add to it.
         None if !host.policy.workspaces.is_empty() => return Err(refusal().into()),
         None => workspace::default(host.request, host.real_home()).map_err(|_| refusal())?,
     };
+    if named.starts_with(&folder) { narrow(host, folder, named) } else { Err(refusal().into()) }
+}
+
+/// Goes from `folder` down to `named`, and stops where a guard may begin.
+fn narrow(host: &Snapshot<'_>, mut folder: PathBuf, named: &Path) -> Result<PathBuf, Error> {
     let run_outside = RunOutside::new(&host.policy.run_outside);
     let hides = host.policy.hide.iter().any(|rule| rule.origin == Origin::Profile);
-    for name in named.strip_prefix(&folder).map_err(|_| refusal())? {
+    for name in named.iter().skip(folder.iter().count()) {
         if hides
             || name == ".git"
             || run_outside.has(name.as_encoded_bytes())

@@ -5,7 +5,7 @@
 
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
@@ -24,9 +24,26 @@ pub fn announce(file: &File, grant: &Path) -> std::io::Result<()> {
 
 /// Whether a launch that is running can write `path`.
 pub(crate) fn is_written(state: &Path, path: &Path) -> Result<bool, Error> {
+    is_any_announced(state, path.ancestors())
+}
+
+/// Whether a launch that is running has mounts in the private home that is stored at `home`.
+pub(crate) fn has_mounts(state: &Path, home: &Path) -> Result<bool, Error> {
+    is_any_announced(state, [&*mounts_in(home)])
+}
+
+/// What such a launch announces.
+pub fn mounts_in(home: &Path) -> PathBuf {
+    home.join("\0mounts")
+}
+
+fn is_any_announced<'p>(
+    state: &Path,
+    paths: impl IntoIterator<Item = &'p Path>,
+) -> Result<bool, Error> {
     let name = state.join(RUNNING);
     let answer = File::open(&name).and_then(|file| {
-        for folder in path.ancestors() {
+        for folder in paths {
             let mut lock = byte_of(folder, libc::F_WRLCK);
             fcntl(&file, FcntlArg::F_OFD_GETLK(&mut lock))?;
             if i32::from(lock.l_type) != libc::F_UNLCK {

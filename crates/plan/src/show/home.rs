@@ -7,7 +7,7 @@ use policy::Home;
 
 use super::overlay::{Overlay, Shown};
 use crate::error::Error;
-use crate::host::{Snapshot, disk, resolve};
+use crate::host::{Snapshot, disk, resolve, running};
 use crate::model::{Access, Login, PrivateHome, Reason, Store, View};
 
 /// Where the private home appears when the caller has no home that it could stand in for.
@@ -34,7 +34,17 @@ pub(crate) fn grants(host: &Snapshot<'_>, view: &View) -> Result<(Shown, Private
         host.caller.home.as_ref().filter(|_| usable.is_some()).unwrap_or(&path),
     );
     usable.inspect(|home| out.add_links(home));
-    let store = store(host)?;
+    let mut store = store(host)?;
+    // Without namespaces, links take the place of the home's mount points. To remove one would take
+    // its mount away from the other sandbox.
+    if let (false, Some(state), Some(home)) =
+        (host.layers.namespaces, host.usable_state(), store.path())
+        && running::has_mounts(state, &home)?
+    {
+        let notice = "this launch gets a temporary home: a sandbox with namespaces is using the private one; end that, or choose another with --home";
+        out.shown.notices.push(notice.into());
+        store = Store::Temporary;
+    }
     let login = login(host, &store);
     if let (Some(login), Store::Managed { entry, .. }) = (&login, &store)
         && !disk::exists(entry)?

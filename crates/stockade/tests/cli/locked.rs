@@ -24,6 +24,7 @@ const WIDENING: &[&str] = &[
     "--read .env",
     "--reveal API_KEY",
     "--secret DEPLOY_TOKEN",
+    "--share tmp",
     "--socket /run/agent.sock",
     "--ssh-agent",
     "--waive metadata",
@@ -38,16 +39,24 @@ const WIDENING: &[&str] = &[
 const NARROWING: &[&str] = &[
     "--chdir sub",
     "--config ~/.config/stockade/config.toml",
+    "--cpus 1",
     "--deny-host ok.test",
     "--env APP_DATA=/srv/data",
     "--hide sub",
     "--home temporary",
     "--inherit none",
+    "--log /srv/log",
     "--mask",
+    "--memory 1G",
+    "--name one",
     "--net none",
+    "--quiet",
     "--read sub",
     "--require processes",
+    "--secrets-fd 7 7</srv/secrets",
     "--status-fd 7 7>/dev/null",
+    "--timeout 1m",
+    "--tmp-size 1M",
     "--unset LANG",
     "--workspace sub",
     "--write sub",
@@ -57,6 +66,7 @@ fn set_up(rig: &mut Rig) {
     rig.env("DEPLOY_TOKEN", CANARY).env("SSH_AUTH_SOCK", "/run/agent.sock");
     rig.write(".env", format!("API_KEY={CANARY}\n"));
     rig.write("sub/file", "");
+    rig.write("/srv/secrets", format!(r#"{{"MODE": "{CANARY}"}}"#));
     rig.plant("/srv/data/key");
     rig.config(
         "[profiles]
@@ -110,7 +120,7 @@ fn every_flag_of_run_is_tried_under_locked() {
         let tried = WIDENING.iter().chain(NARROWING).filter_map(|flags| flags.split(' ').next());
         assert_eq!(
             listed.collect::<BTreeSet<_>>(),
-            tried.chain(["--help", "--profile", "--user"]).collect::<BTreeSet<_>>()
+            tried.chain(["--help", "--processes", "--profile", "--user"]).collect::<BTreeSet<_>>()
         );
     });
 }

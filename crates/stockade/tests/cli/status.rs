@@ -66,9 +66,11 @@ fn each_signal_reaches_the_command_once() {
             (Signal::WINCH, "<WINCH>"),
         ];
         let expected = format!("<ready>{}", signals.map(|(_, name)| name).concat());
-        for flags in rig.hosts() {
+        let _sandbox = rig.start("--name it");
+        let runs = rig.hosts().into_iter().map(|flags| format!("run {flags}"));
+        for launcher in runs.chain(["exec it".into()]) {
             for send in [rustix::process::kill_process, kill_process_group] {
-                let mut job = rig.spawn(&format!("exec stockade run {flags} -- probe report"));
+                let mut job = rig.spawn(&format!("exec stockade {launcher} -- probe report"));
                 job.expect("<ready>");
                 for (signal, name) in signals {
                     send(job.pid(), signal).unwrap();
@@ -109,13 +111,16 @@ fn sigterm_ends_a_command_that_does_not_handle_it() {
 fn ignored_and_blocked_signals_are_as_the_caller_left_them() {
     case(|rig| {
         let show = "grep -E '^Sig(Ign|Blk)' /proc/self/status";
+        rig.sh("trap '' QUIT; stockade start --name it").succeeds();
         for setting in ["", "trap '' HUP INT;", "trap '' PIPE;", "trap '' CHLD;"] {
             let mut outcomes =
-                ["", "stockade run --", "stockade run --exec --"].into_iter().map(|launcher| {
-                    rig.sh(&format!("bash -c \"{setting} exec {launcher} {show}\""))
-                        .succeeds()
-                        .stdout()
-                });
+                ["", "stockade run --", "stockade run --exec --", "stockade exec it --"]
+                    .into_iter()
+                    .map(|launcher| {
+                        rig.sh(&format!("bash -c \"{setting} exec {launcher} {show}\""))
+                            .succeeds()
+                            .stdout()
+                    });
             let outside = outcomes.next().unwrap();
             outcomes.for_each(|inside| assert_eq!(inside, outside, "after {setting:?}"));
         }

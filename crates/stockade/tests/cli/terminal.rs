@@ -6,7 +6,8 @@ use crate::fixture::{Rig, Terminal, case, wait_until};
 /// Plays `scene` with `$RUN` empty, and then with `$RUN` as the launcher.
 fn as_outside(scene: impl Fn(&Rig, &mut Terminal)) {
     case(|rig| {
-        for launcher in ["", "stockade run --", "stockade run --exec --"] {
+        rig.sh("stockade start --name it").succeeds();
+        for launcher in ["", "stockade run --", "stockade run --exec --", "stockade exec it --"] {
             eprintln!("with RUN={launcher:?}");
             rig.env("RUN", launcher);
             scene(rig, &mut rig.terminal());
@@ -218,5 +219,40 @@ fn a_command_that_outlives_its_wrapper_leaves_the_terminal_to_the_next_job() {
         wait_until("the first command to end", || rig.read("status").contains("exited"));
         terminal.enter("typed").expect("<typed>").enter("more").expect("<more>");
         terminal.enter("quit").prompt();
+    });
+}
+
+/// Starts an interactive bash under its arguments as OpenHands does: in a new session, on a
+/// terminal that is nobody's.
+const WITHOUT_OWNER: &str = r#"
+import os, pty, select, subprocess, sys
+master, slave = pty.openpty()
+command = sys.argv[1:] + ["env", "PS1=[prompt]", "bash", "--norc", "--noediting", "-i"]
+shell = subprocess.Popen(command, stdin=slave, stdout=slave, stderr=slave, start_new_session=True)
+screen = b""
+for keys, expected in [
+    (b"", b"[prompt]"), (b"probe report\n", b"<ready>"), (b"\x03", b"<INT>"), (b"\x1a", b"Stopped"),
+    (b"fg\n", b"<CONT>"), (b"quit\n", b"[prompt]"),
+]:
+    os.write(master, keys)
+    while expected not in screen:
+        assert select.select([master], [], [], 10)[0], (expected, screen)
+        screen += os.read(master, 4096)
+        assert b"no job control" not in screen, screen
+    screen = screen.split(expected, 1)[1]
+os.write(master, b"exit 7\n")
+sys.exit(shell.wait())
+"#;
+
+#[test]
+fn a_terminal_that_has_no_owner_gives_job_control() {
+    case(|rig| {
+        rig.write("/srv/drive.py", WITHOUT_OWNER);
+        let _sandbox = rig.start("--name it");
+        let launchers = ["run", "run --exec", "run --mask", "run --without namespaces", "exec it"];
+        for launcher in launchers.into_iter().filter(|_| rig.has("python3") && rig.has_landlock(2))
+        {
+            rig.sh(&format!("python3 /srv/drive.py stockade {launcher} --")).exits(7);
+        }
     });
 }

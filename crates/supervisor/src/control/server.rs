@@ -1,5 +1,6 @@
 //! The supervisor's side of the control socket: one thread that accepts, and one for each client.
 
+use std::fs::File;
 use std::os::fd::OwnedFd;
 use std::process::ExitStatus;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -7,7 +8,7 @@ use std::sync::{Mutex, OnceLock};
 use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use launcher::Fault;
 use launcher::named::{Connection, Entrance};
 use policy::Period;
@@ -18,6 +19,7 @@ use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use super::command::Commands;
 use super::names::Claim;
 use super::protocol::{self, Request};
+use super::socket::ControlSocket;
 use crate::events::{Reporter, lock};
 use crate::launch::Launch;
 use crate::refusal::{Kind, Refusal};
@@ -168,11 +170,19 @@ impl<'a> Server<'a> {
         }
     }
 
+    /// A client that says nothing does not keep us from exiting.
+    fn hear(&self, client: &Connection) -> Result<(Request, Option<File>)> {
+        let ControlSocket { listener, key, .. } = &self.claim.socket;
+        let mut both =
+            [PollFd::new(client, PollFlags::IN), PollFd::new(listener, PollFlags::empty())];
+        poll(&mut both, Some(&CLIENT_TIMEOUT.try_into()?))?;
+        ensure!(!both[0].revents().is_empty(), "no request came in time");
+        client.set_timeout(CLIENT_TIMEOUT)?;
+        protocol::hear(client, *key)
+    }
+
     fn attend(&self, client: Connection, is_one_too_many: bool) {
-        let heard = client.set_timeout(CLIENT_TIMEOUT).map_err(Into::into);
-        let (reporter, outcome) = match heard
-            .and_then(|()| protocol::hear(&client, self.claim.socket.key))
-        {
+        let (reporter, outcome) = match self.hear(&client) {
             Ok((Request::Exec { .. }, _)) if is_one_too_many => {
                 let problem = format!(
                     "this sandbox runs {MAX_CLIENTS} commands already; wait for some to end"

@@ -167,12 +167,12 @@ fn refused_hosts_are_reported_once_at_exit() {
         let status = rig.read("/tmp/status");
         let events: Vec<Value> = status.lines().map(|line| line.parse().unwrap()).collect();
         let names: Vec<&Value> = events.iter().map(|event| &event["event"]).collect();
-        assert_eq!(names, ["started", "blocked", "exited"]);
+        assert_eq!(names, ["started", "denied", "denied", "denied", "blocked", "exited"]);
         let expected = json!([
             { "host": "no.ok.test", "port": null, "flag": null, "reason": "a deny rule matches it" },
             { "host": "other.test", "port": null, "flag": "--allow-host other.test", "reason": null },
         ]);
-        assert_eq!(events[1]["hosts"], expected);
+        assert_eq!(events[4]["hosts"], expected);
     });
 }
 

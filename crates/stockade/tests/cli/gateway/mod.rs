@@ -2,6 +2,7 @@
 
 mod broker;
 mod egress;
+mod events;
 mod load;
 mod ports;
 

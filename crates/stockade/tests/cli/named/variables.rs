@@ -1,0 +1,69 @@
+//! Which variables a command under `exec` gets.
+
+use crate::fixture::{CANARY, case};
+
+#[test]
+fn exec_takes_only_the_variables_that_it_names() {
+    case(|rig| {
+        rig.config("[profiles.default]\nenv = { inherit = 'all', set = { MODE = 'set' } }");
+        rig.sh(&format!("FIRST=1 GH_TOKEN={CANARY} stockade start --name it -e LEVEL=1"))
+            .succeeds();
+        let with = |variables: &str, flags: &str| {
+            rig.sh(&format!("{variables} stockade exec it {flags} -- env"))
+        };
+        with("LATER=2 FIRST=2", "").shows("FIRST=1").lacks("LATER").lacks(CANARY);
+        with("LATER=2 OTHER=3 MODE=own LEVEL=2", "-e LATER -e MODE -e LEVEL -e NEW=4 -e ABSENT")
+            .shows("LATER=2")
+            .shows("MODE=own")
+            .shows("LEVEL=2")
+            .shows("NEW=4")
+            .lacks("OTHER")
+            .lacks("ABSENT");
+        with(&format!("APP_A=1 APP_TOKEN={CANARY}"), "-e 'APP_*'").shows("APP_A=1").lacks(CANARY);
+        with("GH_TOKEN=the-clients-own", "--secret GH_TOKEN").shows("GH_TOKEN=the-clients-own");
+        // Nothing stays for the next command, and what the starter had is not to be had.
+        with("", "").shows("MODE=set").lacks("GH_TOKEN").lacks("NEW");
+        with("", "--secret GH_TOKEN").exits(125).says(&["GH_TOKEN", "not set"]).lacks(CANARY);
+    });
+}
+
+#[test]
+fn never_and_locked_hold_for_exec() {
+    case(|rig| {
+        rig.config("never = ['CONTROL']\n[profiles.shut]\nlocked = true\nsecrets = ['OK_TOKEN']\nenv.unset = ['GONE']");
+        rig.sh("stockade start --name open; stockade start --name shut -p shut").succeeds();
+        rig.env("CONTROL", CANARY)
+            .env("GH_TOKEN", "a-made-up-token")
+            .env("OK_TOKEN", "an-allowed-token");
+        rig.env("SSH_AUTH_SOCK", "/run/agent.sock");
+        let exec = |words: &str| rig.sh(&format!("stockade exec {words} -- env"));
+        for flags in ["-e CONTROL", "--secret CONTROL", "-e COPY=x$CONTROL"] {
+            exec(&format!("open {flags}")).exits(125).says(&["never"]).lacks(CANARY);
+        }
+        for flags in ["--secret GH_TOKEN", "-e GH_TOKEN", "-e COPY=$GH_TOKEN", "-e SSH_AUTH_SOCK"] {
+            exec(&format!("open {flags}")).succeeds();
+            exec(&format!("shut {flags}")).exits(125).says(&["locked"]);
+        }
+        exec("shut --secret OK_TOKEN -e CI=1 -e GONE=1")
+            .shows("OK_TOKEN=an-allowed-token")
+            .shows("CI=1")
+            .lacks("GONE");
+    });
+}
+
+#[test]
+fn a_secret_is_fetched_for_one_command_and_masked_for_the_later_ones() {
+    case(|rig| {
+        rig.plant("/srv/token");
+        rig.config(
+            "[secrets]\nSTORED = { command = ['sh', '-c', 'touch /srv/fetched; cat /srv/token'] }",
+        );
+        let sandbox = rig.start("--mask");
+        sandbox.exec("", "echo ${STORED:-absent}").prints("absent");
+        assert!(!rig.exists("/srv/fetched"));
+        sandbox.exec("--secret STORED", "echo $STORED | tee /tmp/kept").prints("<secret-hidden>");
+        sandbox
+            .exec("", "cat /tmp/kept; echo ${STORED:-absent}; wc -c </tmp/kept")
+            .prints("<secret-hidden>\nabsent\n18");
+    });
+}

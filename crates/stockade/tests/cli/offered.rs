@@ -1,0 +1,91 @@
+//! Secrets that the caller offers for one launch, and flags over a profile's `env.set`.
+
+use crate::fixture::{CANARY, case};
+
+const OFFER: &str = "--secrets-fd 7 7</srv/offer";
+
+#[test]
+fn secrets_come_by_descriptor_as_if_they_were_exported() {
+    case(|rig| {
+        rig.env("GH_TOKEN", "the-exported-value");
+        rig.write(
+            "/srv/offer",
+            format!(
+                "\u{feff}{{\r\n\"GH_TOKEN\": \"the-offered-value\", \"COLOUR\": \"{CANARY}\"}}\r\n"
+            ),
+        );
+        rig.run(&format!("{OFFER} --secret GH_TOKEN"), "test ! -e /dev/fd/7 && echo $GH_TOKEN")
+            .prints("the-offered-value");
+        // Whatever its name, it is a secret.
+        rig.run(&format!("{OFFER} --inherit all"), "env").lacks(CANARY).lacks("GH_TOKEN");
+        rig.run(&format!("{OFFER} -e COLOUR --mask"), "echo $COLOUR").prints("<secret-hidden>");
+        rig.sh(&format!("stockade why {OFFER} COLOUR")).shows("--secret COLOUR (then: passed)");
+        rig.config("secrets.RENAMED.env = 'COLOUR'");
+        rig.start(&format!("{OFFER} --secret RENAMED")).exec("", "echo $RENAMED").prints(CANARY);
+        rig.config("never = ['COLOUR']");
+        rig.refuses(&format!("{OFFER} --secret COLOUR"), &["never"]);
+    });
+}
+
+#[test]
+fn a_bad_offer_is_refused_without_being_quoted() {
+    case(|rig| {
+        let large = format!(r#"{{"A": "{}"}}"#, "x".repeat(5 << 20));
+        for text in [
+            "",
+            CANARY,
+            &format!("\"{CANARY}\""),
+            &format!(r#"{{"A": ["{CANARY}"]}}"#),
+            &format!(r#"{{"A={CANARY}": ""}}"#),
+            "{} {}",
+            &large,
+        ] {
+            rig.write("/srv/offer", text);
+            rig.refuses(OFFER, &["--secrets-fd 7"]);
+        }
+        for flags in ["--secrets-fd 7", "--secrets-fd 0", "--secrets-fd 7 7>/dev/null"] {
+            rig.refuses(flags, &["--secrets-fd", "above 2"]);
+        }
+    });
+}
+
+#[test]
+fn offered_selects_what_the_caller_has_and_runs_no_other_source() {
+    case(|rig| {
+        rig.env("GH_TOKEN", "the-exported-value")
+            .env("COWORKER_API_TOKEN", CANARY)
+            .env("BOTH", "the-callers-value");
+        rig.write("/srv/offer", r#"{"COLOUR": "the-offered-value"}"#);
+        rig.config(
+            "secrets.STORED.command = ['sh', '-c', 'touch /srv/fetched; echo the-stored-value']
+            secrets.BOTH.command = ['echo', 'the-stored-value']
+            profiles.default = { secrets = 'offered', locked = true }
+            profiles.all.secrets = 'all'",
+        );
+        let show = "echo $GH_TOKEN $COLOUR $BOTH ${STORED:-none} ${COWORKER_API_TOKEN:-none}";
+        rig.run(OFFER, show)
+            .prints("the-exported-value the-offered-value the-stored-value none none");
+        rig.run("--secret GH_TOKEN", "true").succeeds();
+        rig.refuses("--secret STORED", &["locked"]);
+        assert!(!rig.exists("/srv/fetched"));
+        rig.run("-p all", "echo $STORED").prints("the-stored-value");
+    });
+}
+
+#[test]
+fn flags_apply_last_also_over_env_set() {
+    case(|rig| {
+        rig.config("profiles.default.env.set = { MODE = 'profile', LEVEL = 'profile' }");
+        rig.env("MODE", "caller");
+        for (flags, expected) in [
+            ("", "profile"),
+            ("-e MODE", "caller"),
+            ("-e 'MO*'", "caller"),
+            ("-e MODE=flag", "flag"),
+            ("--unset MODE", ""),
+        ] {
+            rig.run(flags, "echo $MODE").prints(expected);
+        }
+        rig.run("-e LEVEL", "echo $LEVEL").prints("profile");
+    });
+}
