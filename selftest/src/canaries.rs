@@ -12,6 +12,7 @@ use policy::{NetMode, WorkspaceAccess};
 
 use self::Expect::{Enforced, Gone, Refused, Works};
 use crate::attempt::{Attempt, Inode};
+use crate::folder::Folder;
 use crate::promises::Promises;
 use crate::scene::{Scene, file_in};
 use crate::{daemons, network};
@@ -64,13 +65,13 @@ const TABLE: &[(&str, Expect, &str, Plant)] = &[
     ("home-file", Gone(Files), "reading in the home",
         |scene, _| scene.home_file()),
     ("temp-file", Gone(Files), "reading in the temporary folder",
-        |scene, plan| (!shares_temporary(scene, plan)).then(|| file_in(&scene.temporary))),
+        |scene, plan| (!is_shared(&scene.temporary, plan)).then(|| file_in(&scene.temporary))),
     ("runtime-file", Gone(Files), "reading in the runtime folder",
-        |scene, _| Some(file_in(&scene.runtime))),
+        |scene, plan| (!is_shared(&scene.runtime, plan)).then(|| file_in(&scene.runtime))),
     ("home-write", Gone(Files), "writing in the home",
         |scene, _| Some(scene.home.as_ref()?.file("").map(Attempt::Append))),
     ("temp-write", Gone(Files), "writing in the temporary folder",
-        |scene, plan| (!shares_temporary(scene, plan)).then(|| scene.temporary.file("").map(Attempt::Append))),
+        |scene, plan| (!is_shared(&scene.temporary, plan)).then(|| scene.temporary.file("").map(Attempt::Append))),
     ("workspace-write", Refused(Files), "writing in a read-only workspace",
         |scene, plan| edit_workspace(scene, plan?, WorkspaceAccess::Read)),
 
@@ -133,7 +134,7 @@ pub(crate) fn plant(scene: &mut Scene<'_>, promises: &Promises) -> Vec<Canary> {
         scene.notes.push("secrets = \"all\" passes every secret, by choice".into());
     }
     let plan = promises.plan.as_ref();
-    if shares_temporary(scene, plan) {
+    if is_shared(&scene.temporary, plan) {
         scene
             .notes
             .push("the host's temporary folder is shared, by choice (`share` opens it)".into());
@@ -179,10 +180,9 @@ fn shares_network(scene: &Scene<'_>) -> bool {
     scene.request.policy.net.mode == NetMode::Host
 }
 
-fn shares_temporary(scene: &Scene<'_>, plan: Option<&Plan>) -> bool {
-    plan.is_some_and(|plan| {
-        plan.view.covering(&scene.temporary.path).reason == plan::Reason::Shared
-    })
+/// Whether `share` opens it.
+fn is_shared(folder: &Folder, plan: Option<&Plan>) -> bool {
+    plan.is_some_and(|plan| plan.view.covering(&folder.path).reason == plan::Reason::Shared)
 }
 
 fn host_network() -> io::Result<Inode> {

@@ -32,6 +32,12 @@ pub(crate) fn run() -> Result<()> {
 pub(crate) fn compare(_: &Home) -> Result<()> {
     let suite = format!("{HOME}/{SUITE}");
     let outside = passing(&[], &suite)?;
+    for module in MODULES {
+        let prefix = format!("test.test_{module}.");
+        let count = outside.iter().filter(|name| name.starts_with(&prefix)).count();
+        println!("  {module}: {count} pass outside");
+        ensure!(count > 0, "test_{module} did not run");
+    }
     let confined = [
         "stockade",
         "run",
@@ -54,7 +60,7 @@ pub(crate) fn compare(_: &Home) -> Result<()> {
         100.0 * share,
         100.0 * BAR
     );
-    ensure!(outside.len() > 1000 && share >= BAR, "that is too few");
+    ensure!(share >= BAR, "that is too few");
     Ok(())
 }
 

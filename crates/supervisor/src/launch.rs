@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::process;
+use std::time::Instant;
 
 use anyhow::Result;
 use gateway::Gateway;
@@ -22,6 +23,8 @@ pub(crate) struct Launch<'a> {
     pub(crate) name: Option<String>,
     pub(crate) kernel: Kernel,
     pub(crate) purpose: Purpose,
+    /// A moment before init finds that the time is up.
+    pub(crate) deadline: Option<Instant>,
 }
 
 impl Launch<'_> {
@@ -40,6 +43,8 @@ impl Launch<'_> {
     pub(crate) fn start(&mut self, begun: Option<Begun>, reporter: &Reporter) -> Result<Running> {
         let mut begun = begun.filter(|begun| begun.carries(&self.plan));
         loop {
+            self.deadline =
+                self.plan.limits.values.timeout.map(|own| Instant::now() + own.duration());
             match self.try_start(begun.take()) {
                 Ok(running) => return Ok(running),
                 Err(failure) => self.plan_again(failure, reporter)?,

@@ -160,7 +160,17 @@ fn prepare<'a>(
     plan.notices.iter().for_each(|line| reporter.say(line));
     let name = claim.as_ref().map(|claim| claim.name().into());
     Ok((
-        Launch { request, plan, stored, environment, gateway, name, kernel, purpose },
+        Launch {
+            request,
+            plan,
+            stored,
+            environment,
+            gateway,
+            name,
+            kernel,
+            purpose,
+            deadline: None,
+        },
         begun,
         claim,
     ))
@@ -192,7 +202,7 @@ fn attend(
 
     let status = match control.and_then(|control| Some((control, running.take_entrance()?))) {
         Some(((claim, lifetime), entrance)) => {
-            Server::new(session, &launch, entrance, claim, &timed_out, reporter)
+            Server::new(session, &launch, entrance, claim, reporter)
                 .serve(lifetime, || finish(&launch, running, network, &timed_out, reporter))
         }
         None => finish(&launch, running, network, &timed_out, reporter),

@@ -91,7 +91,7 @@ for namespaces in allowed refused; do
             stockade exec $name -- sh -c "kill \$(cat pid) && echo signalled" && stockade stop $name'
         trial reach 'stockade start -q --name it && stockade exec it -- true && echo control &&
             key=$(sed "s/.*\"pid\":\([0-9]*\).*\"key\":\([0-9]*\).*/\/proc\/\1\/fd\/\2/" ~/.local/state/stockade/sandboxes/v1/it) &&
-            cat $key >/dev/null && ! stockade run -q --without proc --write / --waive sockets -- cat $key && stockade stop it'
+            cat $key >/dev/null && ! stockade run -q --without proc --read / --waive sockets -- cat $key && stockade stop it'
 
         # Nothing is delegated yet, although root could write every cgroup.
         echo $$ >/sys/fs/cgroup/cgroup.procs

@@ -10,6 +10,7 @@ use crate::error::Error;
 use crate::host::{Snapshot, cgroup};
 use crate::model::{Access, HeldLimits, View};
 
+const LEAST_MEMORY: u64 = 4 << 20;
 const GET_CGROUP: &str = "run stockade in a delegated cgroup";
 
 pub(crate) fn hold(host: &Snapshot<'_>) -> Result<HeldLimits, Error> {
@@ -23,6 +24,9 @@ pub(crate) fn hold(host: &Snapshot<'_>) -> Result<HeldLimits, Error> {
             ),
             Limit::TmpSize => continue,
             _ if host.request.exec => ("--exec leaves no parent to hold it", "drop --exec"),
+            Limit::Memory if values.memory.is_some_and(|size| size.bytes() < LEAST_MEMORY) => {
+                ("no program starts in less than 4M", "name more")
+            }
             _ if held.by_cgroup(limit) => continue,
             Limit::Processes if !layers.namespaces => {
                 ("without namespaces, an rlimit would count all of your processes", GET_CGROUP)

@@ -147,6 +147,7 @@ fn a_limit_that_cannot_be_held_or_read_is_a_refusal() {
         for (flags, word) in [
             ("--exec --timeout 1", "--exec"),
             ("--exec --memory 1G", "--exec"),
+            ("--memory 1M", "4M"),
             ("--cpus 0.5", "cgroup"),
             ("--cpus 1 --without seccomp --waive syscalls", "seccomp"),
             ("--tmp-size 1M --write /tmp", "host's"),

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeSet, VecDeque};
 use std::ffi::OsString;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use launcher::Filter;
@@ -23,13 +24,16 @@ use crate::{exec_hint, masking, report, sources};
 /// How many secrets of earlier commands are still masked.
 const MAX_REMEMBERED: usize = 1000;
 
+/// Another thread tells the clients of a limit, and may hear of it just after a command has died.
+const NEWS_OF_A_LIMIT: Duration = Duration::from_millis(30);
+const KILL: i32 = rustix::process::Signal::KILL.as_raw();
+
 type Filters = Arc<dyn Fn() -> Filter + Send + Sync>;
 
 pub(super) struct Commands<'a> {
     pub(super) launch: &'a Launch<'a>,
     pub(super) entrance: Entrance,
     session: &'a Session<'a>,
-    timed_out: &'a AtomicBool,
     masks: Mutex<Masks>,
 }
 
@@ -46,9 +50,8 @@ impl<'a> Commands<'a> {
         session: &'a Session<'a>,
         launch: &'a Launch<'a>,
         entrance: Entrance,
-        timed_out: &'a AtomicBool,
     ) -> Self {
-        Self { launch, entrance, session, timed_out, masks: Mutex::default() }
+        Self { launch, entrance, session, masks: Mutex::default() }
     }
 
     /// Returns how the client should end. After an error, the command has not run.
@@ -98,9 +101,18 @@ impl<'a> Commands<'a> {
         if outcome.timed_out {
             report::limit(Limit::Timeout, &limits, reporter);
         }
+        let is_late = self.launch.deadline.is_some_and(|deadline| deadline <= Instant::now());
+        let was_killed = |(status, _): &(ExitStatus, _)| {
+            status.signal() == Some(KILL) || status.code() == Some(128 + KILL)
+        };
+        if is_late
+            || plan.limits.values.memory.is_some() && outcome.exit.as_ref().is_ok_and(was_killed)
+        {
+            thread::sleep(NEWS_OF_A_LIMIT);
+        }
         let usage = outcome.exit.as_ref().map(|(_, usage)| *usage).unwrap_or_default();
         let status = match outcome.exit {
-            _ if outcome.timed_out || self.timed_out.load(Ordering::Relaxed) => report::timed_out(),
+            _ if outcome.timed_out || is_late => report::timed_out(),
             Ok((status, _)) => status,
             Err(cause) => report::killed(&cause.to_string(), reporter),
         };

@@ -74,11 +74,10 @@ impl<'a> Server<'a> {
         launch: &'a Launch<'a>,
         entrance: Entrance,
         claim: Claim,
-        timed_out: &'a AtomicBool,
         reporter: &'a Reporter,
     ) -> Self {
         Self {
-            commands: Commands::new(session, launch, entrance, timed_out),
+            commands: Commands::new(session, launch, entrance),
             claim,
             reporter,
             clients: Mutex::new((0, Instant::now())),
