@@ -7,6 +7,7 @@ use std::process::ExitStatus;
 use std::time::Duration;
 use std::{env, io, ptr, thread};
 
+use nix::sched::CloneFlags;
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 use rustix::io::retry_on_intr;
@@ -48,6 +49,22 @@ pub(crate) fn fork_again(flags: libc::c_int, child: impl FnOnce()) -> Result<Pid
             exit(Fault::Setup as i32)
         }
     }
+}
+
+/// As [`fork_again`], for a `child` that only prepares an exec. Like vfork(2), it lends the child our
+/// memory, and returns once that has made its exec or has ended.
+pub(crate) fn fork_to_exec(child: impl FnOnce()) -> Result<Pid, Error> {
+    const STACK: usize = 256 << 10;
+    let mut child = Some(child);
+    let run = Box::new(|| {
+        catch_unwind(AssertUnwindSafe(|| child.take().map(|child| child()))).ok();
+        Fault::Setup as isize
+    });
+    let flags = CloneFlags::CLONE_VM | CloneFlags::CLONE_VFORK;
+    // SAFETY: the process has one thread, which sleeps while the child runs on a stack of its own.
+    let pid = unsafe { nix::sched::clone(run, &mut vec![0; STACK], flags, Some(libc::SIGCHLD)) };
+    let pid = pid.map_err(|cause| creation_failure(cause.into()))?;
+    Pid::from_raw(pid.as_raw()).ok_or_else(|| Error::setup("cannot create a process"))
 }
 
 /// Why `clone` or `unshare` failed.

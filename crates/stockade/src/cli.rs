@@ -87,10 +87,10 @@ pub(crate) enum Command {
 
 impl Command {
     pub(crate) fn from_arguments() -> Result<Self, clap::Error> {
-        match run::Arguments::without_flags(std::env::args_os()) {
-            Some(arguments) => Ok(Self::Run(arguments)),
-            None => Cli::try_parse().map(|cli| cli.command),
-        }
+        let words: Vec<_> = std::env::args_os().skip(1).collect();
+        let plain = run::Arguments::without_flags(&words).map(Self::Run);
+        let plain = plain.or_else(|| exec::Arguments::without_flags(&words).map(Self::Exec));
+        plain.map_or_else(|| Cli::try_parse().map(|cli| cli.command), Ok)
     }
 
     /// Returns the exit status.

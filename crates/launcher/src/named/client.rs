@@ -43,7 +43,6 @@ impl Connection {
                 .is_some_and(|first| tcgetpgrp(first).is_ok_and(|group| group != getpgrp())),
         };
         self.send(&inheritance)?;
-        let witness = Witness::start()?;
 
         // Until the request is accepted, a signal simply ends us.
         let pair = match (self.next(&mut on_note)?, first_terminal) {
@@ -58,7 +57,7 @@ impl Connection {
         let keyboard = pair.clone().map(Keyboard::new);
         let terminal = TerminalOwnership::with_keyboard(keyboard.clone());
         let mut job = JobControl::new(getpid(), Arc::clone(&self.0), terminal);
-        (job.terminals, job.witness) = (Vec::from_iter(pair), Some(witness));
+        (job.terminals, job.witness) = (Vec::from_iter(pair), Some(Witness::start()?));
         if let Some(keyboard) = keyboard.filter(|_| inheritance.starts_with_keyboard()) {
             job.terminal.note_taken();
             keyboard.start()?;

@@ -31,11 +31,17 @@ pub(super) fn lead(job: &Channel) -> Result<(), Error> {
     let terminal = terminal.map(|(stream, _)| control(stream)).transpose()?;
 
     let (gate, commands_end) = Channel::pair()?;
-    let pid = process::fork_again(0, || {
+    let child = || {
         let waits = terminal.as_ref().map_or(Ok(()), |_| commands_end.expect_go());
         let Err(error) = waits.and_then(|()| become_command(job, &command, &inheritance, &streams));
         commands_end.send(&Message::Failed(error)).ok();
-    })?;
+    };
+    // On a terminal, we have work to do before its exec.
+    let pid = if terminal.is_some() {
+        process::fork_again(0, child)
+    } else {
+        process::fork_to_exec(child)
+    }?;
     drop((commands_end, streams));
     let mut sentinel = None;
     if let Some(terminal) = &terminal {

@@ -54,7 +54,7 @@ impl JobControl {
     }
 
     /// The terminal signalled the command's group, and would have signalled ours with it.
-    pub(crate) fn on_typed(&self, signal: i32) {
+    pub(crate) fn on_typed(&mut self, signal: i32) {
         signals::send(0, signal);
         // The command may have asked a terminal of ours for its size before we had changed that.
         if signal == SIGWINCH && !self.terminals.is_empty() && !self.terminal.is_by_keyboard() {
@@ -108,8 +108,8 @@ impl JobControl {
         self.terminals.iter().for_each(TerminalPair::resize);
     }
 
-    fn pass_on(&self, signal: i32) {
-        let to_group = self.witness.as_ref().is_some_and(|witness| witness.has_got(signal));
+    fn pass_on(&mut self, signal: i32) {
+        let to_group = self.witness.as_mut().is_some_and(|witness| witness.has_got(signal));
         let message = if to_group { Message::GroupSignal(signal) } else { Message::Signal(signal) };
         // Where the kernel has no room for a message, the command itself must still hear of it.
         if self.channel.send_if_alive(&message).is_err() {

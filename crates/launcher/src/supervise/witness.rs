@@ -1,53 +1,83 @@
-//! A sleeping child in the process group of `stockade exec`. A signal does not say whether it was
-//! sent to a process or to its group, so we ask whether this one has got it too.
+//! A sleeping child in the process group of `stockade exec`, with every signal blocked. A signal
+//! does not say whether it was sent to a process or to its group, so we look whether this one has it
+//! pending too.
 
-use std::os::fd::AsRawFd;
-use std::time::Duration;
+use std::ffi::{c_int, c_void};
+use std::{fs, mem};
 
-use rustix::process::Pid;
+use rustix::process::{Pid, Signal, getpid, getppid, set_parent_process_death_signal};
 
-use crate::channel::{Channel, Message};
-use crate::error::Error;
-use crate::signals::{self, Blocked};
-use crate::{descriptors, process};
+use crate::error::{Error, checked};
+use crate::{process, signals};
 
-/// It cannot answer while SIGSTOP holds it.
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(1);
+const STACK_WORDS: usize = 2048;
 
 pub(crate) struct Witness {
+    sleeper: Sleeper,
+    /// The signals that the group has got and that nobody has asked about, a bit for each.
+    pending: u64,
+}
+
+/// It shares our memory and descriptors, which makes it far cheaper than a fork.
+struct Sleeper {
     pid: Pid,
-    channel: Channel,
+    stack: Box<[mem::MaybeUninit<u128>]>,
 }
 
 impl Witness {
+    /// The caller has every signal blocked.
     pub(crate) fn start() -> Result<Self, Error> {
-        let (channel, theirs) = Channel::pair()?;
-        let _inherited = Blocked::all()?;
-        let pid = process::fork(0, || {
-            let mut done = descriptors::close_all_but([theirs.as_raw_fd()]);
-            while done.is_ok()
-                && let Ok(Some((Message::Signal(signal), _))) = theirs.receive()
-            {
-                done =
-                    theirs.send(&Message::Signal(if signals::take(signal) { signal } else { 0 }));
-            }
-        })?;
-        Ok(Self { pid, channel })
+        Ok(Self { sleeper: Sleeper::start()?, pending: 0 })
     }
 
-    pub(super) fn has_got(&self, signal: i32) -> bool {
-        let asked = self
-            .channel
-            .set_timeout(ANSWER_TIMEOUT)
-            .and_then(|()| self.channel.send(&Message::Signal(signal)));
-        matches!(asked.and_then(|()| self.channel.receive()), Ok(Some((Message::Signal(own), _))) if own == signal)
+    pub(super) fn has_got(&mut self, signal: i32) -> bool {
+        // It cannot take a signal off its list, so a new one takes its place.
+        if let Ok(new) = Sleeper::start() {
+            self.pending |= mem::replace(&mut self.sleeper, new).pending().unwrap_or(0);
+        }
+        let bit = 1 << (signal - 1);
+        let was_pending = self.pending & bit != 0;
+        self.pending &= !bit;
+        was_pending
     }
 }
 
-impl Drop for Witness {
+impl Sleeper {
+    fn start() -> Result<Self, Error> {
+        extern "C" fn sleep(parent: *mut c_void) -> c_int {
+            let is_tied = set_parent_process_death_signal(Some(Signal::KILL)).is_ok();
+            while is_tied && Pid::as_raw(getppid()) as usize == parent.addr() {
+                rustix::event::pause();
+            }
+            0
+        }
+        let mut stack = Box::new_uninit_slice(STACK_WORDS);
+        let (top, us) = (stack.as_mut_ptr_range().end.cast(), getpid().as_raw_pid() as usize);
+        let flags = libc::CLONE_VM | libc::CLONE_FILES | libc::SIGCHLD;
+        // SAFETY: `sleep` makes only bare system calls, so it touches no memory but its stack, which
+        // is aligned, and is freed only once the process has been reaped.
+        let pid = unsafe { libc::clone(sleep, top, flags, std::ptr::without_provenance_mut(us)) };
+        let pid = Pid::from_raw(checked(pid).map_err(process::creation_failure)?);
+        Ok(Self { pid: pid.ok_or_else(|| Error::setup("cannot create a process"))?, stack })
+    }
+
+    fn pending(&self) -> Option<u64> {
+        let status = fs::read(format!("/proc/{}/status", self.pid)).ok()?;
+        let status = String::from_utf8_lossy(&status);
+        u64::from_str_radix(
+            status.lines().find_map(|line| line.strip_prefix("ShdPnd:"))?.trim(),
+            16,
+        )
+        .ok()
+    }
+}
+
+impl Drop for Sleeper {
     fn drop(&mut self) {
-        if signals::try_send(self.pid.as_raw_pid(), libc::SIGKILL) {
-            process::wait(self.pid).ok();
+        if !signals::try_send(self.pid.as_raw_pid(), libc::SIGKILL)
+            || process::wait(self.pid).is_err()
+        {
+            mem::forget(mem::take(&mut self.stack));
         }
     }
 }

@@ -38,6 +38,23 @@ pub(crate) struct Arguments {
     command: Vec<OsString>,
 }
 
+impl Arguments {
+    /// `stockade exec NAME -- COMMAND`, which has no flag to build a parser for.
+    pub(crate) fn without_flags(words: &[OsString]) -> Option<Self> {
+        let [verb, name, dashes, command @ ..] = words else { return None };
+        (verb == "exec" && dashes == "--" && !command.is_empty()).then_some(Self {
+            name: name.to_str()?.parse().ok()?,
+            chdir: None,
+            env: Vec::new(),
+            secret: Vec::new(),
+            timeout: None,
+            status_fd: None,
+            quiet: false,
+            command: command.into(),
+        })
+    }
+}
+
 pub(crate) fn run(arguments: Arguments, reporter: &mut Reporter) -> Result<()> {
     reporter.set_quiet(arguments.quiet);
     let status = reporter.take_status_fd(arguments.status_fd)?;

@@ -27,11 +27,10 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     /// `stockade run -- COMMAND`, which is most launches, and has no flag to build a parser for.
-    pub(crate) fn without_flags(words: impl Iterator<Item = OsString>) -> Option<Self> {
-        let mut words = words.skip(1);
-        let is_plain = words.next()? == "run" && words.next()? == "--";
-        let command: Vec<OsString> = words.filter(|_| is_plain).collect();
-        (!command.is_empty()).then(|| Self { command, ..Self::default() })
+    pub(crate) fn without_flags(words: &[OsString]) -> Option<Self> {
+        let [verb, dashes, command @ ..] = words else { return None };
+        let is_plain = verb == "run" && dashes == "--" && !command.is_empty();
+        is_plain.then(|| Self { command: command.into(), ..Self::default() })
     }
 }
 
