@@ -38,6 +38,11 @@ impl Error {
         self.is_of_cgroup
     }
 
+    /// Whether the kernel had no room for another process.
+    pub fn is_out_of_processes(&self) -> bool {
+        self.errno == Some(Errno::AGAIN)
+    }
+
     /// Adds what to do about a command that could not start. Other failures stay as they are.
     pub fn advise(mut self, advice: impl FnOnce() -> Option<String>) -> Self {
         if self.fault != Fault::Setup

@@ -123,14 +123,20 @@ impl Usage {
 
 /// Anybody may read `/proc/PID/cmdline`, so blank all that follows the program's name.
 pub(crate) fn wipe_arguments() {
+    wipe_last_arguments(usize::MAX);
+}
+
+pub(crate) fn wipe_last_arguments(count: usize) {
     unsafe extern "C" {
         /// The C library's copy of `argv[0]`.
         static program_invocation_name: *mut c_char;
     }
     let sizes: Vec<usize> = env::args_os().map(|argument| argument.len() + 1).collect();
-    if let Some((name, rest)) = sizes.split_first() {
+    if let Some((kept, rest)) = sizes.split_at_checked(sizes.len().saturating_sub(count).max(1)) {
         // SAFETY: the kernel lays the arguments end to end from `argv[0]` on the writable stack,
         // and no reference to them is alive: `args_os` returned copies.
-        unsafe { ptr::write_bytes(program_invocation_name.add(*name), 0, rest.iter().sum()) };
+        unsafe {
+            ptr::write_bytes(program_invocation_name.add(kept.iter().sum()), 0, rest.iter().sum())
+        };
     }
 }

@@ -100,7 +100,9 @@ impl Policy {
             None => config.profile_for(program)?,
         };
         let mut policy = Self::of_profile(config, name)?;
-        locked::check_later_files(config, name, flags.profile.is_none().then_some(program))?;
+        let secrets =
+            locked::check_later_files(config, name, flags.profile.is_none().then_some(program))?;
+        policy.env.secret_variables.extend(secrets);
         policy.args = policy.args_for(program).into();
         if policy.locked {
             locked::check_settings(&policy, flags)?;

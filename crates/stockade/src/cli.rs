@@ -46,7 +46,7 @@ pub(crate) enum Command {
     /// Start a sandbox with no command, and print its name
     #[command(after_help = NAMED_EXAMPLE)]
     Start(start::Arguments),
-    /// Run a command in a sandbox that is running
+    /// Run a command in a sandbox that is running; its policy is the one that it started with
     #[command(after_help = NAMED_EXAMPLE)]
     Exec(exec::Arguments),
     /// List the sandboxes that have a name

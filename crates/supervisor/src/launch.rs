@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::process;
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -11,6 +12,7 @@ use plan::{Kernel, Plan, Request};
 use policy::{Environment, Redactor, Stored};
 
 use crate::events::{Event, Reporter, Started};
+use crate::network::Names;
 use crate::{exec_hint, masking};
 
 /// A launch that is planned, and has its secrets.
@@ -20,6 +22,7 @@ pub(crate) struct Launch<'a> {
     pub(crate) stored: Stored,
     pub(crate) environment: Environment,
     pub(crate) gateway: Option<Gateway>,
+    pub(crate) host_names: Arc<Names>,
     pub(crate) name: Option<String>,
     pub(crate) kernel: Kernel,
     pub(crate) purpose: Purpose,

@@ -15,7 +15,7 @@ mod network;
 mod refusal;
 mod report;
 mod resolved_path;
-mod secrets_fd;
+pub mod secrets_fd;
 mod session;
 pub mod sources;
 pub mod text;

@@ -170,6 +170,7 @@ fn prepare<'a>(
             kernel,
             purpose,
             deadline: None,
+            host_names: Arc::default(),
         },
         begun,
         claim,
@@ -188,11 +189,16 @@ fn attend(
     if options.is_static && launch.gateway.is_some() {
         launcher::resolve_without_modules();
     }
-    let secrets = session.selection.secret_values(&launch.stored);
-    let network = launch
-        .gateway
-        .take()
-        .and_then(|own| Network::start(own, &launch.plan, &mut running, secrets, reporter));
+    let network = launch.gateway.take().and_then(|gateway| {
+        launch.host_names.hide(session.selection.secret_values(&launch.stored));
+        Network::start(
+            gateway,
+            &launch.plan,
+            &mut running,
+            Arc::clone(&launch.host_names),
+            reporter,
+        )
+    });
     let timed_out = Arc::new(AtomicBool::new(false));
     let (limits, flag, teller) = (session.policy.limits, Arc::clone(&timed_out), reporter.clone());
     running.on_limit(move |limit| {

@@ -1,6 +1,7 @@
 //! Joins the gateway to a launch.
 
-use std::sync::Arc;
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use gateway::{Authority, Gateway, Refusal, Sockets, Traffic};
@@ -8,7 +9,7 @@ use launcher::Running;
 use plan::Plan;
 use policy::{Environment, Secret};
 
-use crate::events::{Event, Host, Reporter};
+use crate::events::{Event, Host, Reporter, lock};
 use crate::session::Session;
 
 /// The broker's authority, if a secret needs one.
@@ -37,16 +38,14 @@ pub(crate) struct Network {
 
 impl Network {
     /// The command is running by now. If this fails, it has no network.
-    pub(crate) fn start<'a>(
+    pub(crate) fn start(
         gateway: Gateway,
         plan: &Plan,
         running: &mut Running,
-        secrets: impl Iterator<Item = &'a [u8]>,
+        names: Arc<Names>,
         reporter: &Reporter,
     ) -> Option<Self> {
         let sockets = running.take_sockets()?;
-        let names =
-            Arc::new(Names(secrets.map(|value| value.to_ascii_lowercase().into()).collect()));
         let observer = (Arc::clone(&names), reporter.clone());
         gateway.observe(move |traffic| match (traffic, &observer) {
             (Traffic::Connected(host, port), (names, reporter)) => {
@@ -77,15 +76,31 @@ impl Network {
 }
 
 /// The command chooses the names of hosts, and may put a secret in one. This has their values in
-/// lower case.
-struct Names(Vec<Secret>);
+/// lower case, oldest first.
+#[derive(Default)]
+pub(crate) struct Names(Mutex<VecDeque<Secret>>);
 
 impl Names {
     const HIDDEN: &str = "<secret-hidden>";
+    /// More than a config can declare.
+    const MOST: usize = 25_000;
+    const LONGEST_HOST: usize = 253;
+
+    pub(crate) fn hide<'a>(&self, values: impl Iterator<Item = &'a [u8]>) {
+        let mut all = lock(&self.0);
+        let new: BTreeSet<_> = values
+            .filter(|own| own.len() <= Self::LONGEST_HOST)
+            .map(<[u8]>::to_ascii_lowercase)
+            .collect();
+        all.retain(|old| !new.contains(old.expose()));
+        all.extend(new.into_iter().map(Secret::from));
+        let excess = all.len().saturating_sub(Self::MOST);
+        all.drain(..excess);
+    }
 
     fn printable<'a>(&self, host: &'a str) -> &'a str {
         let is_in = |value: &[u8]| host.as_bytes().windows(value.len()).any(|part| part == value);
-        if self.0.iter().map(Secret::expose).any(is_in) { Self::HIDDEN } else { host }
+        if lock(&self.0).iter().map(Secret::expose).any(is_in) { Self::HIDDEN } else { host }
     }
 
     fn describe(&self, refusal: &Refusal) -> Host {

@@ -31,7 +31,7 @@ pub(crate) fn limit(which: Limit, limits: &Limits, reporter: &Reporter) {
     let value = limits.in_words().find(|(own, _)| *own == which).map(|(_, value)| value);
     let effect = match which {
         Limit::Timeout => "the command is ended",
-        Limit::Memory => "the largest process was killed",
+        Limit::Memory => "the sandbox's largest process was killed",
         _ => "no more can start until some end",
     };
     reporter.say(&format!(

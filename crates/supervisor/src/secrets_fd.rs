@@ -13,7 +13,7 @@ use crate::sources::MAX_SIZE;
 const MAX_OBJECT: u64 = 4 << 20;
 
 /// Reads to the end, and closes it.
-pub(crate) fn read(fd: RawFd) -> Result<Stored> {
+pub fn read(fd: RawFd) -> Result<Stored> {
     let read = || {
         let file = launcher::take_inherited_input(fd)
             .context("pass a descriptor above 2 that is open for reading")?;

@@ -31,22 +31,22 @@ const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 5_000_000 };
 
 /// The value of each selected secret that has a source.
 pub fn fetch(session: &Session<'_>) -> Result<Stored> {
-    fetch_these(session, session.selection.sources(), &[])
+    fetch_these(session, session.selection.sources(), session.variables(), &|| true)
 }
 
-/// An `env` source looks in `variables` first, and then in the session's.
+/// An `env` source looks in `variables`. The wait for any other ends once it `is_wanted` no more.
 pub(crate) fn fetch_these<'a>(
     session: &Session<'_>,
     wanted: impl Iterator<Item = (&'a OsStr, &'a Source)>,
-    variables: &[(OsString, OsString)],
+    variables: impl Iterator<Item = (OsString, OsString)>,
+    is_wanted: &dyn Fn() -> bool,
 ) -> Result<Stored> {
     let (mut stored, mut wanted) = (Stored::new(), wanted.peekable());
     if wanted.peek().is_some() {
         let request = session.request();
-        let outside = Outside::new(&request)?;
-        let variables: Vec<_> = variables.iter().cloned().chain(session.variables()).collect();
+        let (outside, variables) = (Outside::new(&request)?, Vec::from_iter(variables));
         for (name, source) in wanted {
-            let value = fetch_one(source, &outside, &variables).with_context(|| {
+            let value = fetch_one(source, &outside, &variables, is_wanted).with_context(|| {
                 Kind::Secret.because(format!("cannot fetch the secret {}", name.display()))
             })?;
             stored.insert(name.into(), value);
@@ -55,11 +55,20 @@ pub(crate) fn fetch_these<'a>(
     Ok(stored)
 }
 
+/// When to stop waiting for a source.
+#[derive(Clone, Copy)]
+struct Deadline<'a> {
+    at: Instant,
+    is_wanted: &'a dyn Fn() -> bool,
+}
+
 fn fetch_one(
     source: &Source,
     outside: &Outside<'_>,
     variables: &[(OsString, OsString)],
+    is_wanted: &dyn Fn() -> bool,
 ) -> Result<Secret> {
+    let within = |time| Deadline { at: Instant::now() + time, is_wanted };
     let value = match source {
         Source::Env(name) => {
             let found = variables.iter().find(|(own, _)| own == name.as_str());
@@ -69,8 +78,10 @@ fn fetch_one(
                 .clone()
                 .into_vec()
         }
-        Source::File(path) => without_newline(read_file(&outside.file(path)?)?),
-        Source::Command(words, timeout) => without_newline(run(words, *timeout, outside)?),
+        Source::File(path) => {
+            without_newline(read_file(&outside.file(path)?, within(FILE_TIMEOUT))?)
+        }
+        Source::Command(words, timeout) => without_newline(run(words, within(*timeout), outside)?),
     };
     let value = Secret::from(value);
     ensure!(!value.expose().is_empty(), "it is empty; store a value in its source");
@@ -89,19 +100,19 @@ fn without_newline(mut bytes: Vec<u8>) -> Vec<u8> {
     bytes
 }
 
-fn read_file(path: &Path) -> Result<Vec<u8>> {
+fn read_file(path: &Path, deadline: Deadline<'_>) -> Result<Vec<u8>> {
     let read = || {
         let file = rustix::fs::open(
             path,
             OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC,
             Mode::empty(),
         )?;
-        read_until(&mut File::from(file), Instant::now() + FILE_TIMEOUT, || Ok(false))
+        read_until(&mut File::from(file), deadline, || Ok(false))
     };
     read().with_context(|| format!("check its file {}", path.display()))
 }
 
-fn run(words: &[String], timeout: Duration, outside: &Outside<'_>) -> Result<Vec<u8>> {
+fn run(words: &[String], deadline: Deadline<'_>, outside: &Outside<'_>) -> Result<Vec<u8>> {
     let (name, arguments) = words.split_first().context("its command is empty")?;
     let mut command = Command::new(outside.program(name.as_ref())?);
     // As a shell would see them, from "/".
@@ -117,7 +128,7 @@ fn run(words: &[String], timeout: Duration, outside: &Outside<'_>) -> Result<Vec
     }
     launcher::end_with_us(&mut command);
     let mut child = command.spawn().with_context(|| format!("cannot start `{name}`"))?;
-    let output = collect(&mut child, Instant::now() + timeout);
+    let output = collect(&mut child, deadline);
     if output.is_err() && matches!(child.try_wait(), Ok(None)) {
         kill_process_group(Pid::from_child(&child), Signal::KILL).ok();
         child.kill().and_then(|()| child.wait()).ok();
@@ -125,7 +136,7 @@ fn run(words: &[String], timeout: Duration, outside: &Outside<'_>) -> Result<Vec
     output.with_context(|| format!("try its command `{name}` by hand"))
 }
 
-fn collect(child: &mut Child, deadline: Instant) -> Result<Vec<u8>> {
+fn collect(child: &mut Child, deadline: Deadline<'_>) -> Result<Vec<u8>> {
     let mut stdout = child.stdout.take().context("it has no output")?;
     // An agent that it started may keep the pipe open after it has ended.
     let output = read_until(&mut stdout, deadline, || Ok(child.try_wait()?.is_some()))?;
@@ -141,7 +152,7 @@ fn collect(child: &mut Child, deadline: Instant) -> Result<Vec<u8>> {
 
 fn read_until(
     from: &mut (impl Read + AsFd),
-    deadline: Instant,
+    deadline: Deadline<'_>,
     mut ended: impl FnMut() -> Result<bool>,
 ) -> Result<Vec<u8>> {
     let (mut bytes, mut chunk) = (Vec::new(), [0; 4096]);
@@ -160,9 +171,10 @@ fn read_until(
     }
 }
 
-fn check(deadline: Instant) -> Result<()> {
+fn check(deadline: Deadline<'_>) -> Result<()> {
+    ensure!((deadline.is_wanted)(), "the command's time ran out, or its client or sandbox ended");
     ensure!(
-        Instant::now() < deadline,
+        Instant::now() < deadline.at,
         "it timed out; a command's `timeout` sets the seconds allowed"
     );
     Ok(())

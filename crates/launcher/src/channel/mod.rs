@@ -8,6 +8,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::time::Duration;
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::sockopt::Timeout;
 use rustix::net::{self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
@@ -76,6 +77,11 @@ impl Channel {
             ) {
                 // A reset says that our own last message went unread; theirs are still there.
                 Err(Errno::INTR | Errno::CONNRESET) => {}
+                Err(Errno::AGAIN) => {
+                    return Err(Error::setup(
+                        "another process of the sandbox did not answer in time",
+                    ));
+                }
                 received => break received.step("hear from the other process")?.bytes,
             }
         };
@@ -167,6 +173,10 @@ impl Channel {
 
     pub(crate) fn has_message(&self) -> bool {
         net::recv(&self.0, &mut [0], RecvFlags::PEEK | RecvFlags::DONTWAIT).is_ok()
+    }
+
+    pub(crate) fn is_hung_up(&self) -> bool {
+        poll(&mut [PollFd::new(self, PollFlags::empty())], Some(&Timespec::default())) == Ok(1)
     }
 
     /// Both ends then read as closed, once the messages that are left have been read.

@@ -15,18 +15,21 @@ use serde::de::DeserializeOwned;
 use super::connection::{Connection, Next};
 use super::{Inheritance, too_late};
 use crate::channel::Message;
-use crate::descriptors;
 use crate::error::{Error, Step};
 use crate::signals::{self, Blocked, SignalQueue};
 use crate::supervise::wakeup::{self, Wakeup};
 use crate::supervise::{JobControl, Keyboard, Terminal, TerminalOwnership, TerminalPair, Witness};
+use crate::{descriptors, process};
 
 impl Connection {
-    /// As `wait`, after a request for a command. The caller must have only one thread.
+    /// As `wait`, after a request for a command of this many `words`. The caller must have only one thread.
     pub fn attend<N: DeserializeOwned>(
         &self,
+        words: usize,
         mut on_note: impl FnMut(N),
     ) -> Result<Option<ExitStatus>, Error> {
+        // Without a PID namespace, `pgrep -f` inside would find the command line here too.
+        process::wipe_last_arguments(words);
         let streams = [stdin(), stdout(), stderr()];
         let first_terminal = streams.into_iter().find(|stream| isatty(stream));
         let is_it = |stream| {
@@ -43,15 +46,16 @@ impl Connection {
                 .is_some_and(|first| tcgetpgrp(first).is_ok_and(|group| group != getpgrp())),
         };
         self.send(&inheritance)?;
-
-        // Until the request is accepted, a signal simply ends us.
-        let pair = match (self.next(&mut on_note)?, first_terminal) {
-            (Next::End(None), _) => return Err(too_late()),
-            (Next::End(status), _) => return Ok(status),
-            (Next::Message(Message::Descriptor(master)), Some(real)) => {
+        let pair = match first_terminal
+            .map(|real| self.next(&mut on_note).map(|next| (next, real)))
+            .transpose()?
+        {
+            None => None,
+            Some((Next::Message(Message::Descriptor(master)), real)) => {
                 Some(pair(master, real, &inheritance)?)
             }
-            _ => None,
+            Some((Next::End(Some(status)), _)) => return Ok(Some(status)),
+            Some(_) => return Err(too_late()),
         };
         let (blocked, queue) = (Blocked::all()?, SignalQueue::new(None)?);
         let keyboard = pair.clone().map(Keyboard::new);
@@ -68,7 +72,7 @@ impl Connection {
 
         // Notes come last, and are held until the terminal is as it was.
         let mut notes = Vec::new();
-        let status = self.relay(job, &queue, &mut |note| notes.push(note));
+        let status = self.relay(job, &queue, &inheritance, &mut |note| notes.push(note));
         notes.into_iter().for_each(on_note);
         mem::forget(blocked);
         status
@@ -78,15 +82,27 @@ impl Connection {
         &self,
         mut job: JobControl,
         queue: &SignalQueue,
+        inheritance: &Inheritance,
         on_note: &mut impl FnMut(N),
     ) -> Result<Option<ExitStatus>, Error> {
-        let mut is_running = false;
+        let (mut is_accepted, mut is_running) = (inheritance.has_terminal(), false);
         loop {
-            if is_running && let Wakeup::Signal = wakeup::sleep(&self.0, queue, [], None)? {
-                job.on_signal(queue.next()?);
+            // Between the two, a signal waits for the command.
+            if is_accepted == is_running
+                && let Wakeup::Signal = wakeup::sleep(&self.0, queue, [], None)?
+            {
+                match queue.next()? {
+                    info if is_running => job.on_signal(info),
+                    info if inheritance.ignored_signals.contains(&info.signal) => {}
+                    info => {
+                        signals::send(getpid().as_raw_pid(), info.signal);
+                        signals::take_default_action(info.signal);
+                    }
+                }
                 continue;
             }
             match self.next(on_note)? {
+                Next::Message(Message::Go) => is_accepted = true,
                 Next::Message(Message::Process(command)) => {
                     (job.command, is_running) = (command, true)
                 }

@@ -63,6 +63,11 @@ impl Entrance {
         self.init.send_if_alive(&Message::End)
     }
 
+    /// Whether a command for `client` can still be started.
+    pub fn is_open_to(&self, client: &Connection) -> bool {
+        !self.spawner.is_hung_up() && !client.0.is_hung_up()
+    }
+
     /// Starts a command for a client that is in [`Connection::attend`].
     pub fn start<'a>(
         &'a self,
@@ -72,11 +77,11 @@ impl Entrance {
     ) -> Result<Job<'a>, Error> {
         let (client, init) = (&*client.0, &*self.init);
         let inheritance: Inheritance = client.receive_value_within(MAX_INHERITANCE)?;
+        let (streams, outputs) = streams::take(client, init, &inheritance, plan, order.filter)?;
+
         let (leader, leaders_end) = Channel::pair()?;
         leader.set_timeout(LEADER_TIMEOUT)?;
         self.spawner.send_if_alive(&Message::Descriptor(leaders_end.0))?;
-
-        let (streams, outputs) = streams::take(client, init, &inheritance, plan, order.filter)?;
         leader
             .send_value(&(Command::new(order.words, order.environment, order.cwd), inheritance))?;
         streams

@@ -1,10 +1,10 @@
 //! A later command that is running. The parent stands between its client and its session leader,
 //! and ends it if the client dies or its time runs out.
 
-use std::mem;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
+use std::{io, mem, thread};
 
 use libc::{SIGCHLD, SIGCONT, SIGKILL, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH};
 use rustix::event::{PollFd, PollFlags};
@@ -20,6 +20,11 @@ use crate::supervise::wakeup::first_ready;
 
 /// These end no process by default.
 const HARMLESS: [i32; 6] = [SIGCHLD, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH];
+
+/// How often we look whether the others have ended too, after a timeout.
+const RECHECK: Duration = Duration::from_millis(20);
+/// How long output may still take once the time is up.
+const LAST_OUTPUT: Duration = Duration::from_millis(500);
 
 /// To drop it kills the command.
 pub struct Job<'a> {
@@ -38,6 +43,8 @@ pub struct Outcome {
     pub exit: Result<(ExitStatus, Usage), Error>,
     /// Whether its time had run out.
     pub timed_out: bool,
+    /// Why some of what it wrote did not reach the client's stream.
+    pub lost_output: Option<io::Error>,
 }
 
 impl Job<'_> {
@@ -48,36 +55,45 @@ impl Job<'_> {
 
     /// Returns once the command has ended and its output is out.
     pub fn finish(mut self, timeout: Option<Duration>) -> Outcome {
-        let exit = self.relay(timeout).map(|(status, usage)| (ExitStatus::from_raw(status), usage));
-        if exit.is_ok() && !self.timed_out {
-            self.session.let_go();
+        let mut deadline = timeout.map(|timeout| Instant::now() + timeout);
+        let exit =
+            self.relay(&mut deadline).map(|(status, usage)| (ExitStatus::from_raw(status), usage));
+        let left = || deadline.map(|due| due.saturating_duration_since(Instant::now()));
+        match self.timed_out {
+            false if exit.is_ok() => self.session.let_go(),
+            false => {}
+            true => {
+                while left() > Some(Duration::ZERO) && !self.session.members().is_empty() {
+                    thread::sleep(RECHECK);
+                }
+            }
         }
-        let Self { init, client, session, mut outputs, timed_out, .. } = self;
+        let Self { init, client, session, mut outputs, mut timed_out, .. } = self;
         drop(session);
 
-        // A reader may never take the last of the output. Then a signal to the client ends the
-        // wait, and so does the end of the sandbox.
+        // A reader may never take the last of the output. Then the timeout ends the wait, and so do
+        // a signal to the client and the end of the sandbox.
         let mut all = [
             PollFd::from_borrowed_fd(outputs.flush(), PollFlags::IN),
             PollFd::new(client, PollFlags::IN),
             PollFd::new(init, PollFlags::empty()),
         ];
         loop {
-            match first_ready(&mut all, None) {
+            match first_ready(&mut all, left().map(|left| left.max(LAST_OUTPUT))) {
                 Ok(Some(1))
                     if signal_from(client).is_some_and(|(_, own)| HARMLESS.contains(&own)) =>
                 {
                     continue;
                 }
                 Ok(Some(2)) => drop(first_ready(&mut all[..1], Some(GRACE))),
+                Ok(None) => timed_out = true,
                 _ => {}
             }
-            return Outcome { exit, timed_out };
+            return Outcome { exit, timed_out, lost_output: outputs.failure() };
         }
     }
 
-    fn relay(&mut self, timeout: Option<Duration>) -> Result<(i32, Usage), Error> {
-        let mut deadline = timeout.map(|timeout| Instant::now() + timeout);
+    fn relay(&mut self, deadline: &mut Option<Instant>) -> Result<(i32, Usage), Error> {
         loop {
             let left = deadline.map(|due| due.saturating_duration_since(Instant::now()));
             if left == Some(Duration::ZERO) {
@@ -85,7 +101,7 @@ impl Job<'_> {
                     return Ok((SIGKILL, Usage::default()));
                 }
                 [SIGTERM, SIGCONT].into_iter().for_each(|signal| _ = self.session.signal(signal));
-                deadline = Some(Instant::now() + GRACE);
+                *deadline = Some(Instant::now() + GRACE);
                 continue;
             }
             match first_ready(
@@ -98,6 +114,10 @@ impl Job<'_> {
                         news @ (Message::Stopped(_) | Message::Continued | Message::Typed(_)),
                         _,
                     )) => {
+                        // The shell's prompt must come after an editor's last screen.
+                        if matches!(news, Message::Stopped(_)) {
+                            self.outputs.wait_for_terminal();
+                        }
                         self.client.send_if_alive(&news)?;
                     }
                     None => {

@@ -2,6 +2,7 @@
 //! of stops and of the exit, as init does for the first command.
 
 use std::convert::Infallible;
+use std::io::PipeWriter;
 use std::os::fd::{AsRawFd, OwnedFd};
 
 use rustix::fs::Mode;
@@ -18,15 +19,24 @@ use crate::supervise::wakeup::{self, Wakeup};
 use crate::supervise::{Sentinel, Terminal};
 use crate::{command, descriptors, process};
 
-pub(super) fn lead(job: &Channel) -> Result<(), Error> {
-    descriptors::close_all_but((0..=2).chain([job.as_raw_fd()]))?;
-    die_with_parent()?;
+/// Waits for a command on `jobs`. To close `is_free` tells the spawner that we have one.
+pub(super) fn serve(jobs: &Channel, is_free: PipeWriter) {
+    let tied = die_with_parent();
+    let Ok(Some((Message::Descriptor(job), _))) = jobs.receive() else { return };
+    let job = Channel(job);
+    tied.and_then(|()| lead(&job, is_free))
+        .unwrap_or_else(|error| _ = job.send(&Message::Failed(error)));
+}
+
+fn lead(job: &Channel, is_free: PipeWriter) -> Result<(), Error> {
+    descriptors::close_all_but((0..=2).chain([job.as_raw_fd(), is_free.as_raw_fd()]))?;
     calls::setsid().step("start a session")?;
     // With our pid, by which the parent knows the session.
     job.send(&Message::Go)?;
     let children = SignalQueue::new(Some(&[libc::SIGCHLD]))?;
     let (command, inheritance): (Command, Inheritance) = job.receive_value()?;
     let streams = [job.receive_descriptor()?, job.receive_descriptor()?, job.receive_descriptor()?];
+    drop(is_free);
     let terminal = streams.iter().zip(inheritance.on_terminal).find(|(_, is_one)| *is_one);
     let terminal = terminal.map(|(stream, _)| control(stream)).transpose()?;
 

@@ -3,12 +3,13 @@
 
 use std::io::{self, PipeReader, PipeWriter};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock, Weak};
 use std::thread;
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags};
-use rustix::io::retry_on_intr;
+use rustix::io::{Errno, retry_on_intr};
 
 use crate::descriptors::write_all;
 use crate::error::{Error, Step};
@@ -24,6 +25,15 @@ const MAX_BACKLOG: usize = 1 << 20;
 pub(super) struct Outputs {
     exited: (Arc<PipeReader>, Option<PipeWriter>),
     caught_up: (PipeReader, Option<PipeWriter>),
+    terminal: Option<Weak<Source>>,
+    failure: Arc<OnceLock<Errno>>,
+}
+
+/// Our end of one of the command's streams.
+struct Source {
+    file: OwnedFd,
+    /// From before a read until what was read has been written.
+    is_busy: AtomicBool,
 }
 
 impl Outputs {
@@ -33,13 +43,15 @@ impl Outputs {
         Ok(Self {
             exited: (exited.0.into(), Some(exited.1)),
             caught_up: (caught_up.0, Some(caught_up.1)),
+            terminal: None,
+            failure: Arc::default(),
         })
     }
 
     /// Copies until `from` has no writer left. A terminal is let go of when the command exits, and
     /// what comes later is dropped.
     pub(super) fn copy(
-        &self,
+        &mut self,
         from: OwnedFd,
         to: OwnedFd,
         filter: Option<Filter>,
@@ -52,8 +64,12 @@ impl Outputs {
             .map(PipeWriter::try_clone)
             .transpose()
             .step("copy a descriptor")?;
-        let (mut route, exited) =
-            (Route { from, to: Some(to), filter }, Arc::clone(&self.exited.0));
+        let from = Arc::new(Source { file: from, is_busy: AtomicBool::new(false) });
+        if is_terminal {
+            self.terminal = Some(Arc::downgrade(&from));
+        }
+        let (failure, exited) = (Arc::clone(&self.failure), Arc::clone(&self.exited.0));
+        let mut route = Route { from, to: Some(to), filter, failure };
         let copy = move || {
             let mut chunk = vec![0; CHUNK];
             let mut has_more = route.copy_until_exit(&mut chunk, &exited);
@@ -70,6 +86,24 @@ impl Outputs {
         thread::Builder::new().spawn(copy).map(drop).step("start a thread")
     }
 
+    /// Waits, but not for long, until all that is on the command's terminal is on the client's.
+    pub(super) fn wait_for_terminal(&self) {
+        let Some(source) = self.terminal.as_ref().and_then(Weak::upgrade) else { return };
+        for _ in 0..200 {
+            let ready =
+                first_ready(&mut [PollFd::new(&source.file, PollFlags::IN)], Some(Duration::ZERO));
+            if matches!(ready, Ok(None)) && !source.is_busy.load(Ordering::SeqCst) {
+                return;
+            }
+            thread::sleep(Duration::from_millis(1));
+        }
+    }
+
+    /// The first write that failed, other than for a reader that had gone.
+    pub(super) fn failure(&self) -> Option<io::Error> {
+        self.failure.get().map(|errno| (*errno).into())
+    }
+
     /// Says that the command has exited. The result polls as ready once all that it wrote is out.
     pub(super) fn flush(&mut self) -> BorrowedFd<'_> {
         (self.exited.1, self.caught_up.1) = (None, None);
@@ -78,7 +112,8 @@ impl Outputs {
 }
 
 struct Route {
-    from: OwnedFd,
+    from: Arc<Source>,
+    failure: Arc<OnceLock<Errno>>,
     to: Option<OwnedFd>,
     filter: Option<Filter>,
 }
@@ -117,7 +152,7 @@ impl Route {
         let all = [
             self.to.as_ref().map(|to| (Ready::ReaderGone, PollFd::new(to, PollFlags::empty()))),
             exited.map(|exited| (Ready::Exited, PollFd::new(exited, PollFlags::IN))),
-            Some((Ready::Input, PollFd::new(&self.from, PollFlags::IN))),
+            Some((Ready::Input, PollFd::new(&self.from.file, PollFlags::IN))),
         ];
         let (meanings, mut all): (Vec<_>, Vec<_>) = all.into_iter().flatten().unzip();
         meanings.into_iter().nth(first_ready(&mut all, timeout).ok()??)
@@ -125,10 +160,11 @@ impl Route {
 
     /// The size of what was read, or `None` at the end.
     fn copy_once(&mut self, chunk: &mut [u8]) -> Option<usize> {
-        let size = retry_on_intr(|| rustix::io::read(&self.from, &mut *chunk))
-            .ok()
-            .filter(|size| *size > 0)?;
-        self.write(Some(&chunk[..size])).then_some(size)
+        self.from.is_busy.store(true, Ordering::SeqCst);
+        let size = retry_on_intr(|| rustix::io::read(&self.from.file, &mut *chunk)).ok();
+        let copied = size.filter(|size| *size > 0 && self.write(Some(&chunk[..*size])));
+        self.from.is_busy.store(false, Ordering::SeqCst);
+        copied
     }
 
     fn finish(&mut self) {
@@ -145,6 +181,8 @@ impl Route {
             }
             None => input.unwrap_or_default(),
         };
-        write_all(to, output).is_ok()
+        let written = write_all(to, output);
+        written.err().filter(|errno| *errno != Errno::PIPE).map(|errno| self.failure.set(errno));
+        written.is_ok()
     }
 }

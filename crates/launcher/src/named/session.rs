@@ -1,34 +1,70 @@
-//! A later command's session: all that it has started, but for daemons, which make their own.
+//! All that a later command has started, but for daemons: its session, and each session that a
+//! member of that is the parent of.
 
 use std::collections::BTreeSet;
 use std::fs;
 
-use nix::unistd::{self, getsid};
 use rustix::process::Pid;
 
 use crate::signals;
 
-/// To drop it kills its processes, unless they have been let go.
-pub(super) struct Session(Option<Pid>);
+/// The ids of those sessions. To drop it kills their processes, unless they have been let go.
+pub(super) struct Session(BTreeSet<i32>);
+
+struct Process {
+    pid: i32,
+    parent: i32,
+    session: i32,
+}
 
 impl Session {
     pub(super) fn led_by(leader: Pid) -> Self {
-        Self(Some(leader))
+        Self([leader.as_raw_pid()].into())
     }
 
     pub(super) fn let_go(&mut self) {
-        self.0 = None;
+        self.0.clear();
     }
 
-    /// Returns those that got it. The kernel has no call for this.
-    pub(super) fn signal(&self, signal: i32) -> BTreeSet<i32> {
-        let Some(leader) = self.0.map(Pid::as_raw_pid) else { return BTreeSet::new() };
+    /// Returns those that got it.
+    pub(super) fn signal(&mut self, signal: i32) -> BTreeSet<i32> {
+        let members = self.members();
+        members.iter().for_each(|pid| signals::send(*pid, signal));
+        members
+    }
+
+    /// The kernel has no call that lists them.
+    pub(super) fn members(&mut self) -> BTreeSet<i32> {
+        if self.0.is_empty() {
+            return BTreeSet::new();
+        }
         let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-        let all = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-        let is_member = |pid: &i32| {
-            getsid(Some(unistd::Pid::from_raw(*pid))).is_ok_and(|own| own.as_raw() == leader)
-        };
-        all.filter(is_member).inspect(|pid| signals::send(*pid, signal)).collect()
+        let all: Vec<Process> = entries
+            .filter_map(|entry| Process::read(entry.file_name().to_str()?.parse().ok()?))
+            .collect();
+        loop {
+            let members: BTreeSet<i32> =
+                all.iter().filter(|own| self.0.contains(&own.session)).map(|own| own.pid).collect();
+            // An empty session is forgotten, since its id may be given to another.
+            let ours = all
+                .iter()
+                .filter(|own| members.contains(&own.pid) || members.contains(&own.parent));
+            let sessions = ours.map(|own| own.session).collect();
+            if self.0 == sessions {
+                return members;
+            }
+            self.0 = sessions;
+        }
+    }
+}
+
+impl Process {
+    fn read(pid: i32) -> Option<Self> {
+        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+        // Before these stands the program's name, which may hold anything.
+        let stat = String::from_utf8_lossy(&stat);
+        let mut numbers = stat.rsplit_once(") ")?.1.split(' ').skip(1).map(str::parse);
+        Some(Self { pid, parent: numbers.next()?.ok()?, session: numbers.nth(1)?.ok()? })
     }
 }
 

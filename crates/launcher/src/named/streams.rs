@@ -29,7 +29,7 @@ pub(super) fn take(
     }
     let theirs =
         [client.receive_descriptor()?, client.receive_descriptor()?, client.receive_descriptor()?];
-    let (outputs, mut terminal) = (Outputs::new()?, None);
+    let (mut outputs, mut terminal) = (Outputs::new()?, None);
     if let Some(master) = master {
         terminal =
             Some(pty::ioctl_tiocgptpeer(&master, TerminalPair::FLAGS).step("open a terminal")?);

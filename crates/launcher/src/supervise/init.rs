@@ -145,6 +145,7 @@ impl<'a> Init<'a> {
     /// Returns the command's wait status, or `None` if the parent is gone. After an error the
     /// command is killed: rather none than one that can read what was to be withheld.
     fn relay(&mut self, mut covers: Covers<'_>, mut watch: Watch) -> Result<Option<i32>, Error> {
+        let mut exited = None;
         loop {
             // The parent stops when the command does, and a message would wake it.
             if !self.is_stopped
@@ -183,7 +184,12 @@ impl<'a> Init<'a> {
                 covers.restore()?;
             }
             if let Some(status) = self.reap()? {
-                return Ok(Some(status));
+                (exited, self.command) =
+                    (exited.or(Some(status)), self.command.filter(|_| self.kill_at.is_none()));
+            }
+            // Once all have been asked to end, the others have their time too.
+            if exited.is_some() && (self.kill_at.is_none() || self.is_alone()) {
+                return Ok(exited);
             }
             for limit in watch.check() {
                 self.channel.send(&Message::Reached(limit))?;
@@ -192,7 +198,7 @@ impl<'a> Init<'a> {
                 }
             }
             if self.kill_at.is_some_and(|due| due <= Instant::now()) {
-                return Ok(Some(self.command.map_or(0, |_| libc::SIGKILL)));
+                return Ok(exited.or(Some(self.command.map_or(0, |_| libc::SIGKILL))));
             }
         }
     }
@@ -239,7 +245,7 @@ impl<'a> Init<'a> {
             return;
         }
         self.kill_at = Some(Instant::now() + GRACE);
-        self.spawner.take().into_iter().for_each(Spawner::kill);
+        self.spawner.take().into_iter().for_each(Spawner::close);
         let all = match self.is_pid_1() {
             true => vec![-1],
             false => limits::descendants().iter().map(|own| own.pid.as_raw_pid()).collect(),
@@ -247,6 +253,13 @@ impl<'a> Init<'a> {
         for signal in [libc::SIGTERM, libc::SIGCONT] {
             all.iter().for_each(|target| signals::send(*target, signal));
         }
+    }
+
+    /// Whether no process is running but the sentinel.
+    fn is_alone(&self) -> bool {
+        while matches!(wait(WaitOptions::NOHANG), Ok(Some(_))) {}
+        let sentinel = self.sentinel.as_ref().map(Sentinel::pid);
+        limits::descendants().iter().all(|own| Some(own.pid) == sentinel)
     }
 
     fn is_pid_1(&self) -> bool {

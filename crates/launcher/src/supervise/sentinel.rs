@@ -30,6 +30,10 @@ impl Sentinel {
         Ok(Self(sentinel))
     }
 
+    pub(super) fn pid(&self) -> Pid {
+        self.0
+    }
+
     /// Lets it report what it has heard.
     pub(crate) fn finish(&self) {
         let send = |signal| signals::try_send(self.0.as_raw_pid(), signal);

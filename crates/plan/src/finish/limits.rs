@@ -1,5 +1,6 @@
 //! Chooses what holds each limit, and refuses one that nothing can.
 
+use std::num::NonZeroU32;
 use std::path::Path;
 
 use nix::sched::sched_getcpu;
@@ -26,6 +27,11 @@ pub(crate) fn hold(host: &Snapshot<'_>) -> Result<HeldLimits, Error> {
             _ if host.request.exec => ("--exec leaves no parent to hold it", "drop --exec"),
             Limit::Memory if values.memory.is_some_and(|size| size.bytes() < LEAST_MEMORY) => {
                 ("no program starts in less than 4M", "name more")
+            }
+            Limit::Processes
+                if host.request.expects_commands && values.processes == NonZeroU32::new(1) =>
+            {
+                ("each `exec` takes one besides its command's", "name more")
             }
             _ if held.by_cgroup(limit) => continue,
             Limit::Processes if !layers.namespaces => {

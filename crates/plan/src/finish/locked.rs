@@ -9,6 +9,7 @@ use crate::error::Error;
 use crate::guard::glob;
 use crate::host::{Snapshot, disk, resolve, workspace};
 use crate::model::{Access, Grant, Reason, RunOutside, View};
+use crate::show::home;
 
 /// The policy without the flags that name paths to show.
 pub(crate) fn profile_alone(host: &Snapshot<'_>) -> Result<Policy, Error> {
@@ -26,7 +27,11 @@ pub(crate) fn profile_alone(host: &Snapshot<'_>) -> Result<Policy, Error> {
             && !policy.workspaces.is_empty()
             && !may_be_home(host, path)?
         {
-            return Err(host.policy.refuse_locked("--home").into());
+            let what = format!(
+                "--home {}, which is not an empty folder or earlier home within `workspaces` and apart from the workspace",
+                path.display()
+            );
+            return Err(host.policy.refuse_locked(&what).into());
         }
     }
     if policy.workspace.is_some() {
@@ -35,11 +40,15 @@ pub(crate) fn profile_alone(host: &Snapshot<'_>) -> Result<Policy, Error> {
     Ok(policy)
 }
 
-/// No guard works in a home, so it must be no repository, and no part of one.
+/// No guard works in a home, so it must hold no project and be no part of one.
 fn may_be_home(host: &Snapshot<'_>, path: &Path) -> Result<bool, Error> {
-    let named = resolve::locate(path)?.0;
+    let (named, workspace) = (resolve::locate(path)?.0, &host.workspace.real);
     let Some(listed) = listed_around(host, &named)? else { return Ok(false) };
-    Ok(narrow(host, listed, &named)? == named && !disk::exists(&named.join(".git"))?)
+    let was_home = home::marker(host, &named).map(|marker| disk::exists(&marker)).transpose()?;
+    Ok(narrow(host, listed, &named)? == named
+        && !named.starts_with(workspace)
+        && !workspace.starts_with(&named)
+        && (was_home == Some(true) || disk::list(&named)?.is_some_and(|names| names.is_empty())))
 }
 
 /// The outermost folder at or above the real path `named` that `workspaces` lists.
@@ -72,7 +81,10 @@ fn project_around(host: &Snapshot<'_>) -> Result<PathBuf, Error> {
     let folder = match listed_around(host, named)? {
         Some(listed) => listed,
         // With a list, the caller's directory does not add to it.
-        None if !host.policy.workspaces.is_empty() => return Err(refusal().into()),
+        None if !host.policy.workspaces.is_empty() => {
+            let what = format!("--workspace {}, which `workspaces` does not list", named.display());
+            return Err(host.policy.refuse_locked(&what).into());
+        }
         None => workspace::default(host.request, host.real_home()).map_err(|_| refusal())?,
     };
     if named.starts_with(&folder) { narrow(host, folder, named) } else { Err(refusal().into()) }

@@ -45,6 +45,9 @@ pub(crate) fn grants(host: &Snapshot<'_>, view: &View) -> Result<(Shown, Private
         out.shown.notices.push(notice.into());
         store = Store::Temporary;
     }
+    if let (Store::Folder(folder), false) = (&store, host.policy.workspaces.is_empty()) {
+        out.shown.markers.extend(marker(host, folder));
+    }
     let login = login(host, &store);
     if let (Some(login), Store::Managed { entry, .. }) = (&login, &store)
         && !disk::exists(entry)?
@@ -54,6 +57,12 @@ pub(crate) fn grants(host: &Snapshot<'_>, view: &View) -> Result<(Shown, Private
         out.shown.notices.push(notice.into());
     }
     Ok((out.finish(), PrivateHome { path, store, login }))
+}
+
+/// The empty folder in the state folder which says that `folder` has been a home.
+pub(crate) fn marker(host: &Snapshot<'_>, folder: &Path) -> Option<PathBuf> {
+    let name = host.stored_name(&[], [folder.as_os_str(), OsStr::new("")]);
+    Some(host.usable_state()?.join("named-homes/v1").join(name))
 }
 
 fn login(host: &Snapshot<'_>, store: &Store) -> Option<Login> {

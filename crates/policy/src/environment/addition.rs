@@ -32,12 +32,13 @@ impl Environment {
 
 impl Addition {
     /// `flags` has `--env` and `--secret`. `caller` has the variables of the one that gave them,
-    /// and `starter` those of the one that started the sandbox, from which it got `base`.
+    /// of which `offered` came by descriptor, and `starter` those of the one that started the sandbox, from which it got `base`.
     pub fn new(
         policy: &Policy,
         base: &Environment,
         flags: &Flags,
         caller: Vec<(OsString, OsString)>,
+        offered: &[OsString],
         starter: impl Iterator<Item = (OsString, OsString)>,
     ) -> Result<Self, Error> {
         let mut asked = Rules::default();
@@ -52,6 +53,7 @@ impl Addition {
         if policy.locked && policy.locked_env.is_none() {
             policy.locked_env = Some(policy.env.clone());
         }
+        policy.class_as_secrets(offered.iter().cloned());
         policy.env.set.retain(|name, _| !names.contains(name));
         policy.env.add_flags(flags)?;
 
@@ -60,8 +62,11 @@ impl Addition {
             |name: &OsString| asked.asks_for(name) && !base.variables.contains_key(name);
         let starter = starter.filter(|(name, _)| !is_withheld(name));
         let selection = Selection::new(&policy, caller.into_iter().chain(starter))?;
-        let sources = selection.sources().map(|(name, _)| name.to_owned());
-        names.extend(sources.filter(is_withheld));
+        // The sandbox's placeholder stays: the broker's value cannot change.
+        let is_brokered = |name: &OsString| base.brokered.iter().any(|secret| secret.name == *name);
+        let sources: Vec<OsString> = selection.sources().map(|(name, _)| name.to_owned()).collect();
+        names.extend(sources.iter().filter(|name| asked.asks_for(name)).cloned());
+        names.retain(|name| !(sources.contains(name) && is_brokered(name)));
         Ok(Self { selection, names })
     }
 
@@ -71,8 +76,14 @@ impl Addition {
     }
 
     /// `base` with these on top. `stored` has what was fetched for both.
-    pub fn apply(&self, base: &Environment, stored: &Stored) -> Result<Environment, Error> {
-        let (mut own, mut all) = (Environment::new(&self.selection, stored, &[])?, base.clone());
+    pub fn apply(
+        &self,
+        base: &Environment,
+        stored: &Stored,
+        sandboxs_own: &[(OsString, OsString)],
+    ) -> Result<Environment, Error> {
+        let (mut own, mut all) =
+            (Environment::new(&self.selection, stored, sandboxs_own)?, base.clone());
         for secret in &own.brokered {
             let has = |value: &Secret| value.expose() == secret.value.expose();
             if self.takes(&secret.name)

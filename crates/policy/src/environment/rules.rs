@@ -24,7 +24,7 @@ pub(crate) struct Rules {
     /// The profile's `secrets`: a word, or else names.
     all_secrets: bool,
     offered_secrets: Option<BTreeSet<OsString>>,
-    secrets: BTreeSet<OsString>,
+    pub(crate) secrets: BTreeSet<OsString>,
     /// Named by `--secret`.
     pub(crate) asked_secrets: BTreeSet<OsString>,
     /// Named by `--env`, with or without a value.

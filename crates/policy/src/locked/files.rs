@@ -1,27 +1,30 @@
 //! A later `--config` may narrow a profile that an earlier file has locked, and never widen it.
 
-use std::ffi::OsStr;
+use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
 
 use super::is_wider_net;
 use crate::config::File;
 use crate::profile::{CredentialFiles, EnvTable, NetTable, Profile, Secrets};
 use crate::{Config, Error, Home, Policy, WorkspaceAccess};
 
-/// For the profile `name`. `chosen_by` is the program that chose it, if no flag did.
+/// For the profile `name`. `chosen_by` is the program that chose it, if no flag did. Returns the
+/// names that the locked `secrets` had: one that a later file leaves out is still a secret.
 pub(crate) fn check_later_files(
     config: &Config,
     name: &str,
     chosen_by: Option<&OsStr>,
-) -> Result<(), Error> {
+) -> Result<BTreeSet<OsString>, Error> {
+    let mut secrets = BTreeSet::new();
     for (file, before) in config.files_below_locks() {
         let chain = config.ancestry(name)?;
         let usual = chosen_by.map(|program| before.profile_for(program)).transpose()?;
         let mut earlier = usual.iter().chain(&chain).filter(|name| before.has(name));
         let locked = earlier
             .find_map(|name| Policy::of_profile(&before, name).ok().filter(|own| own.locked));
-        if let Some(locked) = locked
-            && let Some(key) = first_widening(file, &chain, &before, &locked)
-        {
+        let Some(locked) = locked else { continue };
+        secrets.extend(locked.env.secrets.iter().cloned());
+        if let Some(key) = first_widening(file, &chain, &before, &locked) {
             return Err(Error::LockedEarlier {
                 file: file.path.clone(),
                 key,
@@ -29,7 +32,7 @@ pub(crate) fn check_later_files(
             });
         }
     }
-    Ok(())
+    Ok(secrets)
 }
 
 /// `chain` is the profile in use, and those that it extends.
@@ -37,8 +40,10 @@ fn first_widening(file: &File, chain: &[&str], before: &Config, locked: &Policy)
     if !chain.contains(&&*locked.profile) {
         return Some("commands".into());
     }
+    let is_settled =
+        |name: &OsStr| locked.env.may_select(name) || locked.env.declared.contains_key(name);
     let mut declared = file.tables.secrets.keys().map(|name| name.get_ref());
-    if let Some(name) = declared.find(|name| locked.env.may_select(name.as_ref())) {
+    if let Some(name) = declared.find(|name| is_settled(name.as_ref())) {
         return Some(format!("secrets.{name}"));
     }
     chain.iter().find_map(|name| {

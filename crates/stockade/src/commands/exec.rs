@@ -1,8 +1,9 @@
 //! `stockade exec`.
 
 use std::env;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::fd::RawFd;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -10,6 +11,7 @@ use clap::Args;
 use policy::Period;
 use supervisor::control::{self, Exec, Name};
 use supervisor::events::Reporter;
+use supervisor::secrets_fd;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -24,6 +26,9 @@ pub(crate) struct Arguments {
     /// Deliver a secret
     #[arg(long, value_name = "NAME")]
     secret: Vec<OsString>,
+    /// Read a JSON object of secrets from this descriptor, as if they were exported
+    #[arg(long, value_name = "N")]
+    secrets_fd: Option<RawFd>,
     /// End the command after this time, such as 90s or 2h; the exit status is then 124
     #[arg(long, value_name = "DURATION")]
     timeout: Option<Period>,
@@ -47,6 +52,7 @@ impl Arguments {
             chdir: None,
             env: Vec::new(),
             secret: Vec::new(),
+            secrets_fd: None,
             timeout: None,
             status_fd: None,
             quiet: false,
@@ -58,6 +64,10 @@ impl Arguments {
 pub(crate) fn run(arguments: Arguments, reporter: &mut Reporter) -> Result<()> {
     reporter.set_quiet(arguments.quiet);
     let status = reporter.take_status_fd(arguments.status_fd)?;
+    let offered = arguments.secrets_fd.map(secrets_fd::read).transpose()?.unwrap_or_default();
+    let values = offered
+        .iter()
+        .map(|(name, value)| (name.clone(), OsStr::from_bytes(value.expose()).into()));
     let names_any = !arguments.env.is_empty() || !arguments.secret.is_empty();
     let exec = Exec {
         command: arguments.command,
@@ -65,7 +75,8 @@ pub(crate) fn run(arguments: Arguments, reporter: &mut Reporter) -> Result<()> {
         chdir: arguments.chdir.map(Into::into),
         env: arguments.env,
         secrets: arguments.secret,
-        variables: names_any.then(env::vars_os).into_iter().flatten().collect(),
+        variables: if names_any { values.chain(env::vars_os()).collect() } else { Vec::new() },
+        offered: offered.keys().cloned().collect(),
         timeout: arguments.timeout.map(Period::duration),
     };
     launcher::exit_like(control::exec(&arguments.name, exec, status, reporter)?)

@@ -11,7 +11,7 @@ use std::str::FromStr;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueHint};
 use plan::{Access, Caller, Kernel, Plan, Reason};
-use policy::{Class, Environment, Flags, NetMode, Selection, Stored, VariableRule};
+use policy::{Class, Environment, Flags, NetMode, Selection, Share, Stored, VariableRule};
 use serde_json::json;
 
 use self::destination::Destination;
@@ -55,6 +55,7 @@ enum Flag {
     Write,
     Hide,
     Socket,
+    Share(Share),
     Env,
     Secret,
     Unset,
@@ -155,6 +156,23 @@ fn judge_path(plan: &Plan, path: &Path) -> Answer {
         _ => (grant.access.name(), rule),
     };
     let kind = path.metadata().map(|meta| meta.file_type());
+    let shared = [
+        ("/tmp", Share::Tmp),
+        ("/var/tmp", Share::Tmp),
+        ("/dev/shm", Share::Shm),
+        ("/dev/pts", Share::Pts),
+        ("/dev/ptmx", Share::Pts),
+    ];
+    let share =
+        shared.into_iter().find(|(own, _)| !plan.layers.namespaces && path == Path::new(own));
+    if let (Some((_, share)), Access::Empty) = (share, &grant.access) {
+        return Answer {
+            word: "absent",
+            rule: "without namespaces there is no private one".into(),
+            target: path.into(),
+            remedy: Ok(Flag::Share(share)),
+        };
+    }
     let remedy = match (&grant.access, grant.reason) {
         (Access::Hidden, Reason::Flag) => Err("drop the --hide, which wins over every grant"),
         (Access::Hidden, Reason::Profile) => Err("take it out of the profile's `hide`"),
@@ -220,6 +238,10 @@ impl Flag {
             Self::AllowHost => parse("--allow-host", &mut flags.allow_host, target),
             Self::DenyHost => parse("--deny-host", &mut flags.deny_host, target),
             Self::HostPort => parse("--host-port", &mut flags.host_port, target),
+            Self::Share(share) => {
+                flags.share.push(share);
+                format!("--share {}", json!(share).as_str().unwrap_or_default())
+            }
             Self::NoNetwork => {
                 flags.net = Some(NetMode::None);
                 "--net none".into()

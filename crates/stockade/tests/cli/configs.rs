@@ -84,3 +84,31 @@ fn workspaces_lists_what_a_locked_profile_may_be_pointed_at() {
         }
     });
 }
+
+#[test]
+fn a_later_config_makes_no_secret_ordinary() {
+    case(|rig| {
+        rig.env("FIRST", CANARY).env("SECOND", "a-made-up-value");
+        rig.write(
+            "/srv/first",
+            "secrets.DB.env = 'FIRST'\nprofiles.default = { locked = true, secrets = ['SECOND'] }",
+        );
+        rig.write("/srv/second", "secrets.DB.env = 'OTHER'");
+        rig.refuses(BOTH, &["secrets.DB", "locked"]);
+        rig.write("/srv/second", "profiles.default.secrets = []");
+        rig.refuses(&format!("{BOTH} -e SECOND"), &["locked"]);
+    });
+}
+
+#[test]
+fn a_listed_folder_becomes_a_home_only_while_it_is_empty() {
+    case(|rig| {
+        rig.plant("/srv/work/full/repository/.env");
+        rig.sh("mkdir /srv/work/empty /srv/work/a").succeeds();
+        rig.config("[profiles.default]\nlocked = true\nworkspaces = ['/srv/work/*']");
+        rig.refuses("--home /srv/work/full", &["--home", "empty"]);
+        rig.refuses("--home /srv/work/a --workspace /srv/work/a", &["--home", "workspace"]);
+        rig.run("--home /srv/work/empty", "git init -q ~/clone").succeeds();
+        rig.run("--home /srv/work/empty", "ls ~").shows("clone");
+    });
+}

@@ -78,6 +78,12 @@ fn no_more_processes_start_than_the_limit_and_a_fork_bomb_is_held() {
             );
         }
         rig.run("--processes 5", "ulimit -p 100").fails();
+        rig.sh("stockade start --processes 1").exits(125).says(&["--processes"]);
+        let sandbox = rig.start("--processes 2");
+        let mut first = sandbox.spawn("", "exec probe report");
+        first.expect("<ready>");
+        sandbox.refuses(STATUS, &["--processes limit of 2"]);
+        assert_eq!(events(rig, &["refused"])[0]["kind"], "limit");
         rig.run(
             &format!("--processes 40 --timeout 2 {STATUS}"),
             "exec bash -c 'f() { f | f & sleep 9; }; f' 2>/dev/null",

@@ -11,6 +11,9 @@ fn each_word_opens_its_folders_and_no_others() {
             ("pts", "python3 -c 'import os; a, b = os.openpty(); open(os.ttyname(b))'"),
         ];
         for (word, _) in jobs.iter().filter(|_| rig.has_landlock(2) && rig.has("python3")) {
+            let folder = if *word == "tmp" { "/tmp".into() } else { format!("/dev/{word}") };
+            rig.sh(&format!("stockade why {LANDLOCK_ONLY} {folder}"))
+                .shows(&format!("--share {word} (then"));
             for (needed, job) in jobs {
                 let outcome = rig.run(&format!("{LANDLOCK_ONLY} --share {word}"), job);
                 assert_eq!(outcome.status.success(), needed == *word, "--share {word}: {outcome}");

@@ -28,9 +28,10 @@ pub fn exec(
     reporter: &Reporter,
 ) -> Result<ExitStatus> {
     launcher::adopt_terminal();
+    let words = exec.command.len();
     let (began, request) = (Instant::now(), Request::Exec { exec, has_status: status.is_some() });
     let (server, _) = ask(name, &request, status.as_ref(), reporter)?;
-    let status = protocol::take_answer(reporter, |on_note| server.attend(on_note))?;
+    let status = protocol::take_answer(reporter, |on_note| server.attend(words, on_note))?;
     Ok(status.unwrap_or_else(|| {
         let status = report::killed("its sandbox's supervisor has died", reporter);
         reporter.emit(&Event::exited(status, began.elapsed(), Usage::default()));

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use launcher::Filter;
 use launcher::named::{Connection, Entrance, Order};
-use policy::{Addition, Environment, Flags, Limit, Limits, Period, Secret, Selection};
+use policy::{Addition, Environment, Flags, Limit, Limits, Period, Secret, Selection, Source};
 
 use super::protocol::Exec;
 use crate::events::{self, Event, Reporter, lock};
@@ -76,7 +76,10 @@ impl<'a> Commands<'a> {
             .chain(arguments.iter().cloned())
             .collect();
         let cwd = self.folder(&exec);
-        let (environment, selection, filters) = self.variables(&exec, &cwd)?;
+        let (mut environment, selection, filters) = self.variables(client, &exec)?;
+        if cwd != plan.cwd {
+            environment.follow_directory(&cwd);
+        }
 
         let filter = filters.as_deref().map(|own| own as &dyn Fn() -> Filter);
         let order = Order { words, environment: &environment, cwd: cwd.clone(), filter };
@@ -84,7 +87,12 @@ impl<'a> Commands<'a> {
             exec_hint::find(plan, program, &cwd, &environment)
                 .map(|hint| hint + " when you start the sandbox")
         };
-        let job = self.entrance.start(client, plan, order).map_err(|error| error.advise(hint))?;
+        let job = self.entrance.start(client, plan, order).map_err(|error| match plan.limits.values.processes {
+            Some(most) if error.is_out_of_processes() => anyhow::Error::from(Kind::Limit.because(format!(
+                "cannot start the command: the sandbox has reached its --processes limit of {most}; wait for some to end, or start it with more"
+            ))),
+            _ => error.advise(hint).into(),
+        })?;
         let began = Instant::now();
         if reporter.is_heard() {
             let mut started = self.launch.started(job.pid());
@@ -116,6 +124,11 @@ impl<'a> Commands<'a> {
             Ok((status, _)) => status,
             Err(cause) => report::killed(&cause.to_string(), reporter),
         };
+        let status = outcome.lost_output.map_or(status, |cause| {
+            reporter.notice(&format!("cannot write the command's output: {cause}"));
+            // Its own write would have failed.
+            if status.success() { report::exit_code(1) } else { status }
+        });
         report::hosts(reporter.take_denied(), reporter);
         reporter.emit(&Event::exited(status, began.elapsed(), usage));
         Ok(status)
@@ -124,47 +137,62 @@ impl<'a> Commands<'a> {
     /// As for `run`: the client's directory if it is in view, else where the sandbox started.
     /// `--chdir` is followed inside, where it may name a private folder.
     fn folder(&self, exec: &Exec) -> PathBuf {
-        let plan = &self.launch.plan;
-        let cwd = exec.cwd.as_deref().map(Path::new).filter(|cwd| cwd.is_absolute());
-        let Some(named) = exec.chdir.as_deref().map(Path::new) else {
-            return cwd
-                .filter(|cwd| plan.view.covering(cwd).access.is_host())
-                .unwrap_or(&plan.cwd)
-                .into();
+        let (plan, named) =
+            (&self.launch.plan, Path::new(exec.chdir.as_deref().unwrap_or_default()));
+        let is_in_view =
+            |path: &PathBuf| path.is_absolute() && plan.view.covering(path).access.is_host();
+        let folder = match named.strip_prefix("~") {
+            Ok(rest) => plan.home.path.join(rest),
+            Err(_) => exec
+                .cwd
+                .as_deref()
+                .map(|cwd| Path::new(cwd).join(named))
+                .filter(is_in_view)
+                .unwrap_or_else(|| plan.cwd.join(named)),
         };
-        let (start, rest) =
-            named.strip_prefix("~").map_or((cwd, named), |rest| (Some(&*plan.home.path), rest));
-        start.unwrap_or(&plan.cwd).join(rest).components().collect()
+        folder.components().collect()
     }
 
     /// The command's environment, the verdicts on it if they are not the sandbox's, and its masks.
     fn variables(
         &self,
+        client: &Connection,
         exec: &Exec,
-        cwd: &Path,
     ) -> Result<(Environment, Option<Selection>, Option<Filters>)> {
-        let Launch { environment: base, plan, .. } = self.launch;
-        let mut environment = base.clone();
-        if cwd != plan.cwd {
-            environment.follow_directory(cwd);
-        }
+        let Launch { environment: base, plan, stored: first, .. } = self.launch;
         if exec.env.is_empty() && exec.secrets.is_empty() {
-            return Ok((environment, None, self.filters([].into_iter())));
+            return Ok((base.clone(), None, self.filters([].into_iter())));
         }
         let mut flags = Flags::default();
         (flags.env, flags.secret) = (exec.env.clone(), exec.secrets.clone());
-        let addition = Addition::new(
-            &self.session.policy,
-            base,
-            &flags,
-            exec.variables.clone(),
-            self.session.variables(),
-        )?;
-        let is_new = |name| addition.takes(name) && !self.launch.stored.contains_key(name);
-        let wanted = addition.selection.sources().filter(|(name, _)| is_new(name));
-        let mut stored = sources::fetch_these(self.session, wanted, &exec.variables)?;
-        stored.extend(self.launch.stored.clone());
-        let environment = addition.apply(&environment, &stored)?;
+        let (policy, starter) = (&self.session.policy, self.session.variables());
+        let addition =
+            Addition::new(policy, base, &flags, exec.variables.clone(), &exec.offered, starter)?;
+
+        // A secret that is named is fetched anew, unless the client lacks the variable that the
+        // sandbox has had it from.
+        let lacks = |variable: &str| exec.variables.iter().all(|(own, _)| own != variable);
+        let wanted = addition.selection.sources().filter(|(name, source)| {
+            addition.takes(name)
+                && !(first.contains_key(*name)
+                    && matches!(source, Source::Env(from) if lacks(from)))
+        });
+        let began = Instant::now();
+        let is_wanted = || {
+            self.entrance.is_open_to(client) && exec.timeout.is_none_or(|own| began.elapsed() < own)
+        };
+        let mut stored = first.clone();
+        stored.extend(sources::fetch_these(
+            self.session,
+            wanted,
+            exec.variables.iter().cloned(),
+            &is_wanted,
+        )?);
+
+        let environment = addition.apply(base, &stored, &plan.variables)?;
+        if plan.net.needs_gateway() {
+            self.launch.host_names.hide(addition.selection.secret_values(&stored));
+        }
         let filters = self.filters(addition.selection.secret_values(&stored));
         Ok((environment, Some(addition.selection), filters))
     }

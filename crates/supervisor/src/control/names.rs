@@ -141,6 +141,11 @@ impl Claim {
         )
     }
 
+    /// Once somebody has heard them after all.
+    pub(super) fn withdraw_report(&self) {
+        fs::remove_file(self.state.join(REPORTS).join(&self.id)).ok();
+    }
+
     /// Frees the name, unless it has become another sandbox's.
     pub(super) fn release(&self) {
         let path = self.state.join(RECORDS).join(&self.name);

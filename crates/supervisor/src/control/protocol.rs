@@ -48,6 +48,8 @@ pub struct Exec {
     /// If those two name anything, all of the client's variables. One that is named may hold a copy
     /// of a secret that is not.
     pub variables: Vec<(OsString, OsString)>,
+    /// Those among them that came by `--secrets-fd`.
+    pub offered: Vec<OsString>,
     /// `--timeout`.
     pub timeout: Option<Duration>,
 }

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::os::fd::OwnedFd;
 use std::process::ExitStatus;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock};
 use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
@@ -62,8 +62,6 @@ pub(crate) struct Server<'a> {
     /// How many are connected, and when the last one left.
     clients: Mutex<(usize, Instant)>,
     execs: AtomicU64,
-    /// Whether a client is waiting to hear the last notices.
-    is_stopped: AtomicBool,
     /// What `stop` should end with, once the sandbox is gone.
     ended: OnceLock<ExitStatus>,
 }
@@ -82,7 +80,6 @@ impl<'a> Server<'a> {
             reporter,
             clients: Mutex::new((0, Instant::now())),
             execs: AtomicU64::new(0),
-            is_stopped: AtomicBool::new(false),
             ended: OnceLock::new(),
         }
     }
@@ -94,7 +91,7 @@ impl<'a> Server<'a> {
         sandbox: impl FnOnce() -> ExitStatus,
     ) -> ExitStatus {
         let has_no_stderr = self.commands.launch.request.expects_commands;
-        let unheard = (has_no_stderr && !self.reporter.is_heard() && !self.reporter.is_quiet())
+        let unheard = (has_no_stderr && !self.reporter.is_heard())
             .then(|| self.reporter.for_client(None, None));
         thread::scope(|scope| {
             if let Err(cause) =
@@ -106,7 +103,7 @@ impl<'a> Server<'a> {
             }
             let status = sandbox();
             let notices = unheard.map(|own| own.take_notices()).unwrap_or_default();
-            if !notices.is_empty() && !self.is_stopped.load(Ordering::Relaxed) {
+            if !notices.is_empty() {
                 self.claim.leave_report(notices).ok();
             }
             self.claim.release();
@@ -199,11 +196,15 @@ impl<'a> Server<'a> {
             }
             Ok((Request::Stop, _)) => {
                 let reporter = self.reporter.for_client(None, None);
-                self.is_stopped.store(true, Ordering::Relaxed);
-                (
+                let ended = self.commands.entrance.end().map(|()| *self.ended.wait());
+                if protocol::answer(
+                    client,
                     reporter,
-                    self.commands.entrance.end().map(|()| *self.ended.wait()).map_err(Into::into),
-                )
+                    ended.map_err(|error| Refusal::of(&error.into())),
+                ) {
+                    self.claim.withdraw_report();
+                }
+                return;
             }
             Err(error) => (self.reporter.for_client(None, None), Err(error)),
         };

@@ -41,6 +41,15 @@ struct Client {
     sink: Option<Arc<Sink>>,
     notices: Mutex<Vec<String>>,
     denied: Mutex<BTreeSet<Host>>,
+    stage: Mutex<Stage>,
+}
+
+/// A client's events begin with its `started` and end with its `exited`.
+enum Stage {
+    /// With the sandbox's events that have come meanwhile.
+    Starting(Vec<Vec<u8>>),
+    Running,
+    Ended,
 }
 
 impl Reporter {
@@ -98,14 +107,16 @@ impl Reporter {
         self.sinks().next().is_some()
     }
 
-    pub(crate) fn is_quiet(&self) -> bool {
-        self.is_quiet
-    }
-
     /// One whose notices are kept for a client, and whose events go to `status` too.
     pub(crate) fn for_client(&self, exec: Option<u64>, status: Option<File>) -> Self {
         let (notices, denied) = Default::default();
-        let client = Arc::new(Client { exec, sink: status.map(Sink::new), notices, denied });
+        let client = Arc::new(Client {
+            exec,
+            sink: status.map(Sink::new),
+            notices,
+            denied,
+            stage: Stage::Starting(Vec::new()).into(),
+        });
         let mut clients = lock(&self.shared.clients);
         clients.retain(|own| own.strong_count() > 0);
         clients.push(Arc::downgrade(&client));
@@ -135,7 +146,11 @@ impl Reporter {
         }
         for client in self.hearers() {
             let mut notices = lock(&client.notices);
-            if notices.len() < MAX_HEARD {
+            // The report at exit comes last, and matters most.
+            if notices.len() == MAX_HEARD {
+                notices.remove(0);
+            }
+            if notices.last().is_none_or(|last| last != message) {
                 notices.push(message.into());
             }
         }
@@ -148,8 +163,8 @@ impl Reporter {
 
     /// The same, for a client that tells its own `--status-fd`.
     pub(crate) fn refused_client(&self, refusal: &Refusal) {
-        let event = Event::Refused { code: refusal.code(), refusal: refusal.clone() };
-        self.write(&event, self.sinks.iter());
+        self.client.iter().for_each(|client| *lock(&client.stage) = Stage::Ended);
+        self.refused(refusal);
     }
 
     /// Sends an event.
@@ -162,7 +177,31 @@ impl Reporter {
                 .filter(|list| list.len() < MAX_HEARD)
                 .for_each(|mut list| _ = list.insert(host.clone()));
         }
-        self.write(event, self.sinks.iter().chain(clients.iter().flat_map(|client| &client.sink)));
+        let (exec, line) = (self.client.as_ref().and_then(|client| client.exec), OnceLock::new());
+        let line = || line.get_or_init(|| event.line(self.id(), exec));
+        let gap = |count| Event::Dropped { count }.line(self.id(), None);
+        // The sandbox's files get the events of every client, and so any number of those too.
+        self.sinks
+            .iter()
+            .for_each(|sink| sink.add(line(), event.can_repeat() || exec.is_some(), gap));
+        for (client, sink) in clients.iter().filter_map(|own| Some((own, own.sink.as_ref()?))) {
+            let mut stage = lock(&client.stage);
+            match (&mut *stage, event) {
+                (Stage::Starting(early), Event::Started(_)) => {
+                    [line()].into_iter().chain(&*early).for_each(|line| sink.add(line, false, gap));
+                    *stage = Stage::Running;
+                }
+                (Stage::Starting(early), _) => {
+                    early.extend((early.len() < MAX_HEARD).then(|| line().clone()))
+                }
+                (Stage::Running, Event::Exited { .. }) => {
+                    sink.add(line(), false, gap);
+                    *stage = Stage::Ended;
+                }
+                (Stage::Running, _) => sink.add(line(), event.can_repeat(), gap),
+                (Stage::Ended, _) => {}
+            }
+        }
     }
 
     /// Writes out what its readers have not taken yet. A client's reporter does that only for the
@@ -176,20 +215,6 @@ impl Reporter {
             self.say(&format!(
                 "dropped {lost} events: their reader has stalled, or their disk is full"
             ));
-        }
-    }
-
-    fn write<'a>(&self, event: &Event, sinks: impl Iterator<Item = &'a Arc<Sink>>) {
-        let (exec, line) = (self.client.as_ref().and_then(|client| client.exec), OnceLock::new());
-        for sink in sinks {
-            // A client's own file gets only so many; the sandbox's get those of every client.
-            let is_shared = exec.is_some() && self.sinks.iter().any(|own| Arc::ptr_eq(own, sink));
-            let gap = |count| Event::Dropped { count }.line(self.id(), None);
-            sink.add(
-                line.get_or_init(|| event.line(self.id(), exec)),
-                event.can_repeat() || is_shared,
-                gap,
-            );
         }
     }
 

@@ -221,3 +221,70 @@ fn root_can_hand_a_named_sandbox_to_a_user() {
             .expect("=4321=");
     });
 }
+
+#[test]
+fn a_timeout_gives_every_process_its_time_and_spares_only_daemons() {
+    case(|rig| {
+        let tidy = "(trap 'sleep 0.3; echo tidied; exit' TERM; while :; do sleep 0.05; done) &";
+        rig.run("--timeout 1", &format!("{tidy} wait")).exits(124).shows("tidied");
+        let sandbox = rig.start("");
+        let script =
+            format!("setsid -f {SERVER} {tidy} (trap '' TERM; exec setsid -w sleep 602) & wait");
+        sandbox.exec("--timeout 1", &script).exits(124).shows("tidied");
+        wait_until("the child has ended", || rig.count("sleep 602") == 0);
+        assert_eq!(rig.count("sleep 601"), 1);
+    });
+}
+
+#[test]
+fn neither_a_stalled_reader_nor_a_slow_source_outlasts_a_timeout_or_its_client() {
+    case(|rig| {
+        rig.config("secrets.SLOW = { command = ['sleep', '603'], timeout = 600 }");
+        let sandbox = rig.start("--name it --mask");
+        let stalled =
+            "mkfifo done; { stockade exec it -q --timeout 1 -- yes; echo $? >done; } | cat done";
+        rig.sh(stalled).prints("124");
+        sandbox.refuses("--timeout 1 --secret SLOW", &["SLOW", "time ran out"]);
+        let job = sandbox.spawn("--secret SLOW", "true");
+        wait_until("the source runs", || rig.count("sleep 603") == 1);
+        job.signal(Signal::INT);
+        job.wait().dies_of(Signal::INT);
+        wait_until("the source ends", || rig.count("sleep 603") == 0);
+    });
+}
+
+#[test]
+fn output_that_cannot_be_written_is_a_failure() {
+    case(|rig| {
+        rig.as_root("mkdir /srv/full; mount -t tmpfs -o size=4k,mode=777 tmpfs /srv/full; head -c 4096 /dev/zero >/srv/full/file");
+        rig.start("--mask")
+            .exec(">/srv/full/out", "echo lost")
+            .exits(1)
+            .says(&["output", "No space"]);
+    });
+}
+
+#[test]
+fn an_editors_last_output_comes_before_the_shells_prompt() {
+    case(|rig| {
+        let _sandbox = rig.start("--name it");
+        let mut terminal = rig.terminal();
+        for _ in 0..10 {
+            terminal
+                .enter("stockade exec it -- sh -c 'seq 3000; echo =$((6 * 7))=; kill -TSTP $$'");
+            terminal.expect("=42=").expect("Stopped").prompt().enter("fg").prompt();
+        }
+    });
+}
+
+#[test]
+fn a_command_does_not_find_itself_in_its_clients_command_line() {
+    case(|rig| {
+        if rig.has_landlock(2) {
+            let _sandbox = rig.start(&format!("--name it {LANDLOCK_ONLY}"));
+            rig.program("find", "grep -al 'a-[s]erver' /proc/[0-9]*/cmdline | grep -vc /$$/");
+            rig.sh("exec stockade run --without namespaces -q -- ./find a-'server'").prints("1");
+            rig.sh("exec stockade exec it -- ./find a-'server'").shows("0");
+        }
+    });
+}

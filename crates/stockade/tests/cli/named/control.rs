@@ -112,7 +112,7 @@ fn a_malformed_or_oversized_message_gets_an_error_and_harms_nothing() {
             (vec![greeting(2, &key), stop.clone()], "another release"),
             (vec![greeting(1, &key), piece(&[0, 255, 255, 255, 255, 15])], "malformed"),
             (vec![greeting(1, &key), piece(&[1, 1])], "malformed"),
-            (vec![greeting(1, &key), piece(&[0; 9])], "no command"),
+            (vec![greeting(1, &key), piece(&[0; 10])], "no command"),
             (endless, "over its limit"),
         ] {
             let answer = answer_to(&socket, &packets);

@@ -220,3 +220,18 @@ fn a_launch_without_namespaces_takes_no_mount_from_a_sandbox_that_is_using_its_h
         }
     });
 }
+
+#[test]
+fn the_report_outlasts_quiet_and_a_stop_that_is_interrupted() {
+    case(|rig| {
+        let sandbox = rig.start("--quiet");
+        let script = "echo x >.envrc; (trap 'touch asked' TERM; touch ready; while :; do sleep 0.05; done) >/dev/null 2>&1 &";
+        sandbox.exec("", script).succeeds();
+        wait_until("it is ready", || rig.exists("ready"));
+        let stop = rig.spawn(&format!("exec stockade stop {}", sandbox.name));
+        wait_until("it is asked to end", || rig.exists("asked"));
+        drop(stop);
+        wait_until("it ends", || rig.sandboxes().is_empty());
+        rig.sh("stockade ps").says(&[".envrc"]);
+    });
+}

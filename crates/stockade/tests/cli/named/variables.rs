@@ -67,3 +67,31 @@ fn a_secret_is_fetched_for_one_command_and_masked_for_the_later_ones() {
             .prints("<secret-hidden>\nabsent\n18");
     });
 }
+
+#[test]
+fn a_named_secret_is_the_clients_own_and_may_come_by_descriptor() {
+    case(|rig| {
+        rig.config("secrets.KEY.env = 'RAW'");
+        rig.sh(&format!("RAW=the-first-value stockade start --name with --secret KEY; RAW={CANARY} stockade start --name without")).succeeds();
+        rig.sh("RAW=the-second-value stockade exec with --secret KEY -- printenv KEY")
+            .prints("the-second-value");
+        rig.sh("stockade exec with --secret KEY -- printenv KEY").prints("the-first-value");
+        rig.sh("stockade exec without --secret KEY -- printenv KEY").exits(125).lacks(CANARY);
+        rig.write("/srv/offer", r#"{"APP_MODE": "the-offered-value"}"#);
+        let exec = "stockade exec without --secrets-fd 7 7</srv/offer";
+        rig.sh(&format!("{exec} --secret APP_MODE -- printenv APP_MODE"))
+            .prints("the-offered-value");
+        rig.sh(&format!("{exec} -e 'APP_*' -- printenv APP_MODE")).exits(1);
+    });
+}
+
+#[test]
+fn the_sandboxs_own_variables_win_as_under_run() {
+    case(|rig| {
+        if rig.has_landlock(2) {
+            let sandbox = rig.start("--without namespaces");
+            let own = sandbox.exec("", "echo $HOME $XDG_RUNTIME_DIR").stdout();
+            sandbox.exec("-e HOME -e 'X*'", "echo $HOME $XDG_RUNTIME_DIR").prints(own.trim_end());
+        }
+    });
+}
