@@ -61,7 +61,7 @@ impl Connection {
         let keyboard = pair.clone().map(Keyboard::new);
         let terminal = TerminalOwnership::with_keyboard(keyboard.clone());
         let mut job = JobControl::new(getpid(), Arc::clone(&self.0), terminal);
-        (job.terminals, job.witness) = (Vec::from_iter(pair), Some(Witness::start()?));
+        (job.terminals, job.witness) = (Vec::from_iter(pair), Some(Witness::new()));
         if let Some(keyboard) = keyboard.filter(|_| inheritance.starts_with_keyboard()) {
             job.terminal.note_taken();
             keyboard.start()?;
@@ -87,32 +87,35 @@ impl Connection {
     ) -> Result<Option<ExitStatus>, Error> {
         let (mut is_accepted, mut is_running) = (inheritance.has_terminal(), false);
         loop {
+            let timeout = job.witness.as_mut().and_then(Witness::start_in_time);
             // Between the two, a signal waits for the command.
-            if is_accepted == is_running
-                && let Wakeup::Signal = wakeup::sleep(&self.0, queue, [], None)?
-            {
-                match queue.next()? {
-                    info if is_running => job.on_signal(info),
-                    info if inheritance.ignored_signals.contains(&info.signal) => {}
-                    info => {
-                        signals::send(getpid().as_raw_pid(), info.signal);
-                        signals::take_default_action(info.signal);
+            let wakeup =
+                (is_accepted == is_running).then(|| wakeup::sleep(&self.0, queue, [], timeout));
+            match wakeup.transpose()? {
+                Some(Wakeup::Signal) if is_running => job.on_signal(queue.next()?),
+                Some(Wakeup::Signal) => act_on(queue.next()?.signal, inheritance),
+                Some(Wakeup::Timeout) => {}
+                _ => match self.next(on_note)? {
+                    Next::Message(Message::Go) => is_accepted = true,
+                    Next::Message(Message::Process(command)) => {
+                        (job.command, is_running) = (command, true)
                     }
-                }
-                continue;
-            }
-            match self.next(on_note)? {
-                Next::Message(Message::Go) => is_accepted = true,
-                Next::Message(Message::Process(command)) => {
-                    (job.command, is_running) = (command, true)
-                }
-                Next::Message(Message::Stopped(signal)) if is_running => job.on_stop(signal),
-                Next::Message(Message::Typed(signal)) => job.on_typed(signal),
-                Next::Message(_) => {}
-                Next::End(None) if !is_running => return Err(too_late()),
-                Next::End(status) => return Ok(status),
+                    Next::Message(Message::Stopped(signal)) if is_running => job.on_stop(signal),
+                    Next::Message(Message::Typed(signal)) => job.on_typed(signal),
+                    Next::Message(_) => {}
+                    Next::End(None) if !is_running => return Err(too_late()),
+                    Next::End(status) => return Ok(status),
+                },
             }
         }
+    }
+}
+
+/// Lets a signal do what it would have, had we not blocked it.
+fn act_on(signal: i32, inheritance: &Inheritance) {
+    if !inheritance.ignored_signals.contains(&signal) {
+        signals::send(getpid().as_raw_pid(), signal);
+        signals::take_default_action(signal);
     }
 }
 

@@ -3,6 +3,7 @@
 //! pending too.
 
 use std::ffi::{c_int, c_void};
+use std::time::{Duration, Instant};
 use std::{fs, mem};
 
 use rustix::process::{Pid, Signal, getpid, getppid, set_parent_process_death_signal};
@@ -12,8 +13,13 @@ use crate::{process, signals};
 
 const STACK_WORDS: usize = 2048;
 
+/// A command that ends before this pays for none. Until then, every signal counts as the group's.
+const DELAY: Duration = Duration::from_millis(5);
+
 pub(crate) struct Witness {
-    sleeper: Sleeper,
+    /// When the sleeper is to be started, until that has been tried.
+    due: Option<Instant>,
+    sleeper: Option<Sleeper>,
     /// The signals that the group has got and that nobody has asked about, a bit for each.
     pending: u64,
 }
@@ -25,21 +31,38 @@ struct Sleeper {
 }
 
 impl Witness {
-    /// The caller has every signal blocked.
-    pub(crate) fn start() -> Result<Self, Error> {
-        Ok(Self { sleeper: Sleeper::start()?, pending: 0 })
+    pub(crate) fn new() -> Self {
+        Self { due: Some(Instant::now() + DELAY), sleeper: None, pending: 0 }
+    }
+
+    /// Starts it if that is due, and returns how long until it is. The caller has every signal blocked.
+    pub(crate) fn start_in_time(&mut self) -> Option<Duration> {
+        if self.due.take_if(|due| *due <= Instant::now()).is_some() {
+            self.sleeper = Sleeper::start().ok();
+            self.pending = pending(getpid()).unwrap_or(0);
+        }
+        self.due.map(|due| due.saturating_duration_since(Instant::now()))
     }
 
     pub(super) fn has_got(&mut self, signal: i32) -> bool {
+        let Some(sleeper) = &mut self.sleeper else { return true };
         // It cannot take a signal off its list, so a new one takes its place.
         if let Ok(new) = Sleeper::start() {
-            self.pending |= mem::replace(&mut self.sleeper, new).pending().unwrap_or(0);
+            let old = mem::replace(sleeper, new);
+            self.pending |= pending(old.pid).unwrap_or(0);
         }
         let bit = 1 << (signal - 1);
         let was_pending = self.pending & bit != 0;
         self.pending &= !bit;
         was_pending
     }
+}
+
+fn pending(process: Pid) -> Option<u64> {
+    let status = fs::read(format!("/proc/{process}/status")).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    u64::from_str_radix(status.lines().find_map(|line| line.strip_prefix("ShdPnd:"))?.trim(), 16)
+        .ok()
 }
 
 impl Sleeper {
@@ -59,16 +82,6 @@ impl Sleeper {
         let pid = unsafe { libc::clone(sleep, top, flags, std::ptr::without_provenance_mut(us)) };
         let pid = Pid::from_raw(checked(pid).map_err(process::creation_failure)?);
         Ok(Self { pid: pid.ok_or_else(|| Error::setup("cannot create a process"))?, stack })
-    }
-
-    fn pending(&self) -> Option<u64> {
-        let status = fs::read(format!("/proc/{}/status", self.pid)).ok()?;
-        let status = String::from_utf8_lossy(&status);
-        u64::from_str_radix(
-            status.lines().find_map(|line| line.strip_prefix("ShdPnd:"))?.trim(),
-            16,
-        )
-        .ok()
     }
 }
 

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::os::fd::OwnedFd;
 use std::process::ExitStatus;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Mutex, OnceLock, mpsc};
 use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
 
@@ -59,11 +59,16 @@ pub(crate) struct Server<'a> {
     commands: Commands<'a>,
     claim: Claim,
     reporter: &'a Reporter,
-    /// How many are connected, and when the last one left.
-    clients: Mutex<(usize, Instant)>,
+    clients: Mutex<Clients>,
     execs: AtomicU64,
     /// What `stop` should end with, once the sandbox is gone.
     ended: OnceLock<ExitStatus>,
+}
+
+struct Clients {
+    count: usize,
+    last_left: Instant,
+    idle_thread: Option<mpsc::Sender<Connection>>,
 }
 
 impl<'a> Server<'a> {
@@ -78,7 +83,7 @@ impl<'a> Server<'a> {
             commands: Commands::new(session, launch, entrance),
             claim,
             reporter,
-            clients: Mutex::new((0, Instant::now())),
+            clients: Mutex::new(Clients { count: 0, last_left: Instant::now(), idle_thread: None }),
             execs: AtomicU64::new(0),
             ended: OnceLock::new(),
         }
@@ -109,7 +114,8 @@ impl<'a> Server<'a> {
             self.claim.release();
             let has_failed = has_no_stderr && status == report::exit_code(Fault::Setup as i32);
             self.ended.get_or_init(|| if has_failed { status } else { ExitStatus::default() });
-            // This wakes the thread that accepts.
+            // These wake the two threads that wait for a client.
+            lock(&self.clients).idle_thread = None;
             shutdown(&self.claim.socket.listener, Shutdown::Both).ok();
             status
         })
@@ -119,7 +125,7 @@ impl<'a> Server<'a> {
         let listener = &self.claim.socket.listener;
         while self.ended.get().is_none() {
             let left = lifetime.idle.map(|idle| match *lock(&self.clients) {
-                (0, since) => idle.saturating_sub(since.elapsed()),
+                Clients { count: 0, last_left, .. } => idle.saturating_sub(last_left.elapsed()),
                 _ => idle,
             });
             let mut all = Vec::from_iter(
@@ -148,21 +154,31 @@ impl<'a> Server<'a> {
     }
 
     fn admit<'s>(&'s self, scope: &'s Scope<'s, '_>, client: Connection) {
-        let count = {
-            let mut clients = lock(&self.clients);
-            clients.0 += 1;
-            clients.0
+        let mut clients = lock(&self.clients);
+        let unattended = match clients.idle_thread.take() {
+            Some(thread) => thread.send(client).err().map(|unsent| unsent.0),
+            None => Some(client),
         };
-        let leave = || {
-            let mut clients = lock(&self.clients);
-            *clients = (clients.0 - 1, Instant::now());
-        };
-        let attend = move || {
-            self.attend(client, count > MAX_CLIENTS);
-            leave();
-        };
-        if thread::Builder::new().spawn_scoped(scope, attend).is_err() {
-            leave();
+        let spawn = |client| thread::Builder::new().spawn_scoped(scope, || self.attend_all(client));
+        if unattended.is_none_or(|client| spawn(client).is_ok()) {
+            clients.count += 1;
+        }
+    }
+
+    /// One thread stays for the next client, which is quicker than to start another.
+    fn attend_all(&self, first: Connection) {
+        let mut next = Some(first);
+        while let Some(client) = next {
+            let is_one_too_many = lock(&self.clients).count > MAX_CLIENTS;
+            self.attend(client, is_one_too_many);
+            let ((sender, receiver), mut clients) = (mpsc::channel(), lock(&self.clients));
+            (clients.count, clients.last_left) = (clients.count - 1, Instant::now());
+            if clients.idle_thread.is_some() || self.ended.get().is_some() {
+                return;
+            }
+            clients.idle_thread = Some(sender);
+            drop(clients);
+            next = receiver.recv().ok();
         }
     }
 

@@ -129,6 +129,8 @@ fn a_signal_to_the_clients_group_reaches_the_commands_children_and_one_to_the_cl
         for (send, left) in [(kill_process_group as fn(_, _) -> _, 0), (kill_process, 1)] {
             let job = sandbox.spawn("", &format!("{SERVER} wait"));
             wait_until("it starts", || rig.count("sleep 601") == 1);
+            let children = format!("/proc/{0}/task/{0}/children", job.pid());
+            wait_until("the client can tell the two apart", || !rig.read(&children).is_empty());
             send(job.pid(), Signal::TERM).unwrap();
             job.wait().dies_of(Signal::TERM);
             wait_until("the right ones end", || rig.count("sleep 601") == left);
@@ -239,17 +241,17 @@ fn a_timeout_gives_every_process_its_time_and_spares_only_daemons() {
 #[test]
 fn neither_a_stalled_reader_nor_a_slow_source_outlasts_a_timeout_or_its_client() {
     case(|rig| {
-        rig.config("secrets.SLOW = { command = ['sleep', '603'], timeout = 600 }");
+        rig.config("secrets.SLOW = { command = ['/bin/sleep', '603'], timeout = 600 }");
         let sandbox = rig.start("--name it --mask");
         let stalled =
             "mkfifo done; { stockade exec it -q --timeout 1 -- yes; echo $? >done; } | cat done";
         rig.sh(stalled).prints("124");
         sandbox.refuses("--timeout 1 --secret SLOW", &["SLOW", "time ran out"]);
         let job = sandbox.spawn("--secret SLOW", "true");
-        wait_until("the source runs", || rig.count("sleep 603") == 1);
+        wait_until("the source runs", || rig.count("/bin/sleep 603") == 1);
         job.signal(Signal::INT);
         job.wait().dies_of(Signal::INT);
-        wait_until("the source ends", || rig.count("sleep 603") == 0);
+        wait_until("the source ends", || rig.count("/bin/sleep 603") == 0);
     });
 }
 
