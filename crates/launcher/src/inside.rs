@@ -74,8 +74,6 @@ pub(crate) fn become_init(
     // Both processes hold the one ruleset. Init adds the rules, and the command applies them.
     let mut rules = Rules::new(*layers)?;
     let ruleset = rules.descriptor()?;
-    // A spare leader would use up one of a limited number of processes.
-    let keeps_spare = limits.values.processes.is_none();
     let mut init = Init::start(*layers, channel, handles.has_sentinel, |gate| {
         processors.restore()?;
         restrict_process(foundation, handles.helpers())?;
@@ -85,7 +83,7 @@ pub(crate) fn become_init(
         gate.expect_go()?;
         restrict_files(foundation, &command, ruleset.as_ref())?;
         if let Some(jobs) = jobs {
-            gate.send(&Message::Process(spawner::start_beside(jobs, keeps_spare)?))?;
+            gate.send(&Message::Process(spawner::start_beside(jobs)?))?;
         }
         if let Some(terminal) = &terminal {
             terminal.give_to(getpid());
@@ -114,7 +112,6 @@ pub(crate) fn become_init(
     };
     let spawner = jobs.map(|jobs| Spawner {
         pid: first_spawner,
-        keeps_spare,
         jobs,
         ruleset: ruleset.as_ref(),
         confine: &confine,

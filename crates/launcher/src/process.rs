@@ -5,11 +5,11 @@ use std::os::unix::process::ExitStatusExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitStatus;
 use std::time::Duration;
-use std::{env, io, ptr, thread};
+use std::{env, io, mem, ptr, thread};
 
 use nix::sched::CloneFlags;
 use nix::sys::resource::{UsageWho, getrusage};
-use nix::sys::time::TimeValLike;
+use nix::sys::time::{TimeVal, TimeValLike};
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, WaitOptions, waitpid};
 use serde::{Deserialize, Serialize};
@@ -53,8 +53,7 @@ pub(crate) fn fork_again(flags: libc::c_int, child: impl FnOnce()) -> Result<Pid
 
 /// As [`fork_again`], for a `child` that only prepares an exec. Like vfork(2), it lends the child our
 /// memory, and returns once that has made its exec or has ended.
-pub(crate) fn fork_to_exec(child: impl FnOnce()) -> Result<Pid, Error> {
-    const STACK: usize = 256 << 10;
+pub(crate) fn fork_to_exec(stack: &mut [u8], child: impl FnOnce()) -> Result<Pid, Error> {
     let mut child = Some(child);
     let run = Box::new(|| {
         catch_unwind(AssertUnwindSafe(|| child.take().map(|child| child()))).ok();
@@ -62,7 +61,7 @@ pub(crate) fn fork_to_exec(child: impl FnOnce()) -> Result<Pid, Error> {
     });
     let flags = CloneFlags::CLONE_VM | CloneFlags::CLONE_VFORK;
     // SAFETY: the process has one thread, which sleeps while the child runs on a stack of its own.
-    let pid = unsafe { nix::sched::clone(run, &mut vec![0; STACK], flags, Some(libc::SIGCHLD)) };
+    let pid = unsafe { nix::sched::clone(run, stack, flags, Some(libc::SIGCHLD)) };
     let pid = pid.map_err(|cause| creation_failure(cause.into()))?;
     Pid::from_raw(pid.as_raw()).ok_or_else(|| Error::setup("cannot create a process"))
 }
@@ -109,16 +108,26 @@ pub struct Usage {
 impl Usage {
     /// Of the children that this process has reaped, and of those that they had.
     pub fn of_children() -> Self {
-        getrusage(UsageWho::RUSAGE_CHILDREN).map_or_else(
-            |_| Self::default(),
-            |own| Self {
-                cpu: Duration::from_micros(
-                    (own.user_time() + own.system_time()).num_microseconds() as u64,
-                ),
-                peak_bytes: own.max_rss() as u64 * 1024,
-            },
-        )
+        getrusage(UsageWho::RUSAGE_CHILDREN).map(|own| Self::of(own.as_ref())).unwrap_or_default()
     }
+
+    fn of(usage: &libc::rusage) -> Self {
+        let micros = |time| TimeVal::from(time).num_microseconds() as u64;
+        let cpu = Duration::from_micros(micros(usage.ru_utime) + micros(usage.ru_stime));
+        Self { cpu, peak_bytes: usage.ru_maxrss as u64 * 1024 }
+    }
+}
+
+/// A child that has ended, stopped or continued, if there is one, and what it has used.
+pub(crate) fn next_change() -> io::Result<Option<(Pid, ExitStatus, Usage)>> {
+    let (mut status, changes) = (0, libc::WNOHANG | libc::WUNTRACED | libc::WCONTINUED);
+    // SAFETY: all zeroes is a valid `rusage`, and both places outlive the call.
+    let (pid, usage) = unsafe {
+        let mut usage: libc::rusage = mem::zeroed();
+        (libc::wait4(-1, &mut status, changes, &mut usage), usage)
+    };
+    Ok(Pid::from_raw(checked(pid)?)
+        .map(|pid| (pid, ExitStatus::from_raw(status), Usage::of(&usage))))
 }
 
 /// Anybody may read `/proc/PID/cmdline`, so blank all that follows the program's name.

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use nix::sys::resource::{Resource, setrlimit};
@@ -27,6 +27,7 @@ const LEADER_TIMEOUT: Duration = Duration::from_secs(30);
 pub struct Entrance {
     init: Arc<Channel>,
     spawner: Channel,
+    idle_leader: Mutex<Option<Channel>>,
 }
 
 /// A command to start.
@@ -55,7 +56,7 @@ impl Entrance {
         descriptors::raise_limit();
         // A core dump would hold secrets. With 1 byte none is written, and none is piped either.
         setrlimit(Resource::RLIMIT_CORE, 1, 1).ok();
-        Self { init, spawner }
+        Self { init, spawner, idle_leader: Mutex::default() }
     }
 
     /// Asks everything in the sandbox to end. What has not after two seconds is killed.
@@ -79,18 +80,13 @@ impl Entrance {
         let inheritance: Inheritance = client.receive_value_within(MAX_INHERITANCE)?;
         let (streams, outputs) = streams::take(client, init, &inheritance, plan, order.filter)?;
 
-        let (leader, leaders_end) = Channel::pair()?;
-        leader.set_timeout(LEADER_TIMEOUT)?;
-        self.spawner.send_if_alive(&Message::Descriptor(leaders_end.0))?;
+        let (leader, session) = self.leader()?;
+        leader.send_if_alive(&Message::Go)?;
         leader
             .send_value(&(Command::new(order.words, order.environment, order.cwd), inheritance))?;
         streams
             .into_iter()
             .try_for_each(|stream| leader.send_if_alive(&Message::Descriptor(stream)))?;
-        let session = match leader.receive()?.ok_or_else(too_late)? {
-            (Message::Go, Some(pid)) => Session::led_by(pid),
-            other => return Err(channel::unexpected(Some(other))),
-        };
         let mut ready = None;
         loop {
             match (leader.receive()?, ready) {
@@ -101,7 +97,11 @@ impl Entrance {
                 (Some((typed @ Message::Typed(_), _)), _) => client.send_if_alive(&typed)?,
                 // Once it was ready it may have run, even if its leader did not live to say so.
                 (Some((Message::Started, _)) | None, Some(command)) => {
+                    // A leader that waits would use up one of a limited number of processes.
+                    let idle_leader =
+                        plan.limits.values.processes.is_none().then_some(&self.idle_leader);
                     return Ok(Job {
+                        idle_leader,
                         init,
                         client,
                         leader,
@@ -115,5 +115,24 @@ impl Entrance {
                 (other, _) => return Err(channel::unexpected(other)),
             }
         }
+    }
+
+    /// One that waits for a command, and its session: the last command's if that is still there.
+    fn leader(&self) -> Result<(Channel, Session), Error> {
+        let greet = |leader: Channel| match leader.receive()?.ok_or_else(too_late)? {
+            (Message::Go, Some(pid)) if !leader.is_hung_up() => Ok((leader, Session::led_by(pid))),
+            (Message::Go, _) => Err(too_late()),
+            other => Err(channel::unexpected(Some(other))),
+        };
+        let idle = self.idle_leader.lock().ok().and_then(|mut idle| idle.take());
+        idle.and_then(|leader| greet(leader).ok()).map_or_else(
+            || {
+                let (leader, leaders_end) = Channel::pair()?;
+                leader.set_timeout(LEADER_TIMEOUT)?;
+                self.spawner.send_if_alive(&Message::Descriptor(leaders_end.0))?;
+                greet(leader)
+            },
+            Ok,
+        )
     }
 }

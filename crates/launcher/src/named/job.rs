@@ -3,6 +3,7 @@
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 use std::{io, mem, thread};
 
@@ -31,6 +32,8 @@ pub struct Job<'a> {
     pub(super) init: &'a Channel,
     pub(super) client: &'a Channel,
     pub(super) leader: Channel,
+    /// Where the leader is left for the next command.
+    pub(super) idle_leader: Option<&'a Mutex<Option<Channel>>>,
     pub(super) session: Session,
     pub(super) command: Pid,
     pub(super) outputs: Outputs,
@@ -68,8 +71,14 @@ impl Job<'_> {
                 }
             }
         }
-        let Self { init, client, session, mut outputs, mut timed_out, .. } = self;
+        let Self { init, client, session, mut outputs, mut timed_out, leader, idle_leader, .. } =
+            self;
         drop(session);
+        if let Some(Ok(mut idle)) =
+            idle_leader.filter(|_| exit.is_ok() && !timed_out).map(Mutex::lock)
+        {
+            *idle = Some(leader);
+        }
 
         // A reader may never take the last of the output. Then the timeout ends the wait, and so do
         // a signal to the client and the end of the sandbox.

@@ -1,12 +1,14 @@
-//! The parent of one later command, and the leader of its session. It passes signals on, and tells
+//! The parent of a later command, and the leader of its session. It passes signals on, and tells
 //! of stops and of the exit, as init does for the first command.
 
 use std::convert::Infallible;
-use std::io::PipeWriter;
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::process::ExitStatusExt;
 
+use rustix::event::{PollFd, PollFlags};
 use rustix::fs::Mode;
-use rustix::process::{self as calls, Pid, Signal, WaitOptions, getpid, waitpid};
+use rustix::io::Errno;
+use rustix::process::{self as calls, Pid, Signal, WaitOptions, getpid};
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 
 use super::Inheritance;
@@ -19,24 +21,48 @@ use crate::supervise::wakeup::{self, Wakeup};
 use crate::supervise::{Sentinel, Terminal};
 use crate::{command, descriptors, process};
 
-/// Waits for a command on `jobs`. To close `is_free` tells the spawner that we have one.
-pub(super) fn serve(jobs: &Channel, is_free: PipeWriter) {
-    let tied = die_with_parent();
-    let Ok(Some((Message::Descriptor(job), _))) = jobs.receive() else { return };
-    let job = Channel(job);
-    tied.and_then(|()| lead(&job, is_free))
-        .unwrap_or_else(|error| _ = job.send(&Message::Failed(error)));
+/// For the command's process, until its exec.
+const STACK: usize = 256 << 10;
+
+/// Runs the commands that come on `job`, one after another, for as long as each leaves nothing
+/// behind. A leader that has run one starts the next much sooner than a new one would.
+pub(super) fn serve(job: &Channel, spawners: &Channel) -> Result<(), Error> {
+    descriptors::close_all_but((0..=2).chain([job, spawners].map(Channel::as_raw_fd)))?;
+    die_with_parent()?;
+    calls::setsid().step("start a session")?;
+    calls::set_child_subreaper(Some(getpid())).step("adopt orphans")?;
+    let children = SignalQueue::new(Some(&[libc::SIGCHLD]))?;
+    let mut stack = vec![0; STACK];
+    loop {
+        // With our pid, by which the parent knows the session.
+        job.send(&Message::Go)?;
+        if !await_go(job, spawners)? {
+            return Ok(());
+        }
+        let had_terminal = lead(job, &children, &mut stack)?;
+        if had_terminal || calls::wait(WaitOptions::NOHANG).err() != Some(Errno::CHILD) {
+            return Ok(());
+        }
+    }
 }
 
-fn lead(job: &Channel, is_free: PipeWriter) -> Result<(), Error> {
-    descriptors::close_all_but((0..=2).chain([job.as_raw_fd(), is_free.as_raw_fd()]))?;
-    calls::setsid().step("start a session")?;
-    // With our pid, by which the parent knows the session.
-    job.send(&Message::Go)?;
-    let children = SignalQueue::new(Some(&[libc::SIGCHLD]))?;
+/// Passes over late signals for the last command. Returns false if no other will come.
+fn await_go(job: &Channel, spawners: &Channel) -> Result<bool, Error> {
+    let mut both = [PollFd::new(spawners, PollFlags::empty()), PollFd::new(job, PollFlags::IN)];
+    while wakeup::first_ready(&mut both, None)? == Some(1) {
+        match job.receive()? {
+            Some((Message::Go, _)) => return Ok(true),
+            Some(_) => {}
+            None => break,
+        }
+    }
+    Ok(false)
+}
+
+/// Runs one command, and returns whether it had a terminal.
+fn lead(job: &Channel, children: &SignalQueue, stack: &mut [u8]) -> Result<bool, Error> {
     let (command, inheritance): (Command, Inheritance) = job.receive_value()?;
     let streams = [job.receive_descriptor()?, job.receive_descriptor()?, job.receive_descriptor()?];
-    drop(is_free);
     let terminal = streams.iter().zip(inheritance.on_terminal).find(|(_, is_one)| *is_one);
     let terminal = terminal.map(|(stream, _)| control(stream)).transpose()?;
 
@@ -50,7 +76,7 @@ fn lead(job: &Channel, is_free: PipeWriter) -> Result<(), Error> {
     let pid = if terminal.is_some() {
         process::fork_again(0, child)
     } else {
-        process::fork_to_exec(child)
+        process::fork_to_exec(stack, child)
     }?;
     drop((commands_end, streams));
     let mut sentinel = None;
@@ -67,11 +93,11 @@ fn lead(job: &Channel, is_free: PipeWriter) -> Result<(), Error> {
     }
     job.send(&Message::Started)?;
 
-    let status = relay(job, &children, pid, terminal.as_ref())?;
+    let (status, usage) = relay(job, children, pid, terminal.as_ref())?;
     sentinel.inspect(Sentinel::finish);
     // Our exit sends SIGHUP to the foreground group, where the command may have left a server.
-    terminal.inspect(|terminal| terminal.give_to(getpid()));
-    job.send(&Message::Exited(status, Usage::of_children()))
+    terminal.as_ref().inspect(|terminal| terminal.give_to(getpid()));
+    job.send(&Message::Exited(status, usage)).map(|()| terminal.is_some())
 }
 
 fn die_with_parent() -> Result<(), Error> {
@@ -104,13 +130,13 @@ fn become_command(
     command::exec(command)
 }
 
-/// Returns the command's wait status.
+/// Returns the command's wait status, and what it used.
 fn relay(
     job: &Channel,
     children: &SignalQueue,
     command: Pid,
     terminal: Option<&Terminal>,
-) -> Result<i32, Error> {
+) -> Result<(i32, Usage), Error> {
     let mut withheld = terminal;
     loop {
         match wakeup::sleep(job, children, [], None)? {
@@ -125,17 +151,19 @@ fn relay(
             },
             _ => drop(children.next()?),
         }
-        let changes = WaitOptions::NOHANG | WaitOptions::UNTRACED | WaitOptions::CONTINUED;
-        while let Some((_, status)) =
-            waitpid(Some(command), changes).step("wait for the command")?
+        while let Some((pid, status, usage)) =
+            process::next_change().step("wait for the command")?
         {
-            if matches!(status.stopping_signal(), Some(libc::SIGTTIN | libc::SIGTTOU)) {
+            if pid != command {
+                continue;
+            }
+            if matches!(status.stopped_signal(), Some(libc::SIGTTIN | libc::SIGTTOU)) {
                 withheld.take().inspect(|terminal| terminal.give_to(command));
             }
-            job.send(&match status.stopping_signal() {
+            job.send(&match status.stopped_signal() {
                 Some(signal) => Message::Stopped(signal),
                 None if status.continued() => Message::Continued,
-                None => return Ok(status.as_raw()),
+                None => return Ok((status.into_raw(), usage)),
             })?;
         }
     }

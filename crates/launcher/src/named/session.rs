@@ -1,5 +1,5 @@
 //! All that a later command has started, but for daemons: its session, and each session that a
-//! member of that is the parent of.
+//! member of that is the parent of. The leader adopts daemons, so its own children do not count.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -8,8 +8,11 @@ use rustix::process::Pid;
 
 use crate::signals;
 
-/// The ids of those sessions. To drop it kills their processes, unless they have been let go.
-pub(super) struct Session(BTreeSet<i32>);
+/// To drop it kills their processes, unless they have been let go.
+pub(super) struct Session {
+    leader: i32,
+    ids: BTreeSet<i32>,
+}
 
 struct Process {
     pid: i32,
@@ -19,11 +22,11 @@ struct Process {
 
 impl Session {
     pub(super) fn led_by(leader: Pid) -> Self {
-        Self([leader.as_raw_pid()].into())
+        Self { leader: leader.as_raw_pid(), ids: [leader.as_raw_pid()].into() }
     }
 
     pub(super) fn let_go(&mut self) {
-        self.0.clear();
+        self.ids.clear();
     }
 
     /// Returns those that got it.
@@ -35,7 +38,7 @@ impl Session {
 
     /// The kernel has no call that lists them.
     pub(super) fn members(&mut self) -> BTreeSet<i32> {
-        if self.0.is_empty() {
+        if self.ids.is_empty() {
             return BTreeSet::new();
         }
         let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
@@ -43,17 +46,21 @@ impl Session {
             .filter_map(|entry| Process::read(entry.file_name().to_str()?.parse().ok()?))
             .collect();
         loop {
-            let members: BTreeSet<i32> =
-                all.iter().filter(|own| self.0.contains(&own.session)).map(|own| own.pid).collect();
-            // An empty session is forgotten, since its id may be given to another.
-            let ours = all
+            let members: BTreeSet<i32> = all
                 .iter()
-                .filter(|own| members.contains(&own.pid) || members.contains(&own.parent));
+                .filter(|own| self.ids.contains(&own.session))
+                .map(|own| own.pid)
+                .collect();
+            // An empty session is forgotten, since its id may be given to another.
+            let ours = all.iter().filter(|own| {
+                members.contains(&own.pid)
+                    || own.parent != self.leader && members.contains(&own.parent)
+            });
             let sessions = ours.map(|own| own.session).collect();
-            if self.0 == sessions {
+            if self.ids == sessions {
                 return members;
             }
-            self.0 = sessions;
+            self.ids = sessions;
         }
     }
 }

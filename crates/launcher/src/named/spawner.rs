@@ -1,32 +1,29 @@
 //! The confined process that starts a session leader for each later command. Like the leaders, it
 //! is a copy of init: not dumpable, and with every signal blocked.
 
-use std::io::{self, Read};
 use std::mem;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 
-use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd};
+use rustix::event::{EventfdFlags, eventfd};
 use rustix::process::{Pid, Signal, WaitStatus, set_parent_process_death_signal, setsid};
 
 use super::leader;
 use crate::channel::{Channel, Message};
 use crate::error::{Error, Fault, Step};
-use crate::supervise::wakeup;
 use crate::{descriptors, process, signals};
 
 /// Init's record of it.
 pub(crate) struct Spawner<'a> {
     pub(crate) pid: Option<Pid>,
     pub(crate) jobs: &'a Channel,
-    pub(crate) keeps_spare: bool,
     pub(crate) ruleset: Option<&'a OwnedFd>,
     /// Confines a child of init as the first command was.
     pub(crate) confine: &'a dyn Fn() -> Result<(), Error>,
 }
 
 /// In the first command's process, once that is confined. The spawner becomes a child of init.
-pub(crate) fn start_beside(jobs: &Channel, keeps_spare: bool) -> Result<Pid, Error> {
-    process::fork_again(libc::CLONE_PARENT, || serve(jobs, keeps_spare))
+pub(crate) fn start_beside(jobs: &Channel) -> Result<Pid, Error> {
+    process::fork_again(libc::CLONE_PARENT, || serve(jobs))
 }
 
 impl Spawner<'_> {
@@ -41,8 +38,7 @@ impl Spawner<'_> {
             return Ok(());
         }
         if status.stopped() {
-            // Its spare leader is in its process group.
-            signals::send_to_command(child, libc::SIGCONT, true);
+            signals::send(child.as_raw_pid(), libc::SIGCONT);
             return Ok(());
         }
         self.pid = None;
@@ -51,20 +47,19 @@ impl Spawner<'_> {
             Some(_) => return Err(Error::setup("the sandbox can start no more commands")),
             None => {}
         }
-        let again = || (self.confine)().map_or((), |()| serve(self.jobs, self.keeps_spare));
+        let again = || (self.confine)().map_or((), |()| serve(self.jobs));
         self.pid = Some(process::fork_again(0, again)?);
         Ok(())
     }
 
-    /// No more commands start, and it exits.
+    /// No more commands start, and it exits, as does a leader that is waiting.
     pub(crate) fn close(self) {
         self.jobs.hang_up();
     }
 }
 
-/// Exits with 0 once there are no more commands. If it `keeps_spare`, each leader but the first is
-/// made before its command comes.
-fn serve(jobs: &Channel, keeps_spare: bool) -> ! {
+/// Exits with 0 once there are no more commands.
+fn serve(jobs: &Channel) -> ! {
     let serve = || {
         descriptors::close_all_but([jobs.as_raw_fd()])?;
         // Or a descriptor that we receive would take a stream's number.
@@ -74,29 +69,16 @@ fn serve(jobs: &Channel, keeps_spare: bool) -> ! {
         set_parent_process_death_signal(Some(Signal::KILL)).step("tie the spawner to init")?;
         // Out of the reach of the first command's terminal.
         setsid().step("start a session")?;
-        let mut has_served = false;
-        loop {
-            if !(keeps_spare && has_served && lend_leader(jobs).is_ok()) {
-                wakeup::first_ready(&mut [PollFd::new(jobs, PollFlags::IN)], None)?;
-                if !jobs.is_hung_up()
-                    && let Err(error) = lend_leader(jobs)
-                    && let Some((Message::Descriptor(job), _)) = jobs.receive()?
-                {
-                    Channel(job).send(&Message::Failed(error)).ok();
-                }
-            }
-            if jobs.is_hung_up() {
-                return Ok::<_, Error>(());
-            }
-            has_served = true;
+        while let Some((message, _)) = jobs.receive()? {
+            let Message::Descriptor(job) = message else { continue };
+            let job = Channel(job);
+            let fail = |error| _ = job.send(&Message::Failed(error));
+            process::fork_again(libc::CLONE_PARENT, || {
+                leader::serve(&job, jobs).unwrap_or_else(fail)
+            })
+            .map_or_else(fail, drop);
         }
+        Ok::<_, Error>(())
     };
     process::exit(serve().map_or(Fault::Setup as i32, |()| 0))
-}
-
-/// Makes a leader, as a child of init, and waits until that has taken a command or has ended.
-fn lend_leader(jobs: &Channel) -> Result<(), Error> {
-    let (mut taken, is_free) = io::pipe().step("make a pipe")?;
-    process::fork_again(libc::CLONE_PARENT, || leader::serve(jobs, is_free))?;
-    taken.read_to_end(&mut Vec::new()).map(drop).step("wait for a leader")
 }

@@ -290,3 +290,36 @@ fn a_command_does_not_find_itself_in_its_clients_command_line() {
         }
     });
 }
+
+#[test]
+fn a_command_inherits_nothing_from_the_one_before() {
+    case(|rig| {
+        let sandbox = rig.start("--name it");
+        let state =
+            "grep -E '^(Sig(Ign|Blk)|Umask)' /proc/self/status; ls /proc/self/fd; pwd; env | sort";
+        let first = sandbox.exec("", state).stdout();
+        let large = "x=$(head -c 60000000 /dev/zero | tr \\\\0 x)";
+        rig.sh(&format!(
+            "trap '' INT PIPE; umask 077; stockade exec it --chdir /tmp -e A=1 -- sh -c '{large}'"
+        ))
+        .succeeds();
+        sandbox.exec(STATUS, state).prints(first.trim_end());
+        assert!(
+            events(rig, &["started", "exited"])[1]["peak_bytes"].as_u64().unwrap() < 50_000_000
+        );
+
+        // The two had one parent, which may be killed while it waits.
+        let parent = sandbox.exec("", "echo $PPID").stdout();
+        let processes = rig
+            .sh(&format!(
+                "cat /proc/$(cat /proc/{0}/task/{0}/children | tr -d ' ')/task/*/children",
+                sandbox.supervisor()
+            ))
+            .stdout();
+        sandbox.exec("", "echo $PPID").prints(parent.trim_end());
+        let leader = processes.split_whitespace().last().unwrap();
+        rig.sh(&format!("kill -9 {leader}")).succeeds();
+        wait_until("it is gone", || !rig.exists(&format!("/proc/{leader}")));
+        sandbox.exec("", state).prints(first.trim_end());
+    });
+}
