@@ -74,8 +74,15 @@ fn passing(launcher: &[&str], suite: &str) -> Result<BTreeSet<String>> {
         "-m",
         "test",
     ]);
-    // VSOCK would reach the hypervisor.
-    command.args(["-j4", "--timeout=900", "--ignore=*VSOCK*", "--junit-xml", REPORT]);
+    // VSOCK would reach the hypervisor. On a kernel without UDP-Lite, its tests crash the module.
+    command.args([
+        "-j4",
+        "--timeout=900",
+        "--ignore=*VSOCK*",
+        "--ignore=*UDPLITE*",
+        "--junit-xml",
+        REPORT,
+    ]);
     command.args(MODULES.map(|module| format!("test_{module}"))).stdout(Stdio::null()).status()?;
     let report = fs::read_to_string(REPORT)?;
     fs::remove_file(REPORT)?;
