@@ -46,16 +46,15 @@ impl Connection {
                 .is_some_and(|first| tcgetpgrp(first).is_ok_and(|group| group != getpgrp())),
         };
         self.send(&inheritance)?;
-        let pair = match first_terminal
-            .map(|real| self.next(&mut on_note).map(|next| (next, real)))
-            .transpose()?
-        {
+        let pair = match first_terminal {
             None => None,
-            Some((Next::Message(Message::Descriptor(master)), real)) => {
-                Some(pair(master, real, &inheritance)?)
-            }
-            Some((Next::End(Some(status)), _)) => return Ok(Some(status)),
-            Some(_) => return Err(too_late()),
+            Some(real) => match self.next(&mut on_note)? {
+                Next::Message(Message::Descriptor(master)) => {
+                    Some(pair(master, real, &inheritance)?)
+                }
+                Next::End(Some(status)) => return Ok(Some(status)),
+                _ => return Err(too_late()),
+            },
         };
         let (blocked, queue) = (Blocked::all()?, SignalQueue::new(None)?);
         let keyboard = pair.clone().map(Keyboard::new);

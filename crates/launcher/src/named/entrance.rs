@@ -8,7 +8,6 @@ use std::time::Duration;
 use nix::sys::resource::{Resource, setrlimit};
 use plan::Plan;
 use policy::Environment;
-use rustix::pty;
 
 use super::session::Session;
 use super::{Connection, Inheritance, Job, streams, too_late};
@@ -44,11 +43,8 @@ pub struct Order<'a> {
 
 /// In init: answers `OpenTerminal`.
 pub(crate) fn open_terminal(reply: &Channel) {
-    let master =
-        pty::openpt(TerminalPair::FLAGS).and_then(|master| pty::unlockpt(&master).map(|()| master));
-    reply
-        .send(&master.step("open a terminal").map_or_else(Message::Failed, Message::Descriptor))
-        .ok();
+    let master = TerminalPair::open_master().step("open a terminal");
+    reply.send(&master.map_or_else(Message::Failed, Message::Descriptor)).ok();
 }
 
 impl Entrance {
@@ -125,14 +121,12 @@ impl Entrance {
             other => Err(channel::unexpected(Some(other))),
         };
         let idle = self.idle_leader.lock().ok().and_then(|mut idle| idle.take());
-        idle.and_then(|leader| greet(leader).ok()).map_or_else(
-            || {
-                let (leader, leaders_end) = Channel::pair()?;
-                leader.set_timeout(LEADER_TIMEOUT)?;
-                self.spawner.send_if_alive(&Message::Descriptor(leaders_end.0))?;
-                greet(leader)
-            },
-            Ok,
-        )
+        if let Some(Ok(waiting)) = idle.map(greet) {
+            return Ok(waiting);
+        }
+        let (leader, leaders_end) = Channel::pair()?;
+        leader.set_timeout(LEADER_TIMEOUT)?;
+        self.spawner.send_if_alive(&Message::Descriptor(leaders_end.0))?;
+        greet(leader)
     }
 }

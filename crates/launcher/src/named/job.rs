@@ -62,14 +62,12 @@ impl Job<'_> {
         let exit =
             self.relay(&mut deadline).map(|(status, usage)| (ExitStatus::from_raw(status), usage));
         let left = || deadline.map(|due| due.saturating_duration_since(Instant::now()));
-        match self.timed_out {
-            false if exit.is_ok() => self.session.let_go(),
-            false => {}
-            true => {
-                while left() > Some(Duration::ZERO) && !self.session.members().is_empty() {
-                    thread::sleep(RECHECK);
-                }
+        if self.timed_out {
+            while left() > Some(Duration::ZERO) && !self.session.members().is_empty() {
+                thread::sleep(RECHECK);
             }
+        } else if exit.is_ok() {
+            self.session.let_go();
         }
         let Self { init, client, session, mut outputs, mut timed_out, leader, idle_leader, .. } =
             self;

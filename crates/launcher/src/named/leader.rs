@@ -124,7 +124,7 @@ fn become_command(
         .and_then(|()| dup2_stdout(output))
         .and_then(|()| dup2_stderr(errors))
         .step("attach the streams")?;
-    // This fails if the client is gone, and then nothing runs.
+    // This fails if the parent is gone, and then nothing runs.
     job.send(&Message::Ready)?;
     signals::start_afresh(&inheritance.ignored_signals)?;
     command::exec(command)

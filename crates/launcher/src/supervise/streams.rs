@@ -46,6 +46,12 @@ impl TerminalPair {
     pub(crate) const FLAGS: OpenptFlags =
         OpenptFlags::RDWR.union(OpenptFlags::NOCTTY).union(OpenptFlags::CLOEXEC);
 
+    /// The master of a new terminal, in this process's `/dev/pts`.
+    pub(crate) fn open_master() -> Result<OwnedFd, Errno> {
+        let master = pty::openpt(Self::FLAGS)?;
+        pty::unlockpt(&master).map(|()| master)
+    }
+
     /// Gives the new terminal the modes and the size of the real one.
     pub(crate) fn imitate(&self) -> io::Result<()> {
         let mut modes = termios::tcgetattr(&self.real)?;
@@ -164,8 +170,7 @@ impl Route {
             let relay = Some((Arc::new(outer.into()), real, filter));
             return Ok(Self { inner: Some(inner.into()), relay, terminals: None });
         }
-        let master = Arc::new(pty::openpt(TerminalPair::FLAGS)?);
-        pty::unlockpt(&master)?;
+        let master = Arc::new(TerminalPair::open_master()?);
         let inner = Some(pty::ioctl_tiocgptpeer(&master, TerminalPair::FLAGS)?);
         let pair =
             TerminalPair { master: Arc::clone(&master), real: Arc::clone(&real), is_whole: whole };
