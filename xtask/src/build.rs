@@ -1,6 +1,7 @@
 //! A stockade that needs no libraries, for guests and images that have none.
 
 use std::env;
+use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
@@ -28,7 +29,12 @@ pub(crate) fn static_binary(profile: &str) -> Result<PathBuf> {
 
 /// The Cargo that started this program.
 pub(crate) fn cargo() -> Command {
-    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    outside_this_package(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
+}
+
+/// Cargo, or a program that calls it.
+pub(crate) fn outside_this_package(program: impl AsRef<OsStr>) -> Command {
+    let mut cargo = Command::new(program);
     // `cargo run` has set these. ring's build script watches them, and would be built again.
     let is_ours =
         |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");

@@ -107,7 +107,9 @@ impl Host<'_> {
         self.expect("named", 0, "signalled")?;
         self.expect("reach", 0, "control cat: can't open")?;
         self.expect("undelegated", 0, "held by supervisor")?;
-        for trial in ["limits", "limits-alone"].into_iter().filter(|_| landlock > 0) {
+        // They are slow under emulation, so each user has one of the two kinds of host.
+        let has_limits = landlock > 0 && namespaces == (self.user == "dev");
+        for trial in ["limits", "limits-alone"].into_iter().filter(|_| has_limits) {
             self.expect(trial, 0, LIMITS_HOLD)?;
         }
         // Shadows need namespaces. Once for each kernel is enough: it is slow under emulation.

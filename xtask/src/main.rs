@@ -14,10 +14,12 @@ mod e2e;
 mod hook_managers;
 mod kernels;
 mod mock;
+mod orchestrators;
 mod python_suite;
 mod rig;
 mod sandbox;
 mod stress;
+mod wheel;
 
 use std::process::ExitCode;
 
@@ -39,6 +41,11 @@ enum Task {
         #[arg(value_parser = agents::named)]
         agents: Vec<&'static agents::Agent>,
     },
+    /// Test the Python package, and its adapters against the real orchestrators
+    Orchestrators(orchestrators::Options),
+    /// The half of `orchestrators` that runs in the rig
+    #[command(hide = true)]
+    Pytest { suite: orchestrators::Suite, mode: String },
     /// Check `deploy/`, and run stockade in real Docker containers
     E2e,
     /// Install and run real husky and pre-commit inside
@@ -95,6 +102,8 @@ fn run(task: Task) -> Result<()> {
     match task {
         Task::Bench { parts } => bench::run(&parts),
         Task::Agents { agents } => agents::run(&agents),
+        Task::Orchestrators(options) => orchestrators::run(&options),
+        Task::Pytest { suite, mode } => orchestrators::pytest(&rig::Home::furnish()?, suite, &mode),
         Task::E2e => e2e::run(),
         Task::Hooks => hook_managers::run(),
         Task::ManageHooks => hook_managers::trial(&rig::Home::furnish()?),

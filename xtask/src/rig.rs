@@ -35,6 +35,7 @@ const ENVIRONMENT: &[&str] = &[
 ];
 
 /// The rig, seen from the host.
+#[derive(Clone)]
 pub(crate) struct Rig {
     stockade: PathBuf,
     lent: Option<(PathBuf, &'static str)>,

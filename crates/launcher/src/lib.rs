@@ -41,6 +41,7 @@ pub use deprecated::*;
 pub use descriptors::{take_inherited, take_inherited_input};
 pub use error::{Error, Fault};
 pub use launch::{Begun, Purpose, exec, start};
+pub use limits::GRACE;
 pub use outside::{
     RefusedCall, defer_interruptions, enter, interruption, resolve_without_modules, run_filtered,
 };
@@ -49,6 +50,6 @@ pub use outside::{end_with_us, run_client};
 pub use probe::{presume_kernel, probe_kernel};
 pub use process::Usage;
 pub use root::move_aside;
-pub use signals::exit_like;
+pub use signals::{ask_command_to_end, exit_like};
 pub use sockets::SocketChannel;
 pub use supervise::{Filter, Running, adopt_terminal};

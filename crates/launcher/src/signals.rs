@@ -158,6 +158,13 @@ pub(crate) fn try_send(target: i32, signal: c_int) -> bool {
     unsafe { libc::kill(target, signal) == 0 }
 }
 
+/// Sends this process a SIGTERM that it passes on, as it does not with one from its own `kill`.
+pub fn ask_command_to_end() {
+    let no_value = libc::sigval { sival_ptr: ptr::null_mut() };
+    // SAFETY: `sigqueue` takes only numbers, and nothing reads the value.
+    unsafe { libc::sigqueue(getpid().as_raw_pid(), libc::SIGTERM, no_value) };
+}
+
 /// Takes `signal` from those pending, and says whether it was there.
 pub(crate) fn take(signal: c_int) -> bool {
     let now = libc::timespec { tv_sec: 0, tv_nsec: 0 };

@@ -62,6 +62,10 @@ pub struct Flags {
     /// Pass a variable (or a glob of ordinary ones), or set one
     #[arg(short, long, value_name = "NAME[=VALUE]")]
     pub env: Vec<OsString>,
+    /// The caller's own variables that `--env-fd` repeats. They pass if they are ordinary.
+    #[arg(skip)]
+    #[doc(hidden)]
+    pub repeated_env: Vec<OsString>,
     /// Drop a variable or glob; wins over everything that would pass it
     #[arg(long, value_name = "NAME")]
     pub unset: Vec<OsString>,

@@ -106,7 +106,7 @@ impl Policy {
         policy.args = policy.args_for(program).into();
         if policy.locked {
             locked::check_settings(&policy, flags)?;
-            let lists = [&flags.env, &flags.unset, &flags.secret];
+            let lists = [&flags.env, &flags.repeated_env, &flags.unset, &flags.secret];
             let changes_env = flags.inherit.is_some() || lists.iter().any(|list| !list.is_empty());
             policy.locked_env = changes_env.then(|| policy.env.clone());
         }

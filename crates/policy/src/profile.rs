@@ -51,12 +51,14 @@ pub(crate) struct Profile {
 }
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields, expecting = "a table with inherit, pass, set or unset")]
+#[serde(default, deny_unknown_fields)]
+#[serde(expecting = "a table with inherit, pass, set, unset or withhold")]
 pub(crate) struct EnvTable {
     pub(crate) inherit: Option<Inherit>,
     pub(crate) pass: Vec<String>,
     pub(crate) set: BTreeMap<String, String>,
     pub(crate) unset: Vec<String>,
+    pub(crate) withhold: Vec<String>,
 }
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]

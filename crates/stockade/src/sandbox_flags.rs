@@ -1,20 +1,27 @@
 //! The flags that `run` and `start` share, other than the policy's.
 
+use std::ffi::OsString;
 use std::os::fd::RawFd;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::Args;
+use clap::{Args, value_parser};
 use policy::Flags;
-use supervisor::Options;
 use supervisor::control::Name;
 use supervisor::events::Reporter;
+use supervisor::{Options, Owner, Session, env_fd};
 
 #[derive(Args, Default)]
 pub(crate) struct SandboxFlags {
     /// The name by which `exec` and `stop` find the sandbox
     #[arg(long)]
     name: Option<Name>,
+    /// End the sandbox when this process exits
+    #[arg(long, value_name = "PID", value_parser = value_parser!(i32).range(1..))]
+    owner: Option<i32>,
+    /// Set the variables that this descriptor holds, written as by `env -0`
+    #[arg(long, value_name = "N")]
+    env_fd: Option<RawFd>,
     /// Start in this folder
     #[arg(long, value_name = "DIR")]
     chdir: Option<PathBuf>,
@@ -40,5 +47,17 @@ impl SandboxFlags {
             (self.name.as_ref(), self.chdir.as_deref(), self.log.as_deref());
         options.is_static = cfg!(target_feature = "crt-static");
         Ok(options)
+    }
+
+    pub(crate) fn owner(&self) -> Result<Option<Owner>> {
+        self.owner.map(Owner::open).transpose()
+    }
+
+    pub(crate) fn session<'a>(
+        &self,
+        flags: &Flags,
+        command: &'a [OsString],
+    ) -> Result<Session<'a>> {
+        Session::new(&env_fd::add(self.env_fd, flags.clone())?, command)
     }
 }

@@ -6,12 +6,14 @@
 #![forbid(unsafe_code)]
 
 pub mod control;
+pub mod env_fd;
 pub mod events;
 mod exec_hint;
 mod launch;
 mod life;
 pub mod masking;
 mod network;
+mod owner;
 mod refusal;
 mod report;
 mod resolved_path;
@@ -22,6 +24,7 @@ pub mod text;
 mod workspace_report;
 
 pub use life::{Options, run, start};
+pub use owner::Owner;
 pub use refusal::{Kind, Refusal};
 pub use resolved_path::ResolvedPath;
 pub use session::{Session, load_config};

@@ -18,6 +18,7 @@ use crate::control::{self, Claim, Lifetime, Name, Server};
 use crate::events::{Event, Reporter};
 use crate::launch::Launch;
 use crate::network::{self, Network};
+use crate::owner::Owner;
 use crate::refusal::{Kind, Refusal};
 use crate::session::Session;
 use crate::workspace_report::WorkspaceReport;
@@ -44,6 +45,7 @@ pub struct Options<'a> {
 pub fn run(
     session: &Session<'_>,
     options: &Options<'_>,
+    owner: Option<Owner>,
     reporter: &Reporter,
 ) -> Result<ExitStatus> {
     launcher::adopt_terminal();
@@ -60,6 +62,7 @@ pub fn run(
     claim.iter().try_for_each(|claim| claim.publish(&launch.plan))?;
     let running = launch.start(begun, reporter)?;
     launch.announce(running.pid(), reporter);
+    owner.into_iter().for_each(|owner| owner.end_this_process_with_it(reporter));
     let control = claim.map(|claim| (claim, Lifetime::default()));
     Ok(attend(launch, running, control, session, options, reporter))
 }

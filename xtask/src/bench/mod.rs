@@ -9,11 +9,11 @@ mod start;
 mod timing;
 mod work;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 
-use crate::build;
 use crate::rig::{Home, Rig};
+use crate::{build, orchestrators};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(crate) enum Part {
@@ -27,14 +27,18 @@ pub(crate) enum Part {
     Work,
     /// The gateway's throughput and start-up
     Gateway,
+    /// A trivial command through Hermes, with its adapter and without
+    Hermes,
 }
 
 pub(crate) fn run(parts: &[Part]) -> Result<()> {
     let parts = if parts.is_empty() { Part::value_variants() } else { parts };
     let rig = Rig::new(build::static_binary("release")?).installed_on_disk()?;
     let mut passed = true;
-    for part in parts.iter().filter_map(Part::to_possible_value) {
-        passed &= rig.passes(&["measure", part.get_name()])?;
+    for part in parts {
+        let rig = if *part == Part::Hermes { &orchestrators::rig_with_hermes()? } else { &rig };
+        let name = part.to_possible_value().context("a part has a name")?;
+        passed &= rig.passes(&["measure", name.get_name()])?;
     }
     if parts.contains(&Part::Start) && rustix::process::geteuid().is_root() {
         passed &= rig.for_root().passes(&["measure", "start"])?;
@@ -49,6 +53,7 @@ pub(crate) fn measure(home: &Home, part: Part) -> Result<()> {
         Part::Named => named::measure(),
         Part::Work => work::measure(home),
         Part::Gateway => gateway::measure(home),
+        Part::Hermes => orchestrators::time_hermes(home),
         // Both run, so that one miss does not hide the next.
         Part::Mask => masker::measure().and(pipe::measure(home)),
     }

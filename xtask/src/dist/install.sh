@@ -40,10 +40,11 @@ deb)
     dpkg_in_root --purge stockade
     [ -z "$(find "$root/etc" "$root"/usr -name '*stockade*' 2>/dev/null)" ] || fail "files remain"
     ;;
-wheel)
+wheel | pip)
     python3 -m venv "$root"
     "$root/bin/pip" install --quiet --no-index --find-links "$downloads" stockade
-    check "$root"
+    PATH=/usr/bin:/bin "$root/bin/python" -c 'import stockade; stockade.run(["true"], check=True)'
+    if [ "$1" = wheel ]; then check "$root"; else "$root/bin/stockade" selftest --format row; fi
     ;;
 git)
     "$downloads/bin/stockade" selftest --format row

@@ -15,6 +15,7 @@ use clap::ValueEnum;
 
 use crate::build::{self, CHECKOUT};
 use crate::rig::{self, Home, Rig};
+use crate::wheel;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const SUMMARY: &str =
@@ -29,8 +30,10 @@ pub(crate) enum Form {
     Tarball,
     /// The same, and the AppArmor profile
     Deb,
-    /// The same as the tarball, for pip
+    /// The same as the tarball, and the Python package
     Wheel,
+    /// What `pip install` builds from the last commit
+    Pip,
     /// `cargo install` of the last commit
     Git,
     /// `cargo package` of every crate
@@ -57,7 +60,8 @@ pub(crate) fn run(profile: &str, forms: &[Form]) -> Result<()> {
         match form {
             Form::Tarball => tarball(&tree, &made)?,
             Form::Deb => deb::build(&tree, &scratch.join("deb-root"), &made)?,
-            Form::Wheel => wheel(&tree, &made)?,
+            Form::Wheel => drop(wheel::build(profile, Some(&tree.join("share")), &made)?),
+            Form::Pip => pip_from_git(profile, &made)?,
             Form::Git => install_from_git(profile, &scratch.join("target"), &made)?,
             Form::Crates => crates(&scratch.join("target"), &made)?,
         }
@@ -66,7 +70,7 @@ pub(crate) fn run(profile: &str, forms: &[Form]) -> Result<()> {
             let rig = Rig::new(stockade.clone()).lend(made.clone(), DOWNLOADS);
             ensure!(rig.passes(&["install", name])?, "{name}: the installed stockade failed");
         }
-        if *form != Form::Git {
+        if !matches!(form, Form::Git | Form::Pip) {
             rig::run(Command::new("cp").arg("-RT").arg(&made).arg(&out))?;
         }
         println!("{name}: ok");
@@ -90,10 +94,12 @@ fn tarball(tree: &Path, made: &Path) -> Result<()> {
     rig::run(tar.arg(format!("stockade-{VERSION}")).current_dir(tree.join("..")))
 }
 
-fn wheel(tree: &Path, made: &Path) -> Result<()> {
-    let mut python = Command::new("python3");
-    python.args(["-c", include_str!("wheel.py"), VERSION, ARCH, SUMMARY]);
-    rig::run(python.arg(env!("CARGO_PKG_LICENSE")).arg(tree).arg(made))
+fn pip_from_git(profile: &str, made: &Path) -> Result<()> {
+    let checkout = fs::canonicalize(CHECKOUT)?;
+    let url = format!("git+file://{}#subdirectory=deploy/python", checkout.display());
+    let mut pip = build::outside_this_package(wheel::tool("pip")?);
+    pip.env("MATURIN_PEP517_ARGS", format!("--profile {profile}"));
+    rig::run(pip.args(["wheel", "--quiet", &url, "--wheel-dir"]).arg(made))
 }
 
 fn install_from_git(profile: &str, target: &Path, root: &Path) -> Result<()> {

@@ -98,8 +98,11 @@ for namespaces in allowed refused; do
         trial undelegated 'stockade explain --memory 1G'
         delegate
         if grep -q landlock /sys/kernel/security/lsm; then
-            trial limits 'sh /usr/share/limits.sh'
-            trial limits-alone 'sh /usr/share/limits.sh alone'
+            case "$namespaces $user" in "allowed dev" | "refused root")
+                trial limits 'sh /usr/share/limits.sh'
+                trial limits-alone 'sh /usr/share/limits.sh alone'
+                ;;
+            esac
         fi
     done
 done

@@ -17,7 +17,7 @@ pub(crate) use self::watch::Watch;
 use crate::error::{Error, Step};
 
 /// From SIGTERM to SIGKILL.
-pub(crate) const GRACE: Duration = Duration::from_secs(2);
+pub const GRACE: Duration = Duration::from_secs(2);
 
 /// Those that a process inherits. `helpers` are the processes of stockade's own that count too.
 pub(crate) fn restrict_process(limits: &HeldLimits, helpers: u32) -> Result<(), Error> {

@@ -52,7 +52,19 @@ fn add_program(
     search: &mut SearchPath<'_>,
     path: &Path,
 ) -> Result<(), Error> {
-    resolve::find(path)?.map_or(Ok(()), |found| add_found_program(out, search, found))
+    let Some(found) = resolve::find(path)? else { return Ok(()) };
+    if found.is_program() && !out.host.untrusted.controls(&found) {
+        add_virtual_environment(out, path)?;
+    }
+    add_found_program(out, search, found)
+}
+
+/// A virtual environment's python is a link, and finds its packages beside that link.
+fn add_virtual_environment(out: &mut Overlay<'_>, python: &Path) -> Result<(), Error> {
+    match python.ancestors().nth(2).filter(|prefix| !out.shows(prefix)) {
+        Some(prefix) if disk::exists(&prefix.join("pyvenv.cfg"))? => add_prefix(out, prefix),
+        _ => Ok(()),
+    }
 }
 
 pub(super) fn add_found_program(
@@ -77,14 +89,8 @@ pub(super) fn add_found_program(
             interpreter
                 .take_if(|path| !path.starts_with(root) || path.iter().any(|name| name == ".."));
         }
-        // A virtual environment's python is a link, and finds its packages beside that link.
-        let prefix = interpreter.as_ref().and_then(|path| path.parent()?.parent());
         next = interpreter.as_deref().map(resolve::find).transpose()?.flatten();
-        if let Some(prefix) = prefix.filter(|prefix| !out.shows(prefix))
-            && disk::exists(&prefix.join("pyvenv.cfg"))?
-        {
-            add_prefix(out, prefix)?;
-        }
+        interpreter.iter().try_for_each(|path| add_virtual_environment(out, path))?;
     }
     Ok(())
 }
@@ -208,5 +214,18 @@ mod tests {
         // The sandbox could have written this one, so it names nothing.
         machine.program("tool", &script);
         assert!(shown_for(&machine, "tool").is_empty());
+    }
+
+    #[test]
+    fn a_virtual_environments_python_brings_its_packages() {
+        let machine = Machine::new();
+        machine.program("~/run/1.2.3/python", "");
+        for path in ["~/venv/pyvenv.cfg", "~/venv/lib/a", "~/venv/bin/activate", "~/venv/.env"] {
+            machine.write(path, "");
+        }
+        let link = machine.path("~/venv/bin/python");
+        std::os::unix::fs::symlink(machine.path("~/run/1.2.3/python"), link).unwrap();
+        let shown = shown_for(&machine, "~/venv/bin/python").join("\n");
+        assert!(shown.contains("read ~/venv/lib") && !shown.contains(".env"), "{shown}");
     }
 }

@@ -43,7 +43,8 @@ impl Addition {
     ) -> Result<Self, Error> {
         let mut asked = Rules::default();
         asked.add_flags(flags)?;
-        let mut names: BTreeSet<OsString> = asked.set.keys().cloned().collect();
+        let mut names: BTreeSet<OsString> =
+            asked.set.keys().chain(&flags.repeated_env).cloned().collect();
         for (name, value) in &caller {
             if asked.asks_for(name) || asked.glob_asks_for(name, &value.clone().into_vec().into()) {
                 names.insert(name.clone());

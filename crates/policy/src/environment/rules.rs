@@ -14,6 +14,8 @@ pub(crate) struct Rules {
     pub(super) never: Names,
     pub(crate) pass: Names,
     pub(crate) unset: Names,
+    /// These pass only by their exact name.
+    pub(super) withheld: Names,
     pub(crate) set: BTreeMap<OsString, (Secret, Origin)>,
     pub(crate) declared: BTreeMap<OsString, Declared>,
     /// The variables that `env` sources read, and those of `--secrets-fd`.
@@ -29,7 +31,7 @@ pub(crate) struct Rules {
     pub(crate) asked_secrets: BTreeSet<OsString>,
     /// Named by `--env`, with or without a value.
     pub(crate) asked: BTreeSet<OsString>,
-    /// The globs of `--env`, which are in `pass` too.
+    /// The globs of `--env` and the names that `--env-fd` repeats, which pass ordinary variables.
     pub(super) asked_globs: Names,
 }
 
@@ -65,6 +67,7 @@ impl Rules {
         self.inherit = table.inherit.unwrap_or(self.inherit);
         self.pass.add(table.pass);
         self.unset.add(table.unset);
+        self.withheld.add(table.withhold);
         for (name, value) in table.set {
             let name = checked(name.as_bytes(), "`env.set`")?;
             self.set.insert(name, (value.into_bytes().into(), Origin::Profile));
@@ -87,11 +90,11 @@ impl Rules {
             let name = checked(name.as_bytes(), "--secret (which takes no value)")?;
             self.asked_secrets.insert(name);
         }
+        self.asked_globs.exact.extend(flags.repeated_env.iter().cloned());
         for argument in &flags.env {
             let mut parts = argument.as_bytes().splitn(2, |byte| *byte == b'=');
             let (name, value) = (parts.next().unwrap_or_default(), parts.next());
             if value.is_none() && pattern::is_glob(name) {
-                self.pass.add([argument]);
                 self.asked_globs.add([argument]);
                 continue;
             }
@@ -129,7 +132,8 @@ impl Rules {
 
     /// Whether the profile's `secrets` selects this name.
     pub(crate) fn selects(&self, name: &OsStr) -> bool {
-        self.all_secrets || self.offered_secrets.as_ref().unwrap_or(&self.secrets).contains(name)
+        let is_offered = self.offered_secrets.as_ref().is_some_and(|own| own.contains(name));
+        self.secrets.contains(name) || (self.all_secrets || is_offered) && !self.withheld.has(name)
     }
 
     /// Whether it does for any caller.

@@ -163,12 +163,18 @@ impl Selection {
                 (false, Rule::Proxy)
             }
             Class::Secret if rules.selects(name) => (true, Rule::SecretSelected),
+            Class::Secret if rules.withheld.has(name) => (false, Rule::Withheld),
             Class::Secret if rules.class_by_name(name) == class => (false, Rule::SecretByName),
             Class::Secret => (false, Rule::SecretByValue),
             _ if rules.set.contains_key(name) => (true, Rule::SetByProfile),
             _ if rules.pass.exact.contains(name) => (true, Rule::NamedByProfile),
             Class::Handle => (false, Rule::Handle),
-            Class::Ordinary if rules.pass.has(name) => (true, Rule::Glob),
+            Class::Ordinary if rules.withheld.has(name) && name != "PATH" => {
+                (false, Rule::Withheld)
+            }
+            Class::Ordinary if rules.pass.has(name) || rules.asked_globs.has(name) => {
+                (true, Rule::Glob)
+            }
             Class::Ordinary if name == "PATH" => (true, Rule::SearchPath),
             Class::Ordinary => match rules.inherit {
                 Inherit::All => (true, Rule::InheritAll),
@@ -226,7 +232,8 @@ impl Selection {
         let group: Vec<OsString> = pairs.chain([COUNT.into()]).map(OsString::from).collect();
         let members = || group.iter().map(|name| self.variables.get(name));
         let may_pass = |member: &Variable| {
-            member.passed || member.class == Class::Ordinary && member.rule != Rule::Unset
+            let is_excluded = matches!(member.rule, Rule::Unset | Rule::Withheld);
+            member.passed || member.class == Class::Ordinary && !is_excluded
         };
         let passed = members().flatten().any(|member| member.passed)
             && members().all(|member| member.is_some_and(may_pass));

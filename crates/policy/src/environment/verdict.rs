@@ -51,6 +51,7 @@ pub enum VariableRule {
     Unknown,
     GitConfigGroup,
     Brokered,
+    Withheld,
 }
 
 impl VariableRule {
@@ -60,6 +61,7 @@ impl VariableRule {
             Self::NeverConfigured => "it is on the config's `never` list",
             Self::NeverByValue => "it holds the value of a variable on the `never` list",
             Self::Unset => "`unset` names it",
+            Self::Withheld => "`env.withhold` has it, and nothing asks for it by name",
             Self::NamedByFlag => "a flag names it",
             Self::Proxy => "the gateway uses the proxy, outside",
             Self::SecretSelected => "`secrets` selects it",

@@ -64,7 +64,7 @@ fn widening_key(table: &Profile, locked: &Policy) -> Option<String> {
         extends: _, commands: _,
         args, import, ssh_agent, gpu, scan_limit, workspaces, workspace, read, write, sockets, share,
         reveal, credential_files, home, login, user, secrets, mask, limits, waive,
-        env: EnvTable { inherit, pass, set, unset: _ },
+        env: EnvTable { inherit, pass, set, unset: _, withhold: _ },
         net: NetTable { mode, allow, host_ports, publish, keys, broker, deny: _ },
     } = table;
     if let Some(limit) = limits.first_above(&locked.limits) {

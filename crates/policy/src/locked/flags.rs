@@ -17,6 +17,7 @@ pub(crate) fn check_settings(profile: &Policy, flags: &Flags) -> Result<(), Erro
         deny_host: _,
         // These are judged by what comes of them: in `check_variables`, and in the plan.
         env: _,
+        repeated_env: _,
         unset: _,
         secret: _,
         secrets_fd: _,

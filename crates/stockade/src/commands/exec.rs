@@ -8,10 +8,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use policy::Period;
+use policy::{Flags, Period};
 use supervisor::control::{self, Exec, Name};
 use supervisor::events::Reporter;
-use supervisor::secrets_fd;
+use supervisor::{env_fd, secrets_fd};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -23,6 +23,9 @@ pub(crate) struct Arguments {
     /// Pass a variable (or a glob of ordinary ones), or set one
     #[arg(short, long, value_name = "NAME[=VALUE]")]
     env: Vec<OsString>,
+    /// Set the variables that this descriptor holds, written as by `env -0`
+    #[arg(long, value_name = "N")]
+    env_fd: Option<RawFd>,
     /// Deliver a secret
     #[arg(long, value_name = "NAME")]
     secret: Vec<OsString>,
@@ -51,6 +54,7 @@ impl Arguments {
             name: name.to_str()?.parse().ok()?,
             chdir: None,
             env: Vec::new(),
+            env_fd: None,
             secret: Vec::new(),
             secrets_fd: None,
             timeout: None,
@@ -68,12 +72,16 @@ pub(crate) fn run(arguments: Arguments, reporter: &mut Reporter) -> Result<()> {
     let values = offered
         .iter()
         .map(|(name, value)| (name.clone(), OsStr::from_bytes(value.expose()).into()));
-    let names_any = !arguments.env.is_empty() || !arguments.secret.is_empty();
+    let mut flags = Flags::default();
+    flags.env = arguments.env;
+    let Flags { env, repeated_env, .. } = env_fd::add(arguments.env_fd, flags)?;
+    let names_any = [&env, &repeated_env, &arguments.secret].iter().any(|list| !list.is_empty());
     let exec = Exec {
         command: arguments.command,
         cwd: env::current_dir().ok().map(Into::into),
         chdir: arguments.chdir.map(Into::into),
-        env: arguments.env,
+        env,
+        repeated_env,
         secrets: arguments.secret,
         variables: if names_any { values.chain(env::vars_os()).collect() } else { Vec::new() },
         offered: offered.keys().cloned().collect(),

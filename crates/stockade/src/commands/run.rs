@@ -5,7 +5,6 @@ use std::ffi::OsString;
 use anyhow::Result;
 use clap::Args;
 use policy::Flags;
-use supervisor::Session;
 use supervisor::events::Reporter;
 
 use crate::sandbox_flags::SandboxFlags;
@@ -14,7 +13,7 @@ use crate::sandbox_flags::SandboxFlags;
 pub(crate) struct Arguments {
     /// Let the command take over this process. It then sees the host's other processes, and nothing
     /// watches or checks the workspace
-    #[arg(long, conflicts_with = "name")]
+    #[arg(long, conflicts_with_all = ["name", "owner"])]
     exec: bool,
     #[command(flatten)]
     sandbox: SandboxFlags,
@@ -37,6 +36,8 @@ impl Arguments {
 pub(crate) fn run(arguments: &Arguments, reporter: &mut Reporter) -> Result<()> {
     let mut options = arguments.sandbox.apply(&arguments.flags, reporter)?;
     options.exec = arguments.exec;
-    let session = Session::new(&arguments.flags, &arguments.command)?;
-    launcher::exit_like(supervisor::run(&session, &options, reporter)?)
+    let session = arguments.sandbox.session(&arguments.flags, &arguments.command)?;
+    // After the descriptors that the flags name, so that its own is not taken for one of them.
+    let owner = arguments.sandbox.owner()?;
+    launcher::exit_like(supervisor::run(&session, &options, owner, reporter)?)
 }

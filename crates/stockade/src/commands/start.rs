@@ -1,9 +1,8 @@
 //! `stockade start`.
 
 use anyhow::Result;
-use clap::{Args, value_parser};
+use clap::Args;
 use policy::{Flags, Period};
-use supervisor::Session;
 use supervisor::control::Lifetime;
 use supervisor::events::Reporter;
 
@@ -12,9 +11,6 @@ use crate::sandbox_flags::SandboxFlags;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    /// End the sandbox when this process exits
-    #[arg(long, value_name = "PID", value_parser = value_parser!(i32).range(1..))]
-    owner: Option<i32>,
     /// End the sandbox once no `exec` has run for this long
     #[arg(long, value_name = "DURATION")]
     idle: Option<Period>,
@@ -26,7 +22,8 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: &Arguments, reporter: &mut Reporter) -> Result<()> {
     let options = arguments.sandbox.apply(&arguments.flags, reporter)?;
-    let lifetime = Lifetime::new(arguments.owner, arguments.idle)?;
-    let session = Session::new(&arguments.flags, &[])?;
+    let session = arguments.sandbox.session(&arguments.flags, &[])?;
+    let lifetime =
+        Lifetime { owner: arguments.sandbox.owner()?, idle: arguments.idle.map(Period::duration) };
     output::print(supervisor::start(&session, &options, lifetime, reporter)? + "\n")
 }

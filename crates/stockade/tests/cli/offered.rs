@@ -73,6 +73,30 @@ fn offered_selects_what_the_caller_has_and_runs_no_other_source() {
 }
 
 #[test]
+fn a_withheld_variable_passes_only_by_its_name() {
+    case(|rig| {
+        rig.env("A_TOKEN", "first-made-up").env("B_TOKEN", "second-made-up").env("A_URL", "third");
+        rig.config(
+            "profiles.open = { env.inherit = 'all', secrets = 'offered' }
+            profiles.default = { env = { inherit = 'all', withhold = ['A_*'] }, secrets = 'offered' }
+            profiles.all = { extends = 'default', secrets = 'all' }
+            profiles.listed = { extends = 'default', secrets = ['A_TOKEN'], env.pass = ['A_URL'] }
+            profiles.locked = { extends = 'default', locked = true }",
+        );
+        for (flags, expected) in [
+            ("-p open", "first-made-up,second-made-up,third"),
+            ("", ",second-made-up,"),
+            ("-p all -e 'A_*'", ",second-made-up,"),
+            ("--secret A_TOKEN -e A_URL", "first-made-up,second-made-up,third"),
+            ("-p listed", "first-made-up,,third"),
+        ] {
+            rig.run(flags, "echo $A_TOKEN,$B_TOKEN,$A_URL").prints(expected);
+        }
+        rig.refuses("-p locked --secret A_TOKEN", &["locked"]);
+    });
+}
+
+#[test]
 fn flags_apply_last_also_over_env_set() {
     case(|rig| {
         rig.config("profiles.default.env.set = { MODE = 'profile', LEVEL = 'profile' }");
@@ -87,5 +111,52 @@ fn flags_apply_last_also_over_env_set() {
             rig.run(flags, "echo $MODE").prints(expected);
         }
         rig.run("-e LEVEL", "echo $LEVEL").prints("profile");
+    });
+}
+
+#[test]
+fn variables_come_by_descriptor_and_a_copy_of_ones_own_asks_for_no_secret() {
+    case(|rig| {
+        rig.env("GH_TOKEN", CANARY).env("COWORKER_API_TOKEN", format!("{CANARY}-too"));
+        rig.env("COLOUR", "green").env("DOCKER_HOST", CANARY);
+        rig.sh(r"{ env -0; printf 'NPM_TOKEN=two\nlines\0LD_PRELOAD=\0'; } >/srv/variables")
+            .succeeds();
+        let (flag, script) = ("--env-fd 7 7</srv/variables", "env; test ! -e /dev/fd/7");
+        rig.run("", "env").lacks("COLOUR");
+        for outcome in [
+            rig.run(flag, script),
+            rig.start("").exec(flag, script),
+            rig.start(flag).exec("", script),
+        ] {
+            outcome.succeeds().lacks(CANARY);
+            outcome.shows("COLOUR=green\n").shows("NPM_TOKEN=two\nlines\n").shows("LD_PRELOAD=\n");
+        }
+
+        // A sandbox that began without a secret still takes it if its profile selects it.
+        rig.config("profiles.default.secrets = ['GH_TOKEN']");
+        rig.unset("GH_TOKEN");
+        let _sandbox = rig.start("--name late");
+        let exec = format!("GH_TOKEN={CANARY} stockade exec late");
+        rig.sh(&format!("{exec} -- env")).succeeds().lacks(CANARY);
+        rig.sh(&format!("{exec} {flag} -- printenv GH_TOKEN")).prints(CANARY);
+    });
+}
+
+#[test]
+fn variables_by_descriptor_are_judged_as_flags_and_never_quoted() {
+    case(|rig| {
+        let flag = "--env-fd 7 7</srv/variables";
+        for text in
+            [CANARY, &format!("A={CANARY}\n"), &format!("{CANARY}\0"), &"A=1\0".repeat(2 << 20)]
+        {
+            rig.write("/srv/variables", text);
+            rig.refuses(flag, &["--env-fd 7"]);
+        }
+        rig.write("/srv/variables", format!("COWORKER_API_TOKEN={CANARY}\0"));
+        rig.refuses(flag, &["never"]);
+        rig.write("/srv/variables", format!("GH_TOKEN={CANARY}\0"));
+        rig.config("profiles.default.locked = true");
+        rig.refuses(flag, &["locked"]);
+        rig.refuses("--env-fd 3", &["--env-fd", "above 2"]);
     });
 }

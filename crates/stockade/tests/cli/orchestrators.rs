@@ -13,7 +13,7 @@ const HERMES_NEVER: &[&str] = &[
     "auxiliary_vision_api_key", "GATEWAY_RELAY_IDP_CLIENT_SECRET", "GATEWAY_RELAY_SECRET",
     "GATEWAY_RELAY_DELIVERY_KEY", "GATEWAY_RELAY_SESSION_TOKEN", "GATEWAY_RELAY_ID",
     "Gateway_Relay_Id", "_HERMES_FORCE_GATEWAY_RELAY_ID", "GH_TOKEN", "TELEGRAM_BOT_TOKEN",
-    "MODAL_TOKEN_SECRET",
+    "MODAL_TOKEN_SECRET", "HERMES_DASHBOARD_SESSION_TOKEN",
 ];
 #[rustfmt::skip]
 const HERMES_SETTINGS: &[&str] = &[
@@ -21,6 +21,12 @@ const HERMES_SETTINGS: &[&str] = &[
     "GATEWAY_RELAY_PLATFORMS", "GATEWAY_RELAY_ROUTE_KEYS",
 ];
 const PROVIDER_KEYS: &[&str] = &["OPENAI_API_KEY", "ANTHROPIC_API_KEY"];
+const MORE_OF_PROVIDERS: &[&str] = &["OPENROUTER_API_KEY", "OPENAI_BASE_URL", "ANTHROPIC_BASE_URL"];
+#[rustfmt::skip]
+const USERS_OWN: &[&str] = &[
+    "MY_APP_KEY", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "CLAUDE_CODE_OAUTH_TOKEN",
+    "TENOR_API_KEY",
+];
 const OPENHANDS_NEVER: &[&str] = &["SESSION_API_KEY", "OH_SESSION_API_KEYS_0", "OH_SECRET_KEY"];
 
 fn value(name: &str) -> String {
@@ -105,8 +111,10 @@ fn openworkers_token_is_out_of_every_descendants_reach() {
 #[test]
 fn hermes_delivers_by_tier() {
     case(|rig| {
-        set_up(rig, HERMES, &[HERMES_NEVER, HERMES_SETTINGS, PROVIDER_KEYS]);
-        delivers(rig, "-p shell", &[HERMES_SETTINGS], &[HERMES_NEVER, PROVIDER_KEYS]);
+        let providers = &[PROVIDER_KEYS, MORE_OF_PROVIDERS].concat();
+        set_up(rig, HERMES, &[HERMES_NEVER, HERMES_SETTINGS, providers, USERS_OWN]);
+        delivers(rig, "-p shell", &[HERMES_SETTINGS, USERS_OWN], &[HERMES_NEVER, providers]);
+        delivers(rig, "-p model-cli", &[MORE_OF_PROVIDERS], &[]);
         let by_name = "-p shell -e OPENAI_API_KEY --secret ANTHROPIC_API_KEY -e GATEWAY_RELAY_URL";
         for flags in ["-p model-cli", by_name] {
             delivers(rig, flags, &[HERMES_SETTINGS, PROVIDER_KEYS], &[HERMES_NEVER]);
@@ -174,7 +182,8 @@ fn openhands_lists_are_exact() {
         }
         assert!(!rig.exists("/srv/looked-up"));
         delivers(rig, "-p deploy", &[deploy], &[provider, others, OPENHANDS_NEVER]);
-        delivers(rig, "-p trusted", &[provider, deploy, others], &[OPENHANDS_NEVER]);
+        let (stored, offered) = others.split_at(1);
+        delivers(rig, "-p trusted", &[provider, deploy, offered], &[stored, OPENHANDS_NEVER]);
         assert!(rig.exists("/srv/looked-up"));
     });
 }

@@ -160,11 +160,12 @@ impl<'a> Commands<'a> {
         exec: &Exec,
     ) -> Result<(Environment, Option<Selection>, Option<Filters>)> {
         let Launch { environment: base, plan, stored: first, .. } = self.launch;
-        if exec.env.is_empty() && exec.secrets.is_empty() {
+        if exec.env.is_empty() && exec.repeated_env.is_empty() && exec.secrets.is_empty() {
             return Ok((base.clone(), None, self.filters([].into_iter())));
         }
         let mut flags = Flags::default();
         (flags.env, flags.secret) = (exec.env.clone(), exec.secrets.clone());
+        flags.repeated_env = exec.repeated_env.clone();
         let (policy, starter) = (&self.session.policy, self.session.variables());
         let addition =
             Addition::new(policy, base, &flags, exec.variables.clone(), &exec.offered, starter)?;

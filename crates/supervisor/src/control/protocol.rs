@@ -16,7 +16,7 @@ use crate::refusal::Refusal;
 use crate::report;
 
 /// A sandbox may outlive the binary that started it. Raise this with any change to a message.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 const MAX_GREETING: usize = 64;
 /// More than the kernel lets any program's arguments and variables take.
@@ -43,9 +43,11 @@ pub struct Exec {
     pub chdir: Option<OsString>,
     /// `--env`.
     pub env: Vec<OsString>,
+    /// The client's own variables that `--env-fd` repeats.
+    pub repeated_env: Vec<OsString>,
     /// `--secret`.
     pub secrets: Vec<OsString>,
-    /// If those two name anything, all of the client's variables. One that is named may hold a copy
+    /// If those three name anything, all of the client's variables. One that is named may hold a copy
     /// of a secret that is not.
     pub variables: Vec<(OsString, OsString)>,
     /// Those among them that came by `--secrets-fd`.

@@ -1,20 +1,18 @@
 //! The supervisor's side of the control socket: one thread that accepts, and one for each client.
 
 use std::fs::File;
-use std::os::fd::OwnedFd;
+use std::os::fd::AsFd;
 use std::process::ExitStatus;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock, mpsc};
 use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use launcher::Fault;
 use launcher::named::{Connection, Entrance};
-use policy::Period;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::net::{Shutdown, SocketFlags, accept_with, shutdown};
-use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 use super::command::Commands;
 use super::names::Claim;
@@ -22,6 +20,7 @@ use super::protocol::{self, Request};
 use super::socket::ControlSocket;
 use crate::events::{Reporter, lock};
 use crate::launch::Launch;
+use crate::owner::Owner;
 use crate::refusal::{Kind, Refusal};
 use crate::report;
 use crate::session::Session;
@@ -34,25 +33,10 @@ const CLIENT_TIMEOUT: Duration = Duration::from_secs(30);
 /// What ends a sandbox besides `stop`.
 #[derive(Default)]
 pub struct Lifetime {
-    /// A pidfd.
-    owner: Option<OwnedFd>,
-    idle: Option<Duration>,
-}
-
-impl Lifetime {
-    /// It ends with the process `owner`, or once no command has run for the time `idle`.
-    pub fn new(owner: Option<i32>, idle: Option<Period>) -> Result<Self> {
-        let open = |pid: i32| {
-            let pidfd =
-                Pid::from_raw(pid).and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok());
-            pidfd.with_context(|| {
-                Kind::Usage.because(format!(
-                    "cannot use --owner {pid}: there is no such process; name a running one"
-                ))
-            })
-        };
-        Ok(Self { owner: owner.map(open).transpose()?, idle: idle.map(Period::duration) })
-    }
+    /// It ends with this process.
+    pub owner: Option<Owner>,
+    /// It ends once no command has run for this long.
+    pub idle: Option<Duration>,
 }
 
 pub(crate) struct Server<'a> {
@@ -129,10 +113,10 @@ impl<'a> Server<'a> {
                 _ => idle,
             });
             let mut all = Vec::from_iter(
-                [listener]
+                [listener.as_fd()]
                     .into_iter()
-                    .chain(&lifetime.owner)
-                    .map(|fd| PollFd::new(fd, PollFlags::IN)),
+                    .chain(lifetime.owner.as_ref().map(AsFd::as_fd))
+                    .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)),
             );
             poll(&mut all, left.and_then(|left| left.try_into().ok()).as_ref()).ok();
             let [has_client, is_orphan] =

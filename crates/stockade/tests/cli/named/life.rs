@@ -121,6 +121,23 @@ fn it_ends_with_its_owner() {
 }
 
 #[test]
+fn a_run_ends_with_its_owner_even_if_it_ignores_the_signal() {
+    case(|rig| {
+        for flags in rig.hosts() {
+            let owner = rig.spawn("exec cat");
+            let script = "trap \"echo told\" TERM; echo ready; while :; do sleep 601 & wait; done";
+            let flags = format!("{flags} --owner {}", owner.pid());
+            let mut run = rig.spawn(&format!("exec stockade run {flags} -- sh -c '{script}'"));
+            run.expect("ready");
+            owner.wait();
+            run.expect("told");
+            run.wait();
+            wait_until("it ends", || rig.count("sleep 601") == 0);
+        }
+    });
+}
+
+#[test]
 fn it_ends_when_idle_and_not_while_a_command_runs() {
     case(|rig| {
         rig.sh("stockade exec $(stockade start --idle 2) -- sh -c 'sleep 3; echo finished'")

@@ -1,0 +1,58 @@
+"""The sandbox that an adapter keeps for a workspace."""
+
+from __future__ import annotations
+
+import functools
+import os
+import subprocess
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO, Any
+
+from .. import _policy
+from .._events import Refused
+from .._policy import StrPath
+from .._sandbox import Sandbox
+
+
+class AdapterSandbox(Sandbox):
+    """A sandbox in which this Python can run, and whose notices stay away from the model."""
+
+    def __init__(self, policy: dict[str, Any], wanted: list[Path]) -> None:
+        """`wanted` are folders to read that a locked profile may refuse."""
+        self._variables_at_start = dict(os.environ)
+        # stockade shows the installation of every program on PATH, under a locked profile too.
+        path = os.pathsep.join([*os.get_exec_path(), os.path.dirname(sys.executable)])
+        environment = {**self._variables_at_start, "PATH": path}
+        try:
+            self._start(_policy.adding(policy, read=wanted), environment)
+        except Refused as refusal:
+            if refusal.kind != "locked" or not wanted:
+                raise
+            self._start(dict(policy), environment)
+
+    @property
+    def has_ended(self) -> bool:
+        return self._events.has_ended
+
+    @functools.cached_property
+    def temporary_folder(self) -> str:
+        """Not `/tmp` on a kernel that allows no mount namespace."""
+        argv = ["/bin/sh", "-c", 'printf %s "${TMPDIR:-/tmp}"']
+        return os.fsdecode(self.run(argv, stdin=subprocess.DEVNULL, capture_output=True).stdout)
+
+    def copy_out(self, path: StrPath, target: IO[bytes]) -> bool:
+        """Whether commands can read a regular file at `path`. It is written to `target`."""
+        argv = ["/bin/sh", "-c", 'test -f "$1" && exec cat <"$1"', "sh", path]
+        nowhere = subprocess.DEVNULL
+        return self.run(argv, stdin=nowhere, stdout=target, stderr=nowhere).returncode == 0
+
+    def news_in(self, env: Mapping[str, str] | None) -> dict[str, str]:
+        """Of a whole environment, what the profile has not yet judged. The home stays private."""
+        judged = self._variables_at_start
+        return {
+            name: value
+            for name, value in (env or {}).items()
+            if judged.get(name) != value and name != "HOME"
+        }
