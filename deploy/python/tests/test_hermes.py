@@ -1,5 +1,6 @@
 """Hermes' real tools."""
 
+import contextlib
 import json
 import os
 import sys
@@ -219,3 +220,23 @@ def test_its_mcp_servers_are_confined(confined):
     said = str(call("mcp__own__shell", command=f"cat {HOME}/private.txt; echo ran"))
     mcp_tool.shutdown_mcp_servers()
     assert "ran" in said and (CANARY in said) != confined
+
+
+def test_its_own_reads_and_writes_follow_no_link_out_of_the_sandbox(shell, confined):
+    shell.run(f"ln -s {HOME} home; ln -s .env dotenv; ln -s README.md fine; ln -s {HOME}/new dead")
+    for use in [
+        lambda: (PROJECT / "home/private.txt").read_text(),
+        lambda: (PROJECT / "dotenv").read_text(),
+        lambda: (PROJECT / "home/created").write_text(""),
+        lambda: (PROJECT / "dead").write_text(""),
+    ]:
+        with pytest.raises(OSError) if confined else contextlib.nullcontext():
+            use()
+    assert (HOME / "created").exists() == (HOME / "new").exists() == (not confined)
+    assert "small" in (PROJECT / "fine").read_text()
+    (PROJECT / "plain").write_text("a longer text")
+    (PROJECT / "plain").write_text("short")
+    assert (PROJECT / "plain").read_text() == "short"
+    with pytest.raises(FileExistsError, match="plain"):
+        (PROJECT / "plain").open("x")
+    shell.run("rm home dotenv fine dead plain")

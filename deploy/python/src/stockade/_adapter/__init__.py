@@ -35,6 +35,8 @@ class Adapter:
     name: str
     disabled: set[str]
     """The tools that have been turned off so far, because they cannot be confined."""
+    _path: str | None = None
+    """The PATH that the orchestrator gives its commands, if that is not its own."""
 
     def __init__(self, name: str, policy: Mapping[str, Any], allow: Names = ()) -> None:
         _policy.flags(policy)
@@ -127,7 +129,7 @@ class Adapter:
             if sandbox is None or sandbox.has_ended:
                 policy = _policy.keeping_read_only(policy, _python_installation())
                 existing = [path for path in wanted if path.exists()]
-                sandbox = self._sandboxes[key] = AdapterSandbox(policy, existing)
+                sandbox = self._sandboxes[key] = AdapterSandbox(policy, existing, self._path)
             return sandbox
 
 

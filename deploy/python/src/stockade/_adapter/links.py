@@ -7,66 +7,94 @@ workspace may lead only to a file that the sandbox could open too.
 
 from __future__ import annotations
 
+import builtins
 import errno
+import functools
+import io
 import os
 import subprocess
-import sys
 from typing import Any
 
 from .. import _policy, _process
 from .._events import Refused
 from .._policy import StrPath
 
-# For each writable folder, with a final slash: its real path, and a policy that can write it.
+_plain_open = io.open
+_OPENER_POSITION = 7
+
+# For each writable folder: its real path, and a policy that can write it.
 _watched: dict[str, tuple[str, dict[str, Any]]] = {}
 
 
 def watch(policy: dict[str, Any], alias: StrPath | None) -> None:
     """`alias` is the orchestrator's own name for the workspace. The watch lasts for good."""
+    # An audit hook would see more ways to open a file, but slows down every call of `id`.
     if not _watched:
-        sys.addaudithook(_on_audit_event)
+        builtins.open = io.open = _open
     folders = _policy.writable_folders(policy)
     policy = {**policy, "workspace": folders[0], "home": "temporary", "log": None}
     is_inside = alias is not None and _policy.real_path(alias).is_relative_to(folders[0])
     for folder in [*folders, *([alias] if alias and is_inside else [])]:
-        _watched[os.path.join(os.path.abspath(folder), "")] = (os.path.realpath(folder), policy)
+        _watched[os.path.abspath(folder)] = (os.path.realpath(folder), policy)
 
 
-def _on_audit_event(event: str, arguments: tuple[Any, ...]) -> None:
-    if event != "open" or isinstance(arguments[0], int):
-        return
-    path, _, flags = arguments
+@functools.wraps(_plain_open)
+def _open(file: Any, *rest: Any, **more: Any) -> Any:
+    has_own_opener = len(rest) == _OPENER_POSITION or more.get("opener") is not None
+    if isinstance(file, str | bytes | os.PathLike) and not has_own_opener and _watch_over(file):
+        more["opener"] = _open_unless_led_outside
+    return _plain_open(file, *rest, **more)
+
+
+def _watch_over(file: Any) -> tuple[str, dict[str, Any]] | None:
+    """The real path that `file` has if no link in a workspace is on its way, and that policy."""
     try:
-        path = os.path.abspath(os.fsdecode(path))
+        path = os.path.abspath(os.fsdecode(file))
     except FileNotFoundError:  # the current directory is gone, so a relative path leads nowhere
-        return
+        return None
     folder = os.path.dirname(path)
-    while folder != "/" and folder + "/" not in _watched:
+    while folder.strip("/") and folder not in _watched:
         folder = os.path.dirname(folder)
-    if folder == "/":
-        return
-    real_folder, policy = _watched[folder + "/"]
-    if os.path.realpath(path) == real_folder + path.removeprefix(folder):
-        return
-    if not (flags & os.O_CREAT or os.path.exists(path)):
-        return
-    if not _opens_inside(os.path.realpath(path), flags, policy):
-        problem = "stockade: a link in the workspace leads to a file that the sandbox cannot open"
-        raise PermissionError(errno.EACCES, problem, path)
+    if folder not in _watched:
+        return None
+    real_folder, policy = _watched[folder]
+    return real_folder + path.removeprefix(folder), policy
 
 
-def _opens_inside(path: str, flags: int, policy: dict[str, Any]) -> bool:
-    """Whether the sandbox finds that very file there, and not a redacted copy or one of its own."""
-    is_for_reading = flags & os.O_ACCMODE == os.O_RDONLY
-    script = f'stat -c "%d %i" - {"<" if is_for_reading else "<>"}"$1"'
+def _open_unless_led_outside(file: Any, flags: int) -> int:
+    """It opens the very file that it has checked, so to swap a link meanwhile gains nothing."""
+    expected, policy = _watch_over(file) or ("", {})
     try:
-        inside = _process.run(
-            ["/bin/sh", "-c", script, "sh", path],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            **policy,
-        )
-        outside = os.stat(path)
-    except (OSError, Refused):
+        found, name = os.open(file, os.O_PATH), None
+    except FileNotFoundError:
+        if not flags & os.O_CREAT:
+            raise
+        folder, name = os.path.split(os.fsdecode(file))
+        found, expected = os.open(folder or ".", os.O_PATH), os.path.dirname(expected)
+    try:
+        handle = f"/proc/self/fd/{found}"
+        real = os.readlink(handle).removesuffix(" (deleted)")
+        if real != expected and not _is_open_to_sandbox(real, found, flags, policy):
+            problem = (
+                "stockade: a link in the workspace leads to a file that the sandbox cannot open"
+            )
+            raise PermissionError(errno.EACCES, problem)
+        if name is None:
+            return os.open(handle, flags)
+        return os.open(name, flags | os.O_NOFOLLOW, 0o666, dir_fd=found)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, file) from None
+    finally:
+        os.close(found)
+
+
+def _is_open_to_sandbox(path: str, found: int, flags: int, policy: dict[str, Any]) -> bool:
+    """Whether the sandbox finds that very file there, and not a redacted copy or one of its own."""
+    right = "-r" if flags & os.O_ACCMODE == os.O_RDONLY else "-w"
+    argv = ["/bin/sh", "-c", f'test {right} "$1" && stat -c "%d %i" "$1"', "sh", path]
+    try:
+        inside = _process.run(argv, stdin=subprocess.DEVNULL, capture_output=True, **policy)
+    except Refused:
         return False
+    outside = os.fstat(found)
     return bytes(inside.stdout) == b"%d %d\n" % (outside.st_dev, outside.st_ino)

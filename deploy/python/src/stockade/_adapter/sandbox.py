@@ -19,12 +19,12 @@ from .._sandbox import Sandbox
 class AdapterSandbox(Sandbox):
     """A sandbox in which this Python can run, and whose notices stay away from the model."""
 
-    def __init__(self, policy: dict[str, Any], wanted: list[Path]) -> None:
-        """`wanted` are folders to read that a locked profile may refuse."""
-        self._variables_at_start = dict(os.environ)
+    def __init__(self, policy: dict[str, Any], wanted: list[Path], path: str | None) -> None:
+        """`wanted` are folders to read that a locked profile may refuse. `path` replaces PATH."""
+        self._variables_at_start = {**os.environ, **({"PATH": path} if path else {})}
         # stockade shows the installation of every program on PATH, under a locked profile too.
-        path = os.pathsep.join([*os.get_exec_path(), os.path.dirname(sys.executable)])
-        environment = {**self._variables_at_start, "PATH": path}
+        folders = [*os.get_exec_path(self._variables_at_start), os.path.dirname(sys.executable)]
+        environment = {**self._variables_at_start, "PATH": os.pathsep.join(folders)}
         try:
             self._start(_policy.adding(policy, read=wanted), environment)
         except Refused as refusal:

@@ -103,6 +103,7 @@ class Hermes(Adapter):
         self._folder = self._policy.get("workspace") or _policy.real_path(cwd)
         self.start = self.within_workspace(cwd)
         self._main: AdapterSandbox | None = None
+        self._path = hooks.find("tools.environments.local:_make_run_env")({})["PATH"]
         self._shown = _folders_named_to_the_model(hooks)
 
     def within_workspace(self, cwd: str) -> str:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib.util
 import os
 import select
 import shlex
 import subprocess
 import threading
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -102,9 +102,10 @@ class _PromptlyNoticed(subprocess.Popen[str]):
             self._is_first_poll = False
             hang_up = select.poll()
             hang_up.register(self.stdout, 0)
-            if hang_up.poll(100):
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    self.wait(0.01)
+            # The exit follows the end of the output at once, unless the command has closed it.
+            for _ in range(100 if hang_up.poll(100) else 0):
+                if super().poll() is None:
+                    time.sleep(0.00005)
         return super().poll()
 
 
