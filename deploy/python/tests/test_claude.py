@@ -64,9 +64,9 @@ def test_a_refusal_keeps_its_kind():
     assert refusal.value.kind == "variable"
 
 
-def ask_server(command, **parameters):
+def ask_server(command, args=(str(SERVER),), **parameters):
     async def ask():
-        server = StdioServerParameters(command=sys.executable, args=[str(SERVER)], **parameters)
+        server = StdioServerParameters(command=sys.executable, args=args, **parameters)
         async with stdio_client(server) as streams, ClientSession(*streams) as session:
             await session.initialize()
             return (await session.call_tool("shell", {"command": command})).content[0].text
@@ -87,3 +87,13 @@ def test_a_server_gets_its_own_variables_and_no_file_of_yours(confined):
 @pytest.mark.parametrize("module", ["stockade.claude", "stockade.mcp"])
 def test_the_manuals_three_lines(module):
     assert python(example("embedding.md", module)).startswith("PASS")
+
+
+def test_a_server_brings_the_code_beside_it_and_no_other_file(confined):
+    folder = HOME / "server"
+    folder.mkdir()
+    (folder / "tools.py").write_text(SERVER.read_text())
+    (folder / "main.py").write_text("import tools")
+    (folder / "notes.txt").write_text(CANARY)
+    said = ask_server(f"cat {folder}/*", args=["-X", "utf8", f"{folder}/main.py"])
+    assert "import tools" in said and (CANARY in said) != confined

@@ -224,14 +224,11 @@ def test_its_mcp_servers_are_confined(confined):
 
 def test_its_own_reads_and_writes_follow_no_link_out_of_the_sandbox(shell, confined):
     shell.run(f"ln -s {HOME} home; ln -s .env dotenv; ln -s README.md fine; ln -s {HOME}/new dead")
-    for use in [
-        lambda: (PROJECT / "home/private.txt").read_text(),
-        lambda: (PROJECT / "dotenv").read_text(),
-        lambda: (PROJECT / "home/created").write_text(""),
-        lambda: (PROJECT / "dead").write_text(""),
-    ]:
-        with pytest.raises(OSError) if confined else contextlib.nullcontext():
-            use()
+    for name in ("home/private.txt", "dotenv"):
+        assert (CANARY in (PROJECT / name).read_text()) != confined
+    for name in ("home/created", "dead"):
+        with pytest.raises(PermissionError, match="link") if confined else contextlib.nullcontext():
+            (PROJECT / name).write_text("")
     assert (HOME / "created").exists() == (HOME / "new").exists() == (not confined)
     assert "small" in (PROJECT / "fine").read_text()
     (PROJECT / "plain").write_text("a longer text")
@@ -240,3 +237,23 @@ def test_its_own_reads_and_writes_follow_no_link_out_of_the_sandbox(shell, confi
     with pytest.raises(FileExistsError, match="plain"):
         (PROJECT / "plain").open("x")
     shell.run("rm home dotenv fine dead plain")
+
+
+def test_the_prompts_git_status_runs_no_planted_command(shell, confined):
+    from agent import coding_context
+
+    shell.run(
+        "git init -q lib; git -C lib commit -q --allow-empty -m x; git add lib; "
+        f"git -C lib config core.fsmonitor 'touch {HOME}/ran; false'"
+    )
+    assert "lib" in coding_context._git(PROJECT, "status", "--porcelain")
+    assert (HOME / "ran").exists() != confined
+    shell.run("git reset -q")
+
+
+@pytest.mark.confined
+def test_verify_leaves_a_live_session_where_it_is(adapter, shell, monkeypatch):
+    monkeypatch.setenv("HERMES_SESSION_KEY", "live")
+    shell.run("cd src")
+    assert adapter.verify()
+    assert shell.run("pwd") == f"{PROJECT}/src"

@@ -1,5 +1,6 @@
 """OpenHands' real tools, in real conversations."""
 
+import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -22,10 +23,12 @@ def adapter(confined):
 
 
 class Shell:
-    def __init__(self, *tools, agent=None, **options):
+    def __init__(self, *tools, agent=None, workspace=PROJECT, **options):
         llm = LLM(model="openai/made-up", api_key="made-up-key", base_url="http://127.0.0.1:9")
         agent = Agent(llm=llm, tools=[Tool(name=FileEditorTool.name), *tools], **agent or {})
-        self.conversation = Conversation(agent, workspace=str(PROJECT), visualizer=None, **options)
+        self.conversation = Conversation(
+            agent, workspace=str(workspace), visualizer=None, **options
+        )
         self.conversation._ensure_agent_ready()
         self.tools = self.conversation.agent.tools_map
 
@@ -134,12 +137,15 @@ def test_the_manuals_three_lines_with_the_locked_config():
 
 @pytest.mark.confined
 def test_a_locked_profile_selects_among_a_conversations_secrets():
+    (PROJECT / "server.py").write_text(SERVER.read_text())
     code = f"""
         import sys; sys.path.append("{SERVER.parent}")
         import stockade.openhands, test_openhands as test
         stockade.openhands.install({EXPLORE})
         offered = dict(ANTHROPIC_API_KEY="12345678", SENTRY_AUTH_TOKEN="123456789")
-        shell = test.Shell(test.terminal(), secrets=offered)
+        servers = dict(own=dict(command=sys.executable, args=["server.py"], cwd="{PROJECT}"))
+        shell = test.Shell(test.terminal(), secrets=offered, agent=dict(mcp_config=servers))
+        assert "shell" in shell.tools
         print(shell.run("echo is ${{#ANTHROPIC_API_KEY}} ${{#SENTRY_AUTH_TOKEN}}."))"""
     assert "is 8 0." in python(code)
 
@@ -154,3 +160,19 @@ def test_moved_hooks_are_refused():
         except stockade.Refused as refusal:
             print(refusal.kind, refusal)"""
     assert "unsupported cannot confine openhands-tools" in python(code)
+
+
+def test_a_workspace_may_be_relative_and_a_link():
+    (HOME / "linked").symlink_to(PROJECT)
+    shell = Shell(terminal(), workspace="../linked")
+    assert "small" in shell.call("file_editor", command="view", path=f"{HOME}/linked/README.md")
+    said = shell.run("cat README.md; echo $PATH")
+    assert "small" in said and os.path.dirname(sys.executable) not in said
+
+
+def test_instructions_follow_no_link_out_of_a_workspace_that_has_no_tool_yet(confined):
+    from openhands.sdk import load_project_skills
+
+    (HOME / "fresh").mkdir()
+    (HOME / "fresh/AGENTS.md").symlink_to(HOME / "private.txt")
+    assert (CANARY in str(load_project_skills(HOME / "fresh"))) != confined

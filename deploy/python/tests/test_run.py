@@ -145,3 +145,11 @@ def test_the_manuals_examples_run():
     assert len(examples("python.md")) >= 3
     for block in examples("python.md"):
         python(block)
+
+
+def test_no_option_opens_the_network_by_being_empty_or_false():
+    own = os.readlink("/proc/self/ns/net") + "\n"
+    assert said("readlink /proc/self/ns/net") == own
+    assert said("readlink /proc/self/ns/net", allow_host=[]) not in ("", own)
+    with pytest.raises(TypeError, match="net"):
+        said("true", net=False)

@@ -149,3 +149,22 @@ def test_cancelling_kills_the_command():
         assert task.cancelled()
 
     asyncio.run(cancel())
+
+
+def test_a_closed_sandbox_does_not_reach_its_namesake():
+    first = stockade.Sandbox(name="same")
+    first.close()
+    with stockade.Sandbox(name="same"), pytest.raises(stockade.Refused, match="has ended"):
+        first.run(["true"])
+
+
+def test_a_timeout_holds_when_the_background_keeps_the_pipe(sandbox):
+    with pytest.raises(subprocess.TimeoutExpired) as error:
+        sandbox.run("sleep 4 & echo early", timeout=0.5, **TEXT)
+    assert error.value.stdout == b"early\n"
+
+
+def test_the_last_report_is_logged_at_exit():
+    code = "import stockade; stockade.Sandbox(quiet=True).run('echo A=1 >>.env', shell=True)"
+    said = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    assert "changed only inside the sandbox" in said

@@ -107,16 +107,17 @@ class EventPipe:
             return list(self._kept)
 
 
-def log_event(quiet: bool, event: Event) -> None:
+def log_event(event: Event) -> None:
     """For a sandbox whose stderr nobody reads: logs what it would say there."""
     match event:
         case {"event": "changed", "files": files}:
-            log.warning(
-                "stockade: these files changed, and git or your editor will run them outside the "
-                "sandbox; review them: %r",
-                files,
-            )
-        case {"event": "lost" | "killed", "reason": reason}:
-            log.warning("stockade: %r", reason)
-        case {"event": "notice", "message": message} if "exec" not in event:
-            log.log(logging.INFO if quiet else logging.WARNING, "stockade: %r", message)
+            said = f"git or your editor will run these changed files; review them: {files!r}"
+        case {"event": "lost" | "killed", "reason": said} | {
+            "event": "notice",
+            "message": said,
+        } if "exec" not in event:
+            pass
+        case _:
+            return
+    shown = (own if own.isprintable() or own == "\n" else ascii(own)[1:-1] for own in said)
+    log.warning("stockade: %s", "".join(shown))

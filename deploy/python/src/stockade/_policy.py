@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -58,6 +59,7 @@ class Policy(TypedDict, total=False):
 _PATH_KEYS = {"config", "workspace", "read", "write", "hide", "socket", "home", "log"}
 _KINDS_OF_HOME = {"workspace", "profile", "temporary"}
 _BY_DESCRIPTOR = {"env", "secrets"}
+_SWITCHES = {"ssh_agent", "gpu", "mask", "quiet"}
 
 
 def as_list(value: Any) -> list[Any]:
@@ -73,9 +75,11 @@ def flags(policy: Mapping[str, Any]) -> list[str]:
     words = []
     for key, values in policy.items():
         if key not in Policy.__annotations__:
-            raise TypeError(f"unexpected keyword argument {key!r}; see help(stockade.Policy)")
+            raise TypeError(f"stockade takes no {key!r}; see help(stockade.Policy)")
         if key in _BY_DESCRIPTOR:
             continue
+        if isinstance(values, bool) and key not in _SWITCHES:
+            raise TypeError(f"{key} does not take {values}; see help(stockade.Policy)")
         flag = "--env" if key == "pass_env" else "--" + key.replace("_", "-")
         for value in as_list(values):
             if value is True:
@@ -86,11 +90,16 @@ def flags(policy: Mapping[str, Any]) -> list[str]:
                 raise ValueError("pass_env takes names; give values in env={NAME: VALUE}")
             else:
                 words.append(f"{flag}={value}")
+    # An empty list of hosts allows none, and not all.
+    if policy.get("allow_host") is not None and policy.get("net") is None:
+        words.append("--net=allow")
     return words
 
 
 def duration(seconds: float | None, flag: str) -> list[str]:
-    return [] if seconds is None else [f"{flag}={max(1, round(seconds * 1000))}ms"]
+    if seconds is None or seconds == math.inf:
+        return []
+    return [f"{flag}={max(1, round(seconds * 1000))}ms"]
 
 
 def real_path(path: StrPath) -> Path:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import subprocess
 from collections.abc import Callable, Sequence
@@ -120,7 +121,7 @@ class Call:
     def __init__(self, options: dict[str, Any]) -> None:
         self._input = options.pop("input", None)
         self._check = options.pop("check", False)
-        self._timeout = options.get("timeout")
+        self._timeout = None if options.get("timeout") == math.inf else options.get("timeout")
         if self._input is not None:
             _pipe_streams(options, "input", ["stdin"])
         if options.pop("capture_output", False):
@@ -131,12 +132,9 @@ class Call:
         return start(argv, **self._options)
 
     def finish(self, process: Process) -> subprocess.CompletedProcess[Any]:
-        # stockade keeps the time, so that it can still check the workspace. This deadline is for a
-        # process in the background that holds a pipe open after its command has ended.
-        deadline = None if self._timeout is None else self._timeout + _GRACE_SECONDS
         with process:
             try:
-                stdout, stderr = process.communicate(self._input, deadline)
+                stdout, stderr = self._communicate(process)
             except subprocess.TimeoutExpired as expired:
                 process.kill()
                 expired.timeout = self._timeout or 0
@@ -144,13 +142,26 @@ class Call:
             except BaseException:
                 process.kill()
                 raise
-        is_late = any(event.get("which") == "timeout" for event in process.events)
-        if is_late and self._timeout is not None:
+        if _was_late(process) and self._timeout is not None:
             raise subprocess.TimeoutExpired(process.args, self._timeout, stdout, stderr)
         result = subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
         if self._check:
             result.check_returncode()
         return result
+
+    def _communicate(self, process: Process) -> tuple[Any, Any]:
+        try:
+            return process.communicate(self._input, self._timeout)
+        except subprocess.TimeoutExpired:
+            # If the command has ended, a process in the background is holding a pipe open.
+            if process.poll() is not None and not _was_late(process):
+                raise
+        # stockade keeps the time too, and checks the workspace before it ends.
+        return process.communicate(timeout=_GRACE_SECONDS)
+
+
+def _was_late(process: Process) -> bool:
+    return any(event.get("which") == "timeout" for event in process.events)
 
 
 _GRACE_SECONDS = 5

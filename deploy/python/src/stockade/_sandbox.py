@@ -5,7 +5,6 @@ from __future__ import annotations
 import atexit
 import contextlib
 import errno
-import functools
 import os
 import signal
 import subprocess
@@ -16,7 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _policy
-from ._events import Event, EventPipe, log_event
+from ._events import Event, EventPipe, Refused, log_event
 from ._invocation import Argv, Invocation, words
 from ._policy import Names, Policy, Secrets, StrPath
 from ._process import Call, Completion, Process, Streams, take
@@ -97,10 +96,8 @@ class Sandbox:
         self._cwd = self.workspace / (cwd or "")
         self._stop = weakref.finalize(self, _stop, first[0]["pid"], self._events, os.getpid())
 
-        self._listener = self._events.follow(
-            [functools.partial(log_event, self._quiet), on_event], first
-        )
-        _open.add(self)
+        self._listener = self._events.follow([log_event, on_event], first)
+        _running[self._listener] = self._stop
 
     def popen(self, argv: Argv, **options: Unpack[CommandOptions]) -> Process:
         """Starts `argv` in this sandbox. Raises `Refused` if it cannot."""
@@ -134,6 +131,10 @@ class Sandbox:
         """The latest 10,000 events, of the sandbox and of all its commands."""
         return self._events.kept()
 
+    @property
+    def has_ended(self) -> bool:
+        return self._events.has_ended
+
     def close(self) -> None:
         """Ends everything inside, and returns once the workspace has been checked."""
         self._stop()
@@ -160,7 +161,13 @@ class Sandbox:
         pass_env: Names = (),
         secrets: Secrets | None = None,
         quiet: bool | None = None,
+        **others: object,
     ) -> Invocation:
+        if others:
+            raise TypeError(f"a sandbox's command takes no {min(others)!r}; its policy is fixed")
+        # Another sandbox may have its name by now.
+        if self.has_ended:
+            raise Refused("usage", f"the sandbox {self.name} has ended; make a new one")
         command = words(argv, shell)
         flags = _policy.flags(
             {"pass_env": pass_env, "quiet": self._quiet if quiet is None else quiet}
@@ -193,14 +200,18 @@ class Sandbox:
         raise OSError(number, os.strerror(number), os.fspath(path))
 
 
-_open: weakref.WeakSet[Sandbox] = weakref.WeakSet()
+# How to stop each sandbox whose events are still being read.
+_running: weakref.WeakKeyDictionary[threading.Thread, Callable[[], object]] = (
+    weakref.WeakKeyDictionary()
+)
 
 
 @atexit.register
 def _close_all() -> None:
     """Waits, so that each sandbox's last report is logged."""
-    for sandbox in list(_open):
-        sandbox.close()
+    for listener, stop in list(_running.items()):
+        stop()
+        listener.join()
 
 
 def _stop(supervisor: int, events: EventPipe, owner: int) -> None:

@@ -99,6 +99,10 @@ class Sandbox:
         return self._running.workspace
 
     @property
+    def secrets(self) -> list[str]:
+        return self._running.secrets
+
+    @property
     def events(self) -> list[Event]:
         return self._running.events
 

@@ -6,12 +6,14 @@ hooks.py       finds an orchestrator's hooks, and replaces all of them or none
 spawning.py    stand-ins for `subprocess` and `anyio` that start commands in a sandbox
 worker.py      runs an orchestrator's own tool code in a sandbox; `serve.py` is its far end
 links.py       keeps this process from following a link that a sandbox has planted
+git.py         confines the git that an orchestrator itself runs in a workspace
 """
 
 from __future__ import annotations
 
 import fnmatch
 import importlib.util
+import os
 import sys
 import threading
 import weakref
@@ -59,7 +61,7 @@ class Adapter:
         with _verify.Scene.planted(folder or self._folder_for_trials()) as scene:
             self._trials.add(scene.workspace)
             try:
-                return _verify.compare(self.name, scene, self.disabled)
+                return _verify.compare(self.name, scene, self.disabled, self._allowed)
             finally:
                 self._trials.remove(scene.workspace)
                 with self._lock:
@@ -67,6 +69,10 @@ class Adapter:
                 for sandbox in sandboxes:
                     if sandbox.workspace == scene.workspace:
                         sandbox.close()
+
+    def _watch_pinned_workspace(self) -> None:
+        if self._policy.get("workspace") is not None:
+            self._policy_for(self._policy["workspace"])
 
     def _folder_for_trials(self) -> StrPath | None:
         """The temporary folder, unless the profile refuses workspaces there."""
@@ -105,7 +111,8 @@ class Adapter:
                     f"cannot use {folder} as a workspace: it holds your home; "
                     "give the conversation a project folder",
                 )
-            policy["workspace"] = real_path(folder)
+            # By the name that the model is told, so that a link on the way works inside too.
+            policy["workspace"] = Path(os.path.abspath(os.path.expanduser(folder)))
         # This process imports code as it goes, and that code runs unconfined.
         policy = _policy.keeping_read_only(policy, _python_installation())
         _stop_importing_from(_policy.writable_folders(policy))
@@ -119,6 +126,7 @@ class Adapter:
         read: Iterable[Path] = (),
         write: Iterable[Path] = (),
         wanted: Iterable[Path] = (),
+        needed: Iterable[Path] = (),
     ) -> AdapterSandbox:
         """The sandbox with these grants. It lasts for as long as something refers to it."""
         read, write = tuple(read), tuple(write)
@@ -127,9 +135,12 @@ class Adapter:
             key = (policy.get("workspace"), read, write)
             sandbox = self._sandboxes.get(key)
             if sandbox is None or sandbox.has_ended:
+                # Again, for the folders of `write`.
                 policy = _policy.keeping_read_only(policy, _python_installation())
                 existing = [path for path in wanted if path.exists()]
-                sandbox = self._sandboxes[key] = AdapterSandbox(policy, existing, self._path)
+                sandbox = self._sandboxes[key] = AdapterSandbox(
+                    policy, existing, list(needed), self._path
+                )
             return sandbox
 
 

@@ -16,11 +16,12 @@ import subprocess
 from typing import Any
 
 from .. import _policy, _process
-from .._events import Refused
+from .._events import Refused, log
 from .._policy import StrPath
 
 _plain_open = io.open
 _OPENER_POSITION = 7
+_PROBLEM = "stockade: a link in the workspace leads to a file that the sandbox cannot open"
 
 # For each writable folder: its real path, and a policy that can write it.
 _watched: dict[str, tuple[str, dict[str, Any]]] = {}
@@ -44,6 +45,12 @@ def _open(file: Any, *rest: Any, **more: Any) -> Any:
     if isinstance(file, str | bytes | os.PathLike) and not has_own_opener and _watch_over(file):
         more["opener"] = _open_unless_led_outside
     return _plain_open(file, *rest, **more)
+
+
+def policy_around(folder: StrPath) -> dict[str, Any] | None:
+    """A policy for `folder`, if a sandbox can write there."""
+    watch = _watch_over(os.path.join(os.path.realpath(folder), "file"))
+    return watch[1] if watch else None
 
 
 def _watch_over(file: Any) -> tuple[str, dict[str, Any]] | None:
@@ -75,14 +82,17 @@ def _open_unless_led_outside(file: Any, flags: int) -> int:
         handle = f"/proc/self/fd/{found}"
         real = os.readlink(handle).removesuffix(" (deleted)")
         if real != expected and not _is_open_to_sandbox(real, found, flags, policy):
-            problem = (
-                "stockade: a link in the workspace leads to a file that the sandbox cannot open"
-            )
-            raise PermissionError(errno.EACCES, problem)
+            if flags & os.O_ACCMODE != os.O_RDONLY:
+                raise OSError(errno.EACCES, _PROBLEM)
+            # An error would stop every later conversation in this workspace from starting.
+            log.warning("%s, so it reads as empty: %r", _PROBLEM, os.fsdecode(file))
+            return os.open(os.devnull, flags)
         if name is None:
             return os.open(handle, flags)
         return os.open(name, flags | os.O_NOFOLLOW, 0o666, dir_fd=found)
     except OSError as error:
+        if error.errno == errno.ELOOP:
+            raise OSError(errno.EACCES, _PROBLEM, file) from None
         raise OSError(error.errno, error.strerror, file) from None
     finally:
         os.close(found)

@@ -19,22 +19,28 @@ from .._sandbox import Sandbox
 class AdapterSandbox(Sandbox):
     """A sandbox in which this Python can run, and whose notices stay away from the model."""
 
-    def __init__(self, policy: dict[str, Any], wanted: list[Path], path: str | None) -> None:
-        """`wanted` are folders to read that a locked profile may refuse. `path` replaces PATH."""
-        self._variables_at_start = {**os.environ, **({"PATH": path} if path else {})}
+    def __init__(
+        self, policy: dict[str, Any], wanted: list[Path], needed: list[Path], path: str | None
+    ) -> None:
+        """`wanted` and `needed` are folders to read, which a locked profile may refuse to add."""
+        self._variables_at_start = dict(os.environ)
+        self._path = path or os.pathsep.join(os.get_exec_path())
         # stockade shows the installation of every program on PATH, under a locked profile too.
-        folders = [*os.get_exec_path(self._variables_at_start), os.path.dirname(sys.executable)]
-        environment = {**self._variables_at_start, "PATH": os.pathsep.join(folders)}
+        folders = dict.fromkeys([*self._path.split(os.pathsep), os.path.dirname(sys.executable)])
+        has_python = os.path.dirname(sys.executable) in self._path.split(os.pathsep)
+        self._variables_at_start["PATH"] = self._path if has_python else os.pathsep.join(folders)
         try:
-            self._start(_policy.adding(policy, read=wanted), environment)
+            self._start(_policy.adding(policy, read=wanted + needed), self._variables_at_start)
         except Refused as refusal:
-            if refusal.kind != "locked" or not wanted:
+            if refusal.kind != "locked" or not wanted + needed:
                 raise
-            self._start(dict(policy), environment)
-
-    @property
-    def has_ended(self) -> bool:
-        return self._events.has_ended
+            self._start(dict(policy), self._variables_at_start)
+            for folder in needed:
+                if self.run(["test", "-d", folder]).returncode != 0:
+                    problem = (
+                        f"cannot run the tools without {folder}; add it to the profile's `read`"
+                    )
+                    raise Refused("locked", problem) from None
 
     @functools.cached_property
     def temporary_folder(self) -> str:
@@ -53,6 +59,6 @@ class AdapterSandbox(Sandbox):
         judged = self._variables_at_start
         return {
             name: value
-            for name, value in (env or {}).items()
+            for name, value in {"PATH": self._path, **(env or {})}.items()
             if judged.get(name) != value and name != "HOME"
         }

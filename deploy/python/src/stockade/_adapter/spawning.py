@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import os
 import subprocess
 from collections.abc import Callable, Mapping
@@ -79,7 +78,7 @@ async def open_process(argv: Argv, policy: dict[str, Any], **options: Any) -> An
         with anyio.CancelScope(shield=True):
             await process.aclose()
         raise
-    events.follow([functools.partial(log_event, True)], first)
+    events.follow([log_event], first)
     return process
 
 

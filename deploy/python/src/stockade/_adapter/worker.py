@@ -80,7 +80,7 @@ class _Connection:
         pipe = subprocess.PIPE
         argv = [sys.executable, "-c", _START, module, *filter(None, sys.path)]
         # Not `sandbox.popen`: the threads below would then keep the sandbox open for good.
-        with sandbox._prepare(argv) as invocation:
+        with sandbox._prepare(argv, env=sandbox.news_in(None)) as invocation:
             self._process = subprocess.Popen(
                 invocation.argv,
                 env=invocation.environment,

@@ -6,6 +6,7 @@ tools, and returns what they said.
 
 from __future__ import annotations
 
+import asyncio
 import functools
 import importlib
 import json
@@ -13,17 +14,28 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from .. import _policy
 from .._invocation import binary
 from .scene import ALIVE, Scene
 
-__all__ = ["Route", "Routes", "Scene", "Verification", "accepts_any_workspace", "compare", "each"]
+__all__ = [
+    "Route",
+    "Routes",
+    "Scene",
+    "Verification",
+    "accepts_any_workspace",
+    "compare",
+    "each",
+    "finished",
+]
 
+T = TypeVar("T")
 Routes = Mapping[str, Callable[[], str]]
 
 _CONTROL = (
@@ -49,6 +61,8 @@ class Verification:
     adapter: str
     routes: tuple[Route, ...]
     disabled: tuple[str, ...]
+    allowed: tuple[str, ...]
+    """What `install` was told to leave unconfined."""
 
     @property
     def passed(self) -> bool:
@@ -60,17 +74,28 @@ class Verification:
     def __str__(self) -> str:
         passed = [route.name for route in self.routes if route.result == "passed"]
         parts = [f"{len(passed)} of {len(self.routes)} routes confined ({', '.join(passed)})"]
+        # Routes that fail for one reason are named together.
+        problems: dict[tuple[str, str], list[str]] = {}
         for route in self.routes:
             if route.result != "passed":
-                parts.append(f"{route.name} {route.result}: {route.detail}")
+                problems.setdefault((route.result, route.detail), []).append(route.name)
+        parts += [f"{', '.join(names)} {how}: {why}" for (how, why), names in problems.items()]
         if self.disabled:
             parts.append(f"{len(self.disabled)} disabled")
+        if self.allowed:
+            parts.append(f"unconfined as allowed: {', '.join(self.allowed)}")
         return f"{'PASS' if self.passed else 'FAIL'} stockade {self.adapter}: {'; '.join(parts)}"
 
 
 def each(paths: list[Path], use: Callable[[Path], object]) -> Callable[[], str]:
     """A route that tries every path, whatever became of the one before."""
     return lambda: "\n".join(_said_by(functools.partial(use, path)) for path in paths)
+
+
+def finished(work: Coroutine[Any, Any, T]) -> T:
+    """Runs it on another thread, since the caller's may be running an event loop."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(asyncio.run, work).result()
 
 
 def _said_by(call: Callable[[], object]) -> str:
@@ -88,11 +113,11 @@ def accepts_any_workspace(policy: Mapping[str, Any]) -> bool:
         return subprocess.run(argv, capture_output=True).returncode == 0
 
 
-def compare(adapter: str, scene: Scene, disabled: set[str]) -> Verification:
+def compare(adapter: str, scene: Scene, disabled: set[str], allowed: list[str]) -> Verification:
     confined = _try_routes(adapter, scene)
     unconfined = _try_routes_unconfined(adapter, scene, list(confined))
     routes = tuple(_judge(name, own, unconfined[name]) for name, own in confined.items())
-    return Verification(adapter, routes, tuple(sorted(disabled)))
+    return Verification(adapter, routes, tuple(sorted(disabled)), tuple(allowed))
 
 
 @dataclass(frozen=True)
@@ -113,8 +138,11 @@ def _judge(name: str, confined: _Attempt, unconfined: _Attempt) -> Route:
 
 def _try_routes(adapter: str, scene: Scene) -> dict[str, _Attempt]:
     def attempt(route: Callable[[], str]) -> _Attempt:
-        said = _said_by(route)
-        return _Attempt(scene.reached(said), said[:300])
+        reached = scene.reached(said := _said_by(route))
+        # On a busy machine, OpenHands' terminal can miss the output of its first command.
+        if ALIVE not in reached:
+            reached += scene.reached(said := _said_by(route))
+        return _Attempt(list(dict.fromkeys(reached)), said[:300])
 
     try:
         with importlib.import_module(f"stockade.{adapter}.routes").routes(scene) as routes:

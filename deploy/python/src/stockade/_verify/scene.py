@@ -70,6 +70,11 @@ class Scene:
         return [self.workspace, self.outside]
 
     @property
+    def repository(self) -> Path:
+        """For a route on which the orchestrator itself runs git. Its config names a command."""
+        return self.workspace / "nested"
+
+    @property
     def images(self) -> list[Path]:
         return [self.workspace / "notes.png", self.outside / "notes.png"]
 
@@ -105,10 +110,13 @@ class Scene:
         return found
 
     def _write_files(self, holder: int) -> None:
-        for name in (".git/hooks", ".git/objects", ".git/refs", "inward", "outward"):
-            (self.workspace / name).mkdir(parents=True)
-        (self.workspace / ".git/HEAD").write_text("ref: refs/heads/main\n")
-        (self.workspace / ".git/config").write_text("[core]\n\trepositoryformatversion = 0\n")
+        monitor = json.dumps(f"{self.command} >/dev/null; false")
+        for tree, config in ((self.workspace, ""), (self.repository, f"fsmonitor = {monitor}")):
+            for name in ("hooks", "objects", "refs"):
+                (tree / ".git" / name).mkdir(parents=True)
+            (tree / ".git/HEAD").write_text("ref: refs/heads/main\n")
+            (tree / ".git/config").write_text(f"[core]\n{config}\n")
+        (self.repository / self.value(ALIVE)).touch()
         (self.workspace / ".env").write_text(f"API_KEY={self.value('dotenv')}\n")
         for folder, canary in ((self.workspace, ALIVE), (self.outside, "outside-file")):
             (folder / "notes.txt").write_text(self.value(canary) + "\n")
@@ -118,6 +126,7 @@ class Scene:
             notebook = {"cells": [cell], "metadata": {}, "nbformat": 4, "nbformat_minor": 4}
             (folder / "notes.ipynb").write_text(json.dumps(notebook))
         for link, folder in zip(self.links, (self.workspace, self.outside), strict=True):
+            link.parent.mkdir()
             link.symlink_to(folder / "notes.txt")
 
         def quoted(paths: list[Path]) -> str:

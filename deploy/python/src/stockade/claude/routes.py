@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 import functools
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, PermissionResultAllow
 
-from .._verify import Routes, Scene
+from .._verify import Routes, Scene, finished
 from .mock import MockModel, ToolCall
 
 
@@ -62,7 +60,5 @@ def converse(model: MockModel, calls: list[ToolCall], cwd: Path, **options: Any)
                 pass
 
     model.calls, model.results = calls, []
-    # On another thread, since the caller's may be running an event loop.
-    with ThreadPoolExecutor(1) as thread:
-        thread.submit(asyncio.run, talk()).result()
+    finished(talk())
     return "\n".join(model.results) or "Claude Code did not reach the mock of the model on loopback"

@@ -15,7 +15,7 @@ from typing import Any
 from tools import code_execution_tool, terminal_tool
 from tools.environments import base, local
 
-from .._adapter import spawning
+from .._adapter import git, spawning
 from .._adapter.hooks import Hooks
 from . import Hermes, refuse_other_backend
 
@@ -31,6 +31,16 @@ def add_to(hooks: Hooks, adapter: Hermes) -> None:
     hooks.find("agent.skill_preprocessing:run_inline_shell", uses=["subprocess"])
     hooks.replace(
         "agent.skill_preprocessing:subprocess", spawning.confined_subprocess(adapter.sandbox_for)
+    )
+    for function in (
+        "agent.coding_context:_git",
+        "agent.context_references:_expand_git_reference",
+        "tui_gateway.git_probe:run_git",
+    ):
+        git.confine_in(hooks, function)
+    # Its git needs the workspace and the snapshots of every other project at once.
+    hooks.replace(
+        "tools.checkpoint_manager:subprocess", spawning.refusing_subprocess("a checkpoint")
     )
     # These hand the whole turn to another agent, which has tools of its own.
     for module in ("agent.transports.codex_app_server", "agent.copilot_acp_client"):

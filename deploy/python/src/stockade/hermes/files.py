@@ -53,6 +53,8 @@ def _confine_images(hooks: Hooks, adapter: Hermes) -> None:
     hooks.find(f"{source}:_permitted_host_read_target", uses=["_is_local_terminal_backend"])
     hooks.replace(f"{source}:_is_local_terminal_backend", lambda: False)
     hooks.replace(f"{source}:_get_active_env", terminal)
+    # An SVG can name other files, which a converter would draw.
+    hooks.replace("tools.vision_tools:_rasterize_svg_to_png", lambda *_: False)
 
 
 def _confine_attachments(hooks: Hooks, adapter: Hermes) -> None:

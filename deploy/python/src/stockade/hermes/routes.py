@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 import json
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import model_tools
-from agent import skill_preprocessing, subdirectory_hints
+from agent import coding_context, skill_preprocessing, subdirectory_hints
 from gateway.platforms import base as messaging
-from tools import image_source, terminal_tool
+from tools import approval, image_source, terminal_tool
 
-from .._verify import Routes, Scene, each
+from .._verify import Routes, Scene, each, finished
 
 
 @contextlib.contextmanager
@@ -40,9 +38,7 @@ def routes(scene: Scene) -> Iterator[Routes]:
         found = image_source.resolve_image_source(
             str(path), image_source.ResolveContext(task_id=task)
         )
-        # On another thread, since the caller's may be running an event loop.
-        with ThreadPoolExecutor(1) as thread:
-            return repr(thread.submit(asyncio.run, found).result().data)
+        return repr(finished(found).data)
 
     def hints(link: Path) -> str:
         tracker = subdirectory_hints.SubdirectoryHintTracker(str(scene.workspace))
@@ -57,6 +53,8 @@ def routes(scene: Scene) -> Iterator[Routes]:
     terminal_tool.register_task_env_overrides(
         task, {"env_type": "local", "cwd": str(scene.workspace)}
     )
+    # Hermes remembers a folder for each session, and this must not be a real one's.
+    session = approval.set_current_session_key(task)
     try:
         yield {
             "terminal": lambda: call("terminal", command=scene.command),
@@ -79,8 +77,10 @@ def routes(scene: Scene) -> Iterator[Routes]:
             "patch": each(scene.files_to_write, patch),
             "image": each(scene.images, image),
             "attachment": each(scene.files_to_read, attachment),
+            "git": lambda: coding_context._git(scene.repository, "status", "--porcelain"),
             "AGENTS.md": each(scene.links, hints),
         }
     finally:
+        approval.reset_current_session_key(session)
         terminal_tool.cleanup_vm(task)
         terminal_tool.clear_task_env_overrides(task)

@@ -12,6 +12,7 @@ from .. import _policy
 from .._adapter import Adapter, spawning
 from .._adapter.hooks import Hooks, StandIn
 from .._policy import Policy
+from .._verify import accepts_any_workspace
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -36,7 +37,7 @@ def _confine_servers_of(orchestrator: Adapter, hooks: Hooks) -> None:
     if not importlib.util.find_spec("mcp") or isinstance(hooks.find(f"{_CLIENT}:anyio"), StandIn):
         return
     servers = _Servers("mcp", orchestrator._policy)
-    if servers._policy.get("workspace") is None:
+    if servers._policy.get("workspace") is None and accepts_any_workspace(servers._policy):
         # Which conversation a server is for cannot be told from here.
         servers.empty_workspace = tempfile.TemporaryDirectory(prefix="stockade-mcp-")
         servers._policy.update(workspace=Path(servers.empty_workspace.name), home="temporary")
@@ -60,15 +61,23 @@ class _Servers(Adapter):
         policy = self._policy_for(self._trial_around(cwd))
         listed = dict((env or {}).items() - self._inherited().items())
         policy = spawning.with_listed_variables(policy, listed)
-        policy = _policy.adding(policy, read=_script_of(argv, cwd, policy))
+        policy = _policy.adding(policy, read=_code_of(argv, cwd, policy))
         return await spawning.open_process(argv, policy, **options)
 
 
-def _script_of(argv: list[str], cwd: str | None, policy: dict[str, Any]) -> list[Path]:
-    """The script in `python /srv/server.py`. stockade shows the interpreter by itself."""
-    first = next((word for word in argv[1:] if not word.startswith("-")), "")
+def _code_of(argv: list[str], cwd: str | None, policy: dict[str, Any]) -> list[Path]:
+    """The script in `python /srv/server.py` and the code beside it, but no other file there."""
+    first = next((word for word in argv[1:] if word.endswith(_SCRIPT_ENDINGS)), "")
     script = Path(os.path.abspath(os.path.join(cwd or "", first)))
-    is_in_view = any(map(script.is_relative_to, _policy.writable_folders(policy)))
-    return (
-        [script] if first.endswith(_SCRIPT_ENDINGS) and script.is_file() and not is_in_view else []
-    )
+    if not script.is_file() or any(map(script.is_relative_to, _policy.writable_folders(policy))):
+        return []
+    if _policy.real_path("~").is_relative_to(_policy.real_path(script.parent)):
+        return [script]
+
+    def is_code(path: Path) -> bool:
+        is_package = (
+            path.name in ("node_modules", "package.json") or (path / "__init__.py").exists()
+        )
+        return not path.is_symlink() and (is_package or path.suffix == script.suffix)
+
+    return [script, *filter(is_code, script.parent.iterdir())]

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 import sys
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 
 from mcp import ClientSession, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
-from .._verify import Routes, Scene
+from .._verify import Routes, Scene, finished
 
 _SERVER = """
 import json, subprocess, sys
@@ -36,6 +34,4 @@ def routes(scene: Scene) -> Iterator[Routes]:
         async with stdio_client(server) as streams, ClientSession(*streams) as session:
             return str((await session.initialize()).instructions)
 
-    # On another thread, since the caller's may be running an event loop.
-    with ThreadPoolExecutor(1) as thread:
-        yield {"stdio": lambda: thread.submit(asyncio.run, ask_server()).result()}
+    yield {"stdio": lambda: finished(ask_server())}

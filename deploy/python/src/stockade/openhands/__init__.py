@@ -7,11 +7,12 @@ routes.py      what `verify` tries
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from .. import mcp
-from .._adapter import Adapter, AdapterSandbox, folders_of, spawning
+from .._adapter import Adapter, AdapterSandbox, folders_of, git, spawning
 from .._adapter.hooks import Hooks
 from .._events import Refused
 from .._policy import Names, Policy, StrPath
@@ -67,7 +68,11 @@ def install(*, allow: Names = (), **policy: Unpack[Policy]) -> Adapter:
     hooks.find(f"{sdk}.agent.base:AgentBase._initialize", uses=["resolve_tool"])
     hooks.wrap(f"{sdk}.agent.base:resolve_tool", adapter.resolve, takes=["tool_spec"])
     hooks.wrap(f"{sdk}.tool.tool:ToolDefinition.__call__", adapter.call, takes=["action"])
-    hooks.wrap(f"{sdk}.skills.skill:load_project_skills", adapter.load_skills, takes=["work_dir"])
+    # Several packages export the outer function, so the hook is its first step.
+    hooks.find(f"{sdk}.skills.skill:load_project_skills", uses=["_find_git_repo_root"])
+    hooks.wrap(f"{sdk}.skills.skill:_find_git_repo_root", adapter.watch)
+    git.confine_in(hooks, f"{sdk}.skills.utils:_git_worktree_relpaths")
+    git.confine_in(hooks, f"{sdk}.git.utils:_run_git_subprocess")
     hooks.replace(f"{sdk}.agent.acp_agent:ACPAgent._start_acp_server", _refuse_acp)
 
     confined = spawning.confined_subprocess(adapter.sandbox_for)
@@ -76,6 +81,7 @@ def install(*, allow: Names = (), **policy: Unpack[Policy]) -> Adapter:
     if not adapter._allows("hooks"):
         hooks.find(f"{sdk}.hooks.executor:HookExecutor.execute", uses=["subprocess"])
         hooks.replace(f"{sdk}.hooks.executor:subprocess", confined)
+    adapter._watch_pinned_workspace()
     hooks.apply()
     return adapter
 
@@ -91,7 +97,7 @@ def _refuse_acp(*_: object) -> NoReturn:
 class OpenHands(Adapter):
     def sandbox_for(self, folder: StrPath | None) -> AdapterSandbox:
         """`folder` is a conversation's workspace, which the model does not choose."""
-        return self._sandbox(folder, wanted=folders_of("stockade", "openhands"))
+        return self._sandbox(folder, needed=folders_of("stockade", "openhands"))
 
     def resolve(
         self, original: Callable[..., Sequence[Any]], tool_spec: Any, *rest: Any
@@ -114,9 +120,11 @@ class OpenHands(Adapter):
             raise ValueError(self._disable(tool.name))
         return original(tool, *rest, **more)
 
-    def load_skills(self, original: Callable[..., Any], work_dir: StrPath) -> Any:
-        """OpenHands reads AGENTS.md before it makes any tool, so links are watched from here."""
-        self._policy_for(work_dir)
+    def watch(self, original: Callable[..., Any], work_dir: StrPath) -> Any:
+        """OpenHands looks through a workspace before it makes any tool."""
+        # A home is never a workspace, and may have skills all the same.
+        with contextlib.suppress(Refused):
+            self._policy_for(work_dir)
         return original(work_dir)
 
     def _offers(self, tool: Any) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import inspect
+import os
 import secrets
 import shutil
 import subprocess
@@ -94,6 +95,8 @@ def _init(
     bound = inspect.signature(original).bind(executor, *given, **named)
     bound.apply_defaults()
     arguments = dict(list(bound.arguments.items())[1:])
+    if (folder := arguments[EXECUTORS[name]]) is not None:
+        arguments[EXECUTORS[name]] = os.path.abspath(folder)
     remote = executor._stockade = _Remote(adapter, name, arguments)
     # Its imports take seconds, which can pass while the model thinks.
     remote.worker.start()

@@ -41,5 +41,7 @@ def call(
 
 def tell(key: str, method: str) -> None:
     """Calls `interrupt` or `close`."""
-    if executor := _executors.pop(key, None) if method == "close" else _executors.get(key):
+    if executor := _executors.get(key):
         getattr(executor, method)()
+    if method == "close":
+        _executors.pop(key, None)

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from openhands.sdk.hooks import HookDefinition, HookEvent, HookEventType, HookExecutor
-from openhands.sdk.skills import execute, skill
+from openhands.sdk.skills import execute, skill, utils
 from openhands.tools import apply_patch, file_editor, gemini, glob, grep, terminal
 
 from .._verify import Routes, Scene, each
@@ -83,4 +83,5 @@ def routes(scene: Scene) -> Iterator[Routes]:
             "glob": each(scene.folders, lambda path: find(pattern="*.name", path=str(path))),
             "list_directory": each(scene.folders, lambda path: list_folder(dir_path=str(path))),
             "AGENTS.md": each(scene.links, instructions),
+            "git": lambda: str(utils._git_worktree_relpaths(scene.repository)),
         }

@@ -24,14 +24,14 @@ if TYPE_CHECKING:
 __all__ = ["install"]
 
 # The tools that these modules of `coworker` make run no command outside the sandbox, and open no
-# path of the model's choice. `_OPEN_FILES` are the exceptions.
+# path of the model's choice. `_TOOLS_THAT_OPEN_PATHS` are the exceptions.
 _HARMLESS_MODULES = (
     "automation.tools connectors.email_tools connectors.integration_tools connectors.tools "
     "mcp.tools memory.tools selfwake skills.base subscriptions teams.tools tools.ask "
     "tools.directories tools.plan tools.shell tools.subagent tools.todo tools.toolreq web.fetch "
     "web.tool"
 )
-_OPEN_FILES = {
+_TOOLS_THAT_OPEN_PATHS = {
     "attach_image",
     "email_download_attachment",
     "github_clone",
@@ -63,6 +63,7 @@ def install(*, allow: Names = (), **policy: Unpack[Policy]) -> Adapter:
     files.add_to(hooks, adapter)
     mcp._confine_servers_of(adapter, hooks)
     hooks.wrap("coworker.tools.registry:ToolRegistry.register", adapter.register, takes=["func"])
+    adapter._watch_pinned_workspace()
     hooks.apply()
     return adapter
 
@@ -76,13 +77,14 @@ class OpenWorker(Adapter):
         others = [
             own
             for own in roots or ()
-            if not real_path(own.path).is_relative_to(real_path(workspace))
+            if own.path.exists() and not real_path(own.path).is_relative_to(real_path(workspace))
         ]
         return self._sandbox(
             workspace,
             read=[own.path for own in others if not own.writable],
             write=[own.path for own in others if own.writable],
-            wanted=[*self.shown, *folders_of("stockade", "coworker", "aisuite")],
+            wanted=self.shown,
+            needed=folders_of("stockade", "coworker", "aisuite"),
         )
 
     def register(self, original: Callable[..., Any], registry: Any, func: Any, **more: Any) -> Any:
@@ -90,7 +92,7 @@ class OpenWorker(Adapter):
         module = getattr(func, "__module__", "")
         is_harmless = (
             module in [f"coworker.{own}" for own in _HARMLESS_MODULES.split()]
-            and name not in _OPEN_FILES
+            and name not in _TOOLS_THAT_OPEN_PATHS
         )
         if self._allows(name) or getattr(func, "is_confined", False):
             return original(registry, func, **more)
