@@ -4,7 +4,7 @@
 
 use std::sync::LazyLock;
 
-use policy::Format::{Dotenv, Git, Json, Prose, Settings, Toml, Xml};
+use policy::Format::{Dotenv, Git, Json, Prose, Settings, Toml, Xml, Yaml};
 use policy::{Policy, Redactor, Selection};
 
 const SECRET: &str = "planted4value";
@@ -20,7 +20,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         text.extend(chunk.valid().replace('§', SECRET).bytes());
         text.extend(chunk.invalid());
     }
-    for format in [Dotenv, Settings, Git, Toml, Json, Xml, Prose] {
+    for format in [Dotenv, Settings, Git, Toml, Json, Xml, Yaml, Prose] {
         let output = REDACTOR.redact(format, &text).unwrap_or_default();
         let output = String::from_utf8_lossy(&output);
         assert!(!output.contains(SECRET), "{format:?} kept it: {output:?}");

@@ -23,6 +23,16 @@ const ESCAPED: &[&AsciiSet] = &[
 /// Characters that a JSON encoder escapes though it need not, and whether it escapes all but ASCII.
 const JSON_STYLES: &[(&str, bool)] = &[("", false), ("", true), ("/", true), ("<>&", false)];
 
+/// How a shell writes a value: what it puts for a `'`, and the bytes before which it puts a `\`.
+const SHELL_STYLES: &[(&str, &[u8])] = &[
+    (r"'\''", b""),                       // set, set -x, ${NAME@Q}
+    (r#"'"'"'"#, b""),                    // dash, and Python's shlex
+    ("'", b"\"$\\`"),                     // export -p, declare -p
+    (r"\'", b" !\"$&()*,;<>?[\\]^`{|}"),  // printf %q
+    (r"\'", b" !\"#$&()*;<>?[\\]^`{|}~"), // the same in zsh
+    (r"\'", b"\\"),                       // fish, and $'...'
+];
+
 pub(crate) fn of(value: &[u8]) -> Vec<Vec<u8>> {
     let mut forms = Vec::new();
     add_lines(&mut forms, value);
@@ -47,6 +57,7 @@ pub(crate) fn of(value: &[u8]) -> Vec<Vec<u8>> {
             JSON_STYLES.iter().map(|(extra, ascii)| json(text, extra, *ascii).into_bytes()),
         );
     }
+    forms.extend(SHELL_STYLES.iter().map(|style| shell_quoted(value, style)));
     forms.sort_unstable();
     forms.dedup();
     forms
@@ -114,4 +125,17 @@ fn json(text: &str, extra: &str, only_ascii: bool) -> String {
         }
     }
     escaped
+}
+
+fn shell_quoted(value: &[u8], (quote, escaped): &(&str, &[u8])) -> Vec<u8> {
+    let mut quoted = Vec::new();
+    for &byte in value {
+        match byte {
+            b'\'' => quoted.extend(quote.bytes()),
+            b'\n' | b'\t' if *quote == r"\'" => quoted.extend([byte].escape_ascii()),
+            _ if escaped.contains(&byte) => quoted.extend([b'\\', byte]),
+            _ => quoted.push(byte),
+        }
+    }
+    quoted
 }

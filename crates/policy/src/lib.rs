@@ -35,6 +35,8 @@ pub use network::{HostVerdict, Network};
 pub use policy::{Origin, PathRule, Policy};
 pub use profile::{Home, Inherit, NetMode, Share, User, WorkspaceAccess};
 pub use protection::{Layer, Protection};
+#[doc(hidden)]
+pub use redact::Setting;
 pub use redact::{Format, Redactor};
 pub use secret::Secret;
 pub use source::Source;

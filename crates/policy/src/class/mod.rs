@@ -5,16 +5,18 @@
 mod name;
 #[cfg(test)]
 mod tests;
+mod token;
 mod value;
+pub(crate) mod wording;
 
-mod data {
+pub(crate) mod data {
     include!(concat!(env!("OUT_DIR"), "/variables.rs"));
 }
 
 use serde::Serialize;
 
 pub(crate) use self::name::{by_name, is_known};
-pub(crate) use self::value::credential_in;
+pub(crate) use self::value::{credential_in, is_reference, sure_credential_in};
 use crate::pattern;
 
 /// What a variable is, which decides how it can reach the child.
@@ -33,7 +35,7 @@ pub enum Class {
 
 /// An index of globs, made at compile time, so that a look-up tries only a few of them. It holds
 /// no pointer, which the loader would have to adjust at every start.
-struct Index<const BLOCKS: usize> {
+pub(crate) struct Index<const BLOCKS: usize> {
     /// For each block of 64 patterns and each byte, the patterns that allow it to come first.
     first: [[u64; SLOTS]; BLOCKS],
     /// Likewise, those that allow it to come last.
@@ -44,7 +46,7 @@ struct Index<const BLOCKS: usize> {
 const SLOTS: usize = 32;
 
 impl<const BLOCKS: usize> Index<BLOCKS> {
-    const fn new(patterns: &[&str]) -> Self {
+    pub(crate) const fn new(patterns: &[&str]) -> Self {
         const fn allows(wanted: u8, slot: usize) -> u64 {
             (matches!(wanted, b'*' | b'?') || wanted as usize % SLOTS == slot) as u64
         }
@@ -60,7 +62,7 @@ impl<const BLOCKS: usize> Index<BLOCKS> {
         list
     }
 
-    fn has(&self, patterns: &[&str], text: &[u8]) -> bool {
+    pub(crate) fn has(&self, patterns: &[&str], text: &[u8]) -> bool {
         let (Some(&first), Some(&last)) = (text.first(), text.last()) else { return false };
         let (first, last) = (usize::from(first) % SLOTS, usize::from(last) % SLOTS);
         patterns.chunks(64).enumerate().any(|(block, patterns)| {
@@ -85,4 +87,4 @@ macro_rules! listed {
         INDEX.has($list, $text)
     }};
 }
-use listed;
+pub(crate) use listed;

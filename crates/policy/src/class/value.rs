@@ -3,22 +3,33 @@
 //! A search may start at every byte, so each one judges a candidate by at most [`GLANCE`] bytes,
 //! or by bytes that no other candidate shares. That keeps the time linear.
 
-use super::{Class, by_name, data, listed};
+use super::{Class, by_name, listed, token, wording};
 
 const GLANCE: usize = 64;
 /// The length from which a run of letters and digits is more likely random than a word.
-const RANDOM: usize = 16;
+pub(super) const RANDOM: usize = 16;
 
 /// The credential within `value`, if it holds one. Of several, only one is returned.
 pub(crate) fn credential_in(value: &[u8]) -> Option<&[u8]> {
+    find(value, false)
+}
+
+/// The same, but not what only stands where a password would, as a word in a rule may.
+pub(crate) fn sure_credential_in(value: &[u8]) -> Option<&[u8]> {
+    find(value, true)
+}
+
+fn find(value: &[u8], must_look_generated: bool) -> Option<&[u8]> {
     // Most values are a single short word, and every shape is longer or has punctuation.
     if value.len() <= RANDOM && value.iter().all(|&byte| is_word_byte(byte)) {
         return None;
     }
     private_key(value)
-        .or_else(|| address(value))
-        .or_else(|| token(value))
-        .or_else(|| setting(value))
+        .or_else(|| {
+            address(value).filter(|found| !must_look_generated || wording::is_generated(found))
+        })
+        .or_else(|| token::find(value))
+        .or_else(|| setting(value, must_look_generated))
 }
 
 /// A PEM, OpenSSH or PGP private key, with its armour.
@@ -92,28 +103,8 @@ fn webhook(url: &[u8]) -> Option<&[u8]> {
     (listed!(WEBHOOKS, url) && !path.contains(&b'$')).then_some(path)
 }
 
-/// A JSON Web Token, or a token that starts with its issuer's prefix.
-fn token(value: &[u8]) -> Option<&[u8]> {
-    let runs = value.split(|&byte| !is_word_byte(byte));
-    runs.filter(|run| run.len() > RANDOM).find_map(|run| {
-        let is_dotted = positions(run, b".").count() >= 2;
-        (0..run.len() - RANDOM)
-            .filter(|&start| start == 0 || !run[start - 1].is_ascii_alphanumeric())
-            .map(|start| &run[start..])
-            .find(|token| (is_dotted && token.starts_with(b"eyJ")) || has_issuer(token))
-    })
-}
-
-fn has_issuer(token: &[u8]) -> bool {
-    let prefixes = data::TOKEN_PREFIXES.iter().map(|prefix| prefix.as_bytes());
-    prefixes
-        .filter(|prefix| prefix.first() == token.first())
-        .filter_map(|prefix| token.strip_prefix(prefix))
-        .any(|body| is_random(glance(body)))
-}
-
 /// The value of `key=value`, `key: value`, `"key":"value"`, `--key value` or `Bearer value`.
-fn setting(value: &[u8]) -> Option<&[u8]> {
+fn setting(value: &[u8], must_look_generated: bool) -> Option<&[u8]> {
     let mut start = 0;
     value.split(|&byte| !is_word_byte(byte)).find_map(|key| {
         let rest = &value[start + key.len()..];
@@ -123,7 +114,11 @@ fn setting(value: &[u8]) -> Option<&[u8]> {
         }
         let (text, ends) = assigned(key, rest)?;
         let head = until(glance(text), ends);
-        if is_plain(head) || is_reference(head) {
+        if is_plain(head)
+            || is_reference(head)
+            || is_pattern(head)
+            || must_look_generated && !wording::is_generated(head)
+        {
             return None;
         }
         let is_secret = is_random(head)
@@ -146,7 +141,13 @@ fn assigned<'a>(key: &[u8], after: &'a [u8]) -> Option<(&'a [u8], &'static [u8])
     let is_quoted = unquoted.len() < after.len();
     let is_header = || key.eq_ignore_ascii_case(b"authorization");
     let text = match skip(unquoted, b" \t") {
-        [b'=', b' ', ..] if after.starts_with(b"=") => return None,
+        // In `password= user=me`, the password is empty.
+        [b'=', b' ', text @ ..]
+            if after.starts_with(b"=")
+                && (text.starts_with(b"-") || until(glance(text), b" ").contains(&b'=')) =>
+        {
+            return None;
+        }
         [b'=', text @ ..] => text,
         // A bare colon separates the folders of a search path.
         [b':', text @ ..] if is_quoted || text.starts_with(b" ") || is_header() => text,
@@ -170,7 +171,7 @@ fn assigned<'a>(key: &[u8], after: &'a [u8]) -> Option<(&'a [u8], &'static [u8])
 }
 
 /// A stand-in for a value that is kept elsewhere, such as `${TOKEN}` or `<password>`.
-fn is_reference(text: &[u8]) -> bool {
+pub(crate) fn is_reference(text: &[u8]) -> bool {
     match text {
         [b'$', b'{' | b'(', ..] | [b'{', b'{', ..] | [b'<', .., b'>'] | [b'%', b's'] => true,
         [b'$', name @ ..] => {
@@ -179,6 +180,12 @@ fn is_reference(text: &[u8]) -> bool {
         }
         _ => false,
     }
+}
+
+/// A glob or a regular expression that stands for any value, such as `*` or `[a-z]+`.
+fn is_pattern(text: &[u8]) -> bool {
+    let starts = ["*", "[", ".*", ".+", "\\S", "\\w", "(.", "(["];
+    starts.iter().any(|start| text.starts_with(start.as_bytes())) && !wording::is_generated(text)
 }
 
 /// Nothing, a small number, a switch's position or a path.
@@ -191,12 +198,12 @@ fn is_plain(text: &[u8]) -> bool {
 }
 
 /// Whether text looks generated rather than written.
-fn is_random(text: &[u8]) -> bool {
+pub(super) fn is_random(text: &[u8]) -> bool {
     let mut runs = text.split(|byte| !byte.is_ascii_alphanumeric());
     text.len() >= RANDOM && (is_mixed(text) || is_uuid(text) || runs.any(|run| run.len() >= RANDOM))
 }
 
-fn is_mixed(text: &[u8]) -> bool {
+pub(super) fn is_mixed(text: &[u8]) -> bool {
     [u8::is_ascii_uppercase, u8::is_ascii_lowercase, u8::is_ascii_digit]
         .iter()
         .all(|kind| text.iter().any(kind))
@@ -206,7 +213,7 @@ fn is_uuid(text: &[u8]) -> bool {
     text.len() == 36 && text.iter().all(|&byte| byte.is_ascii_hexdigit() || byte == b'-')
 }
 
-fn is_word_byte(byte: u8) -> bool {
+pub(super) fn is_word_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.')
 }
 

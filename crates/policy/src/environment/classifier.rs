@@ -1,6 +1,7 @@
 //! Tells a secret from a setting, by the policy's lists and by the caller's own secret values.
 
 use std::ffi::OsString;
+use std::ops::Range;
 
 use super::rules::Rules;
 use super::values::Values;
@@ -41,6 +42,12 @@ impl Classifier {
         let classes = classed().map(|(value, own)| classifier.by_value(own, value.expose()));
         let classes = classes.collect();
         Ok((classifier, classes))
+    }
+
+    /// Where `text` holds one of the caller's secrets. `ignore_words` spares those such as `postgres`.
+    pub(crate) fn find_in(&self, text: &[u8], ignore_words: bool) -> Option<Range<usize>> {
+        let secret = || self.secret_values.find(text, ignore_words || text.starts_with(b"/"));
+        self.never_values.find(text, false).or_else(secret)
     }
 
     /// The class of something that holds `value`, and would otherwise be of the class `own`.

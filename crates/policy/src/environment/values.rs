@@ -1,5 +1,7 @@
 //! Finds one variable's value within another's.
 
+use std::ops::Range;
+
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use memchr::memmem;
 
@@ -16,7 +18,18 @@ pub(crate) enum Values {
 
 impl Values {
     pub(crate) fn new<'a>(values: impl Iterator<Item = &'a Secret>) -> Result<Self, Error> {
-        let needles: Vec<&[u8]> = values.flat_map(comparable).collect();
+        Self::of(values.flat_map(comparable).collect())
+    }
+
+    /// The same, but not those of `excepted`.
+    pub(crate) fn except<'a>(
+        excepted: &[&[u8]],
+        values: impl Iterator<Item = &'a Secret>,
+    ) -> Result<Self, Error> {
+        Self::of(values.flat_map(comparable).filter(|own| !excepted.contains(own)).collect())
+    }
+
+    fn of(needles: Vec<&[u8]>) -> Result<Self, Error> {
         if needles.len() <= FEW {
             return Ok(Self::Few(
                 needles.into_iter().map(|needle| needle.to_vec().into()).collect(),
@@ -29,32 +42,36 @@ impl Values {
     }
 
     pub(crate) fn occur_in(&self, text: &[u8]) -> bool {
-        self.find(text, false)
+        self.find(text, false).is_some()
     }
 
     /// As `occur_in`, but a password such as `postgres` is not copied into a path that happens to
     /// hold that word.
     pub(super) fn are_copied_in(&self, text: &[u8]) -> bool {
-        self.find(text, text.starts_with(b"/"))
+        self.find(text, text.starts_with(b"/")).is_some()
     }
 
     /// Nor is it copied into the name of an image.
     pub(super) fn are_in_argument(&self, text: &[u8]) -> bool {
-        self.find(text, !text.iter().any(|byte| b"=@ ".contains(byte)))
+        self.find(text, !text.iter().any(|byte| b"=@ ".contains(byte))).is_some()
     }
 
-    fn find(&self, text: &[u8], ignore_words: bool) -> bool {
+    /// Where one of them is.
+    pub(super) fn find(&self, text: &[u8], ignore_words: bool) -> Option<Range<usize>> {
         const LONGEST_WORD: usize = 12;
         let is_word =
             |part: &[u8]| part.len() <= LONGEST_WORD && part.iter().all(u8::is_ascii_lowercase);
         let counts = |found: &[u8]| !ignore_words || !is_word(found);
         match self {
-            Self::Few(needles) => needles.iter().map(Secret::expose).any(|needle| {
-                needle.len() <= text.len() && counts(needle) && memmem::find(text, needle).is_some()
-            }),
-            Self::Many(set) => {
-                set.find_overlapping_iter(text).any(|found| counts(&text[found.range()]))
-            }
+            Self::Few(needles) => needles
+                .iter()
+                .map(Secret::expose)
+                .filter(|needle| needle.len() <= text.len() && counts(needle))
+                .find_map(|needle| memmem::find(text, needle).map(|at| at..at + needle.len())),
+            Self::Many(set) => set
+                .find_overlapping_iter(text)
+                .map(|found| found.range())
+                .find(|found| counts(&text[found.clone()])),
         }
     }
 }

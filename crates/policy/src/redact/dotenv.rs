@@ -1,30 +1,21 @@
 //! `.env` files. Anything may be a secret there, so a line stays only if it plainly is not.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
+use std::collections::BTreeSet;
 
-use super::{WITHHELD, lines_of, unquote, without_bom};
+use super::harmless::{is_harmless, is_plain_comment};
+use super::{WITHHELD, lines_of, unquote};
+use crate::class::wording;
 use crate::environment::Values;
-use crate::{Class, Redactor, Secret, class};
+use crate::{Redactor, Secret};
 
-/// A name that ends in one of these words is a setting, if its value reads like one.
-const SETTINGS: &str = "ADDR ADDRESS ALGORITHM BACKEND BRANCH BUCKET CHANNEL CHARSET CONNECTION DATABASE DB \
-    DEBUG DIR DOMAIN DRIVER ENCODING ENDPOINT ENGINE ENV ENVIRONMENT FILE FORMAT HOST HOSTNAME HOSTS \
-    LANGUAGE LEVEL LOCALE LOG MODE MODEL MODULE NAME NAMESPACE ORIGIN ORIGINS PATH PORT PREFIX PROTOCOL \
-    PROVIDER REGION ROOT SCHEMA SCHEME STAGE THEME TIMEOUT TIMEZONE TITLE TYPE URI URL VERSION ZONE";
-
-/// Harmless under any name but a secret's.
-const WORDS: &str =
-    "true false yes no on off null none development production test staging local localhost";
-
-const LONGEST_NUMBER: usize = 6;
-const LONGEST_WORD: usize = 14;
+/// Passwords that many a set-up has, and that are as often a host's, a user's or a database's name.
+const COMMON_WORDS: [&[u8]; 4] = [b"postgres", b"password", b"database", b"localhost"];
 
 enum Line<'a> {
     Blank,
     Comment(&'a [u8]),
-    /// Its name, its value, and the line up to any comment.
-    Entry(&'a [u8], &'a [u8], &'a [u8]),
+    /// Its name, its value, the line up to any comment, and that comment.
+    Entry(&'a [u8], &'a [u8], &'a [u8], &'a [u8]),
     /// A name and a value, where the name could itself be part of a secret.
     Doubtful(&'a [u8], &'a [u8]),
     /// A line of a value that is to be shown.
@@ -33,32 +24,55 @@ enum Line<'a> {
 }
 
 pub(super) fn redact(redactor: &Redactor, text: &[u8]) -> Vec<u8> {
-    let lines = parse_all(redactor, without_bom(text));
+    let lines = parse_all(redactor, text);
     // `DB_NAME` may well repeat `DB_PASSWORD`.
     let secrets: Vec<Secret> = lines
         .iter()
         .filter_map(|(line, _)| match line {
-            Line::Entry(name, value, _) | Line::Doubtful(name, value) => {
+            Line::Entry(name, value, ..) | Line::Doubtful(name, value) => {
                 redactor.is_credential(name, value).then(|| value.to_vec().into())
             }
             _ => None,
         })
         .collect();
-    let secrets = Values::new(secrets.iter());
+    let secrets = Values::except(&COMMON_WORDS, secrets.iter());
     let repeats_secret = |value: &[u8]| secrets.as_ref().map_or(true, |all| all.occur_in(value));
-    let mut output = Vec::new();
+    let is_kept = |name, value| is_harmless(redactor, name, value) && !repeats_secret(value);
+    let is_kept_comment = |text: &[u8]| {
+        let inner = &text[text.iter().take_while(|byte| b"# \t".contains(byte)).count()..];
+        !repeats_secret(text)
+            && match parse(inner, &mut None) {
+                Line::Entry(name, value, entry, rest) if entry.contains(&b'=') => {
+                    is_harmless(redactor, name, value)
+                        && is_plain_comment(redactor, rest)
+                        && !redactor.holds_known_secret(name)
+                }
+                _ => is_plain_comment(redactor, text),
+            }
+    };
+    let (mut output, mut withheld) = (Vec::new(), BTreeSet::new());
     for (line, end) in lines {
         match line {
             Line::Blank => {}
             Line::Revealed(text) => output.extend(text),
-            Line::Comment(text) if is_plain_comment(redactor, text) => output.extend(text),
+            Line::Comment(text) if is_kept_comment(text) => output.extend(text),
             Line::Entry(name, ..) if redactor.holds_known_secret(name) => output.push(b'#'),
-            Line::Entry(name, value, text)
-                if is_harmless(redactor, name, value) && !repeats_secret(value) =>
+            // `${DATA}/cache` would mean something else without `DATA`.
+            Line::Entry(name, value, text, comment)
+                if is_kept(name, value) && !references(value).any(|own| withheld.contains(own)) =>
             {
-                output.extend(text)
+                withheld.remove(name);
+                output.extend(text);
+                output.extend(
+                    if comment.trim_ascii().starts_with(b"#") && is_kept_comment(comment) {
+                        comment
+                    } else {
+                        b""
+                    },
+                );
             }
             Line::Entry(name, ..) => {
+                withheld.insert(name);
                 output.extend([b"# ", name, b"=", WITHHELD.as_bytes()].concat())
             }
             Line::Comment(_) | Line::Doubtful(..) | Line::Other => output.push(b'#'),
@@ -66,6 +80,14 @@ pub(super) fn redact(redactor: &Redactor, text: &[u8]) -> Vec<u8> {
         output.extend(end);
     }
     output
+}
+
+/// The names in `$A` and `${B}`.
+fn references(value: &[u8]) -> impl Iterator<Item = &[u8]> {
+    value.split(|byte| *byte == b'$').skip(1).filter_map(|rest| {
+        let rest = rest.strip_prefix(b"{").unwrap_or(rest);
+        rest.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_').next()
+    })
 }
 
 /// Each line, and its ending.
@@ -81,7 +103,7 @@ fn parse_all<'a>(redactor: &Redactor, text: &'a [u8]) -> Vec<(Line<'a>, &'a [u8]
         // A quote that is never closed would take all the other keys with it.
         let revealed = match first {
             _ if open.is_some() || line.contains(&b'\r') => None,
-            Line::Entry(name, _, text) => Some((name, text)),
+            Line::Entry(name, _, text, _) => Some((name, text)),
             Line::Doubtful(name, _) => Some((name, line)),
             _ => None,
         };
@@ -150,12 +172,13 @@ fn parse<'a>(line: &'a [u8], open: &mut Option<Open>) -> Line<'a> {
         !name.iter().any(u8::is_ascii_lowercase) || !name.iter().any(u8::is_ascii_uppercase);
     let mut words = name.split(|byte| b"_.-".contains(byte));
     if name.is_empty()
-        || !one_case
+        || !one_case && wording::runs(name).any(|run| wording::judge(run) > wording::Run::Small)
         || !words.all(|word| word.len() <= 24 && word.iter().all(u8::is_ascii_alphanumeric))
     {
         return Line::Doubtful(name, value);
     }
-    Line::Entry(name, value, &text[..text.len() - rest.len() + length])
+    let (entry, comment) = text.split_at(text.len() - rest.len() + length);
+    Line::Entry(name, value, entry, comment)
 }
 
 fn closing(text: &[u8], quote: u8) -> Option<usize> {
@@ -165,53 +188,4 @@ fn closing(text: &[u8], quote: u8) -> Option<usize> {
         escaped = *byte == b'\\' && !escaped;
         closes
     })
-}
-
-fn is_harmless(redactor: &Redactor, name: &[u8], value: &[u8]) -> bool {
-    let listed = |list: &str, word: &[u8]| {
-        list.split(' ').any(|own| own.as_bytes().eq_ignore_ascii_case(word))
-    };
-    let last_word = name.rsplit(|byte| b"_.-".contains(byte)).next().unwrap_or_default();
-    let is_number = value.len() <= LONGEST_NUMBER
-        && value.iter().all(|byte| byte.is_ascii_digit() || *byte == b'.');
-    let is_setting = (listed(SETTINGS, last_word) || class::is_known(name))
-        && reads_as_words(value, b" -_./:,${}*");
-    let ordinary = redactor.class_of_name(OsStr::from_bytes(name)) == Class::Ordinary;
-    value.is_empty()
-        || ordinary
-            && !redactor.holds_credential(value)
-            && (is_number || listed(WORDS, value) || is_setting)
-}
-
-fn is_plain_comment(redactor: &Redactor, text: &[u8]) -> bool {
-    let mentions_secret = text
-        .split(|byte| !byte.is_ascii_alphabetic())
-        .any(|word| class::by_name(word) == Class::Secret);
-    let has_compound = text.windows(3).any(|part| {
-        part[1] == b'-' && part[0].is_ascii_alphabetic() && part[2].is_ascii_alphabetic()
-    });
-    reads_as_words(text, b"# ,.()-")
-        && !text.iter().any(u8::is_ascii_digit)
-        && !has_compound
-        && !mentions_secret
-        && !redactor.holds_credential(text)
-}
-
-/// Whether `text` is a few short words and numbers between `punctuation`: nothing random.
-fn reads_as_words(text: &[u8], punctuation: &[u8]) -> bool {
-    let is_word = |run: &[u8]| {
-        let digits = run.iter().filter(|byte| byte.is_ascii_digit()).count();
-        let camel_case_words = run
-            .windows(2)
-            .filter(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
-            .count();
-        let longest = match digits {
-            0 => LONGEST_WORD,
-            _ if digits == run.len() => LONGEST_NUMBER,
-            1 => 7, // sqlite3
-            _ => 5,
-        };
-        run.len() <= longest && camel_case_words <= 1 && run.iter().all(u8::is_ascii_alphanumeric)
-    };
-    text.len() <= 120 && text.split(|byte| punctuation.contains(byte)).all(is_word)
 }

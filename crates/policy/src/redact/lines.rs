@@ -1,115 +1,113 @@
-//! Files with a setting on each line. A credential's line is commented out; a URL only loses its
-//! user and password, so that a mirror is still the mirror.
+//! Files with a setting on each line: INI and its dialects, and prose. A credential is emptied
+//! where the dialect has an empty value, and its line is commented out where it has none.
 
+use ini_roundtrip::{Item, Parser};
 use memchr::memmem;
 
-use super::{Format, WITHHELD, lines_of, without_bom};
+use super::value::Place;
+use super::{Format, WITHHELD, lines_of};
 use crate::Redactor;
 
 pub(super) fn redact(redactor: &Redactor, format: Format, text: &[u8]) -> Vec<u8> {
-    let mut output = text[..text.len() - without_bom(text).len()].to_vec();
+    let mut output = Vec::new();
     // What the rest of a withheld value looks like, if it goes on.
     let (mut in_key_block, mut continued, mut deeper_than) = (false, false, usize::MAX);
-    for (line, end) in lines_of(without_bom(text)) {
+    for (line, end) in lines_of(text) {
         let indent = line.len() - line.trim_ascii_start().len();
-        let has = |word: &str| memmem::find(line, word.as_bytes()).is_some();
-        in_key_block |= has("-----BEGIN") && has("PRIVATE KEY");
+        in_key_block |= opens_key_block(line);
         let is_rest = in_key_block || continued || indent > deeper_than;
-        let kept = if is_rest { None } else { cleaned(redactor, format, line) };
-        match &kept {
-            Some(line) => output.extend(line),
-            None if format == Format::Xml => {}
-            None => output.extend([&line[..indent], b"# ", WITHHELD.as_bytes()].concat()),
+        let verdict = if is_rest { Line::Withheld } else { judge(redactor, format, line) };
+        match &verdict {
+            Line::Kept => output.extend(line),
+            Line::Cleaned(text) | Line::Emptied(text) => output.extend(text.bytes()),
+            Line::Withheld => output.extend([&line[..indent], b"# ", WITHHELD.as_bytes()].concat()),
         }
         output.extend(end);
-        in_key_block &= !has("-----END");
-        continued = kept.is_none() && line.ends_with(b"\\");
+        in_key_block &= memmem::find(line, b"-----END").is_none();
+        let is_credential = matches!(verdict, Line::Withheld | Line::Emptied(_));
+        continued = is_credential && line.ends_with(b"\\");
         if !is_rest {
             deeper_than =
-                if kept.is_none() && format == Format::Settings { indent } else { usize::MAX };
+                if is_credential && format == Format::Settings { indent } else { usize::MAX };
         }
     }
     output
 }
 
-/// The line as it may be shown, if it may.
-fn cleaned(redactor: &Redactor, format: Format, line: &[u8]) -> Option<Vec<u8>> {
-    match setting(line).filter(|_| !matches!(format, Format::Prose | Format::Xml)) {
-        Some((key, value)) if format == Format::Settings && redactor.reveals(key, value) => {
-            return Some(line.into());
+pub(super) fn opens_key_block(line: &[u8]) -> bool {
+    ["-----BEGIN", "PRIVATE KEY"].iter().all(|word| memmem::find(line, word.as_bytes()).is_some())
+}
+
+enum Line {
+    Kept,
+    /// Without the credentials within its value.
+    Cleaned(String),
+    /// Without its value.
+    Emptied(String),
+    Withheld,
+}
+
+fn judge(redactor: &Redactor, format: Format, bytes: &[u8]) -> Line {
+    let line = String::from_utf8_lossy(bytes);
+    // A secret that is not UTF-8 could not be found in `line`.
+    if line.as_bytes() != bytes && redactor.holds_known_secret(bytes) {
+        return Line::Withheld;
+    }
+    match setting(&line).filter(|_| format != Format::Prose) {
+        Some((key, _)) if format == Format::Settings && redactor.reveals(key.as_bytes(), bytes) => {
+            return Line::Kept;
         }
         // It names a key, or is the public half of one.
-        Some((key, _)) if format == Format::Git && key.eq_ignore_ascii_case(b"signingkey") => {}
-        Some((key, value)) if redactor.is_credential(key, value) => return None,
+        Some((key, _)) if format == Format::Git && key.eq_ignore_ascii_case("signingkey") => {}
+        Some((key, value)) if redactor.is_credential(key.as_bytes(), value.as_bytes()) => {
+            let before = &line[..line.trim_end().len() - value.len()];
+            // To git, an empty value overrides the one in another file.
+            let can_be_empty = format == Format::Settings
+                && before.trim_end().ends_with('=')
+                && !redactor.holds_credential(before.as_bytes());
+            return if can_be_empty { Line::Emptied(before.into()) } else { Line::Withheld };
+        }
         _ => {}
     }
-    // conda puts a channel's token in its path.
-    let url = memmem::find(line, b"://").map_or(&[][..], |start| &line[start..]);
-    if format == Format::Settings && memmem::find(url, b"/t/").is_some() {
-        return None;
-    }
-    if !redactor.holds_credential(line) {
-        return Some(line.into());
-    }
-    let bare = without_userinfo(line, "");
+    let place = if format == Format::Settings { Place::Setting } else { Place::Prose };
+    let Some(cleaned) = redactor.without_credentials(&line, place) else { return Line::Kept };
     // A remote shows that it had one, which explains why a push is refused.
-    let is_remote = format == Format::Git
-        && memmem::find(line.split(|byte| *byte == b'=').next()?, b"url").is_some()
-        && !line.contains(&b'[');
-    let marked = || without_userinfo(line, &format!("{WITHHELD}@"));
-    (!redactor.holds_credential(&bare)).then(|| if is_remote { marked() } else { bare.clone() })
+    let is_remote =
+        format == Format::Git && setting(&line).is_some_and(|(key, _)| key.ends_with("url"));
+    match cleaned.contains(WITHHELD) {
+        _ if cleaned == WITHHELD => Line::Withheld,
+        false if is_remote => Line::Cleaned(cleaned.replacen("://", &format!("://{WITHHELD}@"), 1)),
+        _ => Line::Cleaned(cleaned),
+    }
+}
+
+/// A comment of any format, without its credentials.
+pub(super) fn cleaned_comment(redactor: &Redactor, comment: &str) -> String {
+    let text = comment.trim_start_matches(|own: char| own.is_whitespace() || "#/*,".contains(own));
+    let value = setting(&format!("#{text}"))
+        .filter(|(key, value)| {
+            redactor.is_credential(key.as_bytes(), value.trim_end_matches(',').as_bytes())
+        })
+        .map_or(0, |(_, value)| value.len());
+    let kept = if value > 0 { &comment[..comment.trim_end().len() - value] } else { comment };
+    let mark = if value > 0 { WITHHELD } else { "" };
+    redactor.without_credentials(kept, Place::Setting).unwrap_or_else(|| kept.into()) + mark
 }
 
 /// A line's key and value, even in a comment: a credential there is one all the same.
-fn setting(line: &[u8]) -> Option<(&[u8], &[u8])> {
-    let start = line.iter().position(|byte| !b" \t#;-".contains(byte)).unwrap_or(line.len());
-    let (is_comment, text) =
-        (line[..start].iter().any(|byte| b"#;".contains(byte)), &line[start..]);
-    // npm's keys hold colons and slashes, as in `//host/:_authToken=`.
-    let ends_key = |at: &usize| text[*at] == b'=' || text[*at].is_ascii_whitespace();
-    // Java's properties may have a bare colon instead.
-    let after_colon = || text.iter().position(|byte| *byte == b':').map(|at| at + 1);
-    let split = (0..text.len()).find(ends_key).or_else(after_colon)?;
-    let value = text[split..].trim_ascii_start();
-    let is_sentence = is_comment && !value.starts_with(b"=") && !text[..split].ends_with(b":");
-    let key = text[..split].strip_suffix(b":").unwrap_or(&text[..split]);
-    let key = key.rsplit(|byte| *byte == b':').next().unwrap_or(key);
-    (!is_sentence && !text.starts_with(b"["))
-        .then(|| (key, value.strip_prefix(b"=").unwrap_or(value)))
-}
-
-/// Puts `instead` in place of the `user:password@` of every URL.
-pub(super) fn without_userinfo(mut text: &[u8], instead: &str) -> Vec<u8> {
-    let mut output = Vec::new();
-    while let Some(scheme) = memmem::find(text, b"://") {
-        let (before, rest) = text.split_at(scheme + 3);
-        let authority = rest.split(|byte| b"/ \t\"'<".contains(byte)).next().unwrap_or_default();
-        let userinfo = memchr::memrchr(b'@', authority).map_or(0, |at| at + 1);
-        output.extend(before);
-        output.extend(if userinfo > 0 { instead.as_bytes() } else { b"" });
-        text = &rest[userinfo..];
-    }
-    output.extend(text);
-    output
-}
-
-/// Empties the elements in which Maven keeps credentials.
-pub(super) fn empty_xml_secrets(redactor: &Redactor, mut text: &[u8]) -> Vec<u8> {
-    let mut output = Vec::new();
-    while let Some(end) = memchr::memchr(b'>', text) {
-        let (before, inner) = text.split_at(end + 1);
-        let tag = before[..end].rsplit(|byte| *byte == b'<').next().unwrap_or_default();
-        let name = tag.split(u8::is_ascii_whitespace).next().unwrap_or_default();
-        let opens = name.first().is_some_and(u8::is_ascii_alphabetic) && !tag.ends_with(b"/");
-        let value = inner.split(|byte| *byte == b'<').next().unwrap_or_default();
-        let is_password = [&b"password"[..], b"passphrase", b"value"].contains(&name);
-        output.extend(before);
-        text = inner;
-        if opens && (is_password || redactor.is_credential(name, value)) {
-            let close = memmem::find(inner, &[b"</", name].concat());
-            // A name in a comment is never closed.
-            text = &inner[close.unwrap_or(value.len())..];
+fn setting(line: &str) -> Option<(&str, &str)> {
+    let text = line.trim_start_matches([' ', '\t', '#', ';', '-']).trim_end();
+    let is_comment = line[..line.trim_end().len().saturating_sub(text.len())].contains(['#', ';']);
+    let Item::Property { key, val, .. } = Parser::new(text).next()? else { return None };
+    let (key, value) = match (key.split_once([' ', '\t']), val) {
+        (None, Some(value)) => (key, value),
+        // ssh and Yarn put a space after the key, and Java may put a colon.
+        (Some((word, _)), _) if !is_comment || word.ends_with(':') => {
+            (word.trim_end_matches(':'), text[word.len()..].trim_start())
         }
-    }
-    [&output, text].concat()
+        (None, None) => key.split_once(':')?,
+        _ => return None,
+    };
+    // npm's keys hold colons and slashes, as in `//host/:_authToken`.
+    Some((key.rsplit(':').next()?, value))
 }

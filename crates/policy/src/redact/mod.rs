@@ -1,14 +1,19 @@
 //! Takes the credentials out of a file that mixes them with settings.
 
 mod dotenv;
+mod harmless;
 mod lines;
-mod tree;
+mod structured;
+mod syntax;
+mod value;
 
-use std::ffi::OsStr;
+use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use self::structured::Setting;
 use crate::environment::Classifier;
 use crate::{Class, Selection, class, pattern};
 
@@ -20,7 +25,7 @@ const WITHHELD: &str = "<secret-hidden>";
 pub enum Format {
     /// `NAME=value` lines. Only those that are plainly harmless are kept.
     Dotenv,
-    /// A setting on each line: INI, YAML, `.npmrc`, `ssh_config`.
+    /// A setting on each line: INI, `.npmrc`, `ssh_config`.
     Settings,
     /// The same, in git's dialect.
     Git,
@@ -32,6 +37,8 @@ pub enum Format {
     Xml,
     /// Text for people. Only the shape of a credential counts.
     Prose,
+    /// YAML.
+    Yaml,
 }
 
 impl Format {
@@ -45,7 +52,10 @@ impl Format {
             Some(b"json" | b"jsonc") => Self::Json,
             Some(b"toml") => Self::Toml,
             Some(b"xml") => Self::Xml,
-            Some(b"md" | b"txt") => Self::Prose,
+            Some(b"yml" | b"yaml") => Self::Yaml,
+            _ if [&b".condarc"[..], b".gemrc", b".mambarc"].contains(&name) => Self::Yaml,
+            _ if name.eq_ignore_ascii_case(b"nuget.config") => Self::Xml,
+            Some(b"md" | b"txt" | b"rules") => Self::Prose,
             Some(b"env") => Self::Dotenv,
             _ if path.ends_with(".cargo/config") => Self::Toml,
             _ if name.starts_with(b".env") => Self::Dotenv,
@@ -67,17 +77,20 @@ pub struct Redactor {
     classifier: Arc<Classifier>,
     /// Globs of the keys whose values stay.
     revealed: Vec<String>,
+    delivered: Arc<BTreeSet<OsString>>,
 }
 
 impl Redactor {
     /// One that knows the secrets that `selection` was made from.
     pub fn new(selection: &Selection) -> Self {
-        Self { classifier: Arc::clone(&selection.classifier), revealed: Vec::new() }
+        let secrets = selection.variables().filter(|own| own.passed && own.class == Class::Secret);
+        let delivered = Arc::new(secrets.map(|own| own.name.clone()).collect());
+        Self { classifier: Arc::clone(&selection.classifier), revealed: Vec::new(), delivered }
     }
 
     /// The same, but it keeps the values of exactly these `keys`, which may be globs.
     pub fn revealing(&self, keys: &[String]) -> Self {
-        Self { classifier: Arc::clone(&self.classifier), revealed: keys.into() }
+        Self { revealed: keys.into(), ..self.clone() }
     }
 
     /// `text` without its credentials, or `None` if it cannot be understood well enough for that.
@@ -86,14 +99,18 @@ impl Redactor {
         if text.contains(&0) {
             return (format == Format::Dotenv).then(|| format!("# {WITHHELD}\n").into_bytes());
         }
-        match format {
-            Format::Dotenv => Some(dotenv::redact(self, text)),
-            Format::Settings | Format::Git | Format::Prose => {
-                Some(lines::redact(self, format, text))
-            }
-            Format::Xml => Some(lines::redact(self, format, &lines::empty_xml_secrets(self, text))),
-            Format::Toml | Format::Json => tree::redact(self, format, text),
-        }
+        let (bom, text) = text.split_at(text.len() - without_bom(text).len());
+        let redacted = match format {
+            Format::Dotenv => return Some(dotenv::redact(self, text)),
+            Format::Settings | Format::Git | Format::Prose => lines::redact(self, format, text),
+            _ => structured::redact(self, format, str::from_utf8(text).ok()?)?.into_bytes(),
+        };
+        Some([bom, &redacted].concat())
+    }
+
+    /// Whether the command gets a secret of this name.
+    fn delivers(&self, name: &str) -> bool {
+        self.delivered.contains(OsStr::new(name))
     }
 
     fn class_of_name(&self, name: &OsStr) -> Class {
@@ -114,26 +131,6 @@ impl Redactor {
 
     fn holds_credential(&self, text: &[u8]) -> bool {
         class::credential_in(text).is_some() || self.holds_known_secret(text)
-    }
-
-    /// Whether a setting is a credential by its key. A switch, a number of few digits, and a
-    /// reference such as `${NPM_TOKEN}` are not.
-    fn is_credential(&self, key: &[u8], value: &[u8]) -> bool {
-        let value = unquote(value.trim_ascii());
-        let names_variable = key.to_ascii_lowercase().windows(3).any(|part| part == b"env")
-            && value.iter().all(|byte| byte.is_ascii_uppercase() || *byte == b'_');
-        let is_reference = [&b"${"[..], b"{env:"].iter().any(|start| value.starts_with(start))
-            && value.ends_with(b"}")
-            && !value.windows(2).any(|part| part == b":-");
-        let harmless =
-            [&b""[..], b"true", b"false"].contains(&value) || is_reference || names_variable;
-        let is_header = key.to_ascii_lowercase().ends_with(b"header");
-        !harmless
-            && (is_header
-                || matches!(
-                    self.class_of_name(OsStr::from_bytes(key)),
-                    Class::Secret | Class::Never
-                ))
     }
 }
 

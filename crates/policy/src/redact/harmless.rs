@@ -1,0 +1,70 @@
+//! Which lines of a `.env` file are plainly harmless: those that read as a person's words.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use crate::class::wording::{self, Run};
+use crate::class::{self, listed};
+use crate::{Class, Redactor};
+
+const LONGEST: usize = 2000;
+
+pub(super) fn is_harmless(redactor: &Redactor, name: &[u8], value: &[u8]) -> bool {
+    let last_word = wording::runs(name).last().unwrap_or_default();
+    let is_setting = listed!(SETTING_WORDS, last_word) || class::is_known(name);
+    let is_allowed = match redactor.class_of_name(OsStr::from_bytes(name)) {
+        Class::Never => false,
+        Class::Secret => !redactor.is_credential(name, value),
+        Class::Handle | Class::Ordinary => true,
+    };
+    value.is_empty()
+        || is_allowed
+            && !redactor.holds_credential(value)
+            && (is_amount(value) || is_written(value, is_setting))
+}
+
+pub(super) fn is_plain_comment(redactor: &Redactor, text: &[u8]) -> bool {
+    // "# The admin's password is swordfish", but not "# API keys".
+    let words: Vec<&[u8]> = wording::runs(text).collect();
+    let mentions_secret =
+        words.iter().rev().skip(1).any(|word| class::by_name(word) == Class::Secret);
+    let has_weak_password = words.iter().any(|word| wording::judge(word) == Run::Mixed);
+    !mentions_secret
+        && !has_weak_password
+        && is_written(text, true)
+        && !redactor.holds_credential(text)
+}
+
+/// A decimal fraction, such as a coordinate, or a colour.
+fn is_amount(value: &[u8]) -> bool {
+    let is_colour = matches!(value, [b'#', digits @ ..] if digits.len() <= 8 && digits.iter().all(u8::is_ascii_hexdigit));
+    let number = str::from_utf8(value).ok().and_then(|text| text.parse::<f64>().ok());
+    is_colour
+        || value.len() <= 20
+            && number.is_some_and(|number| number.abs() < 1000.0)
+            && value.contains(&b'.')
+}
+
+/// Under a setting's name, `sqlite3` is a name. Under any other it could be `hunter2`.
+fn is_written(text: &[u8], is_setting: bool) -> bool {
+    if text.len() > LONGEST || wording::is_generated(text) || str::from_utf8(text).is_err() {
+        return false;
+    }
+    let runs: Vec<Run> = wording::runs(text).map(wording::judge).collect();
+    let count = |kind: Run| runs.iter().filter(|run| **run == kind).count();
+    let (words, odd) = (count(Run::Word), count(Run::Abbreviation) + count(Run::Mixed));
+    // A password's symbols stand between its letters, and its digits after them.
+    let has_symbols = !text.contains(&b' ')
+        && memchr::memmem::find(text, b"://").is_none()
+        && text.windows(2).any(|pair| match *pair {
+            [b'@', next] => next.is_ascii_digit(),
+            [first, next] => first.is_ascii_alphanumeric() && b"!#%^&~?".contains(&next),
+            _ => false,
+        });
+    let allowed = if is_setting {
+        words + 2
+    } else {
+        words.saturating_sub(1).max(usize::from(count(Run::Mixed) == 0))
+    };
+    !has_symbols && odd <= allowed
+}
