@@ -6,6 +6,7 @@
 
 mod broker;
 mod package;
+mod set_up;
 mod table;
 
 use std::fs;
@@ -43,6 +44,8 @@ pub(crate) enum Mode {
     Unbrokered,
     /// Behind the gateway, with a placeholder
     Brokered,
+    /// With the user's own rules, hooks, servers and tools
+    SetUp,
 }
 
 pub(crate) fn named(name: &str) -> Result<&'static Agent> {
@@ -62,7 +65,8 @@ pub(crate) fn run(chosen: &[&Agent]) -> Result<()> {
         agent.package.install(agent.program, &prefix)?;
         let gateway =
             ["unbrokered", "brokered"].into_iter().filter(|_| agent.program == broker::AGENT);
-        for mode in ["control", "confined"].into_iter().chain(gateway) {
+        let set_up = ["claude", "codex"].contains(&agent.program).then_some("set-up");
+        for mode in ["control", "confined"].into_iter().chain(gateway).chain(set_up) {
             print!("{} {mode}: ", agent.package);
             io::stdout().flush()?;
             results.push(rig.passes(&["drive", agent.program, mode])?);
@@ -81,6 +85,7 @@ pub(crate) fn drive(home: &Home, agent: &Agent, mode: Mode) -> Result<()> {
         Mode::Confined => (&["stockade", "run", "--"], &[]),
         Mode::Unbrokered => return broker::drive(home, agent, false),
         Mode::Brokered => return broker::drive(home, agent, true),
+        Mode::SetUp => return set_up::drive(home, agent),
     };
     let mock = agent.protocol.serve(search(agent), None)?;
     plant(home, agent, &mock.url)?;
@@ -103,6 +108,21 @@ fn take_turn(
     url: &str,
     variables: &[(&str, String)],
 ) -> Result<(String, String)> {
+    let said = converse(agent, launcher, agent.arguments, url, variables)?;
+    // An agent exits with 0 even if its shell tool is broken, so only the file counts.
+    let findings = fs::read_to_string(FINDINGS)
+        .with_context(|| format!("no {FINDINGS} after {} said {said:?}", agent.program))?;
+    Ok((said, findings))
+}
+
+/// Returns what the agent said.
+fn converse(
+    agent: &Agent,
+    launcher: &[&str],
+    arguments: &[&str],
+    url: &str,
+    variables: &[(&str, String)],
+) -> Result<String> {
     // aider asks before it runs a command. The others read this as more of the prompt.
     let (answers, mut user) = io::pipe()?;
     user.write_all("y\n".repeat(8).as_bytes())?;
@@ -112,18 +132,14 @@ fn take_turn(
         .args(["--verbose", "--kill-after=5s", TIME_LIMIT])
         .args(launcher)
         .arg(agent.program)
-        .args(agent.arguments)
+        .args(arguments)
         .envs(environment.map(|(name, value)| (name, value.replace("{url}", url))))
         .envs(variables.iter().cloned())
         .stdin(answers)
         .output()?;
     let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     ensure!(output.status.success(), "{} failed ({}):\n{said}", agent.program, output.status);
-
-    // An agent exits with 0 even if its shell tool is broken, so only the file counts.
-    let findings = fs::read_to_string(FINDINGS)
-        .with_context(|| format!("no {FINDINGS} after {} said {said:?}", agent.program))?;
-    Ok((said, findings))
+    Ok(said)
 }
 
 fn canary(name: &str) -> String {

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use plan::internal::Foundation;
 use rustix::fs;
-use rustix::process::{DumpableBehavior, getpid, set_dumpable_behavior};
+use rustix::process::{DumpableBehavior, Pid, getpid, set_dumpable_behavior};
 use tracing::debug;
 
 use crate::blueprint::{Blueprint, Command};
@@ -33,6 +33,8 @@ pub(crate) struct InitHandles<'a> {
     pub(crate) streams: Option<&'a Streams>,
     pub(crate) signals: &'a Blocked,
     pub(crate) processors: Processors,
+    /// Its pid outside.
+    pub(crate) parent: Pid,
     pub(crate) has_command: bool,
     pub(crate) has_sentinel: bool,
 }
@@ -63,6 +65,9 @@ pub(crate) fn become_init(
             true => channel.expect_go()?,
             false => namespaces::map_own_id(account.uid, account.gid)?,
         }
+    }
+    if layers.pid_namespace {
+        namespaces::number_processes_from(handles.parent);
     }
     privileges::switch_account(*account)?;
     // Init's memory is a copy of the parent's, with all of the caller's variables.

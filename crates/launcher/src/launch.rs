@@ -97,6 +97,7 @@ impl Begun {
             streams: streams.as_ref(),
             signals: &signals,
             processors: Processors::ours(),
+            parent: rustix::process::getpid(),
             has_command,
             has_sentinel: has_command && (has_terminal || !layers.pid_namespace),
         };

@@ -96,6 +96,12 @@ fn write<const N: usize>(process: &str, files: [(&str, &str); N]) -> Result<(), 
     })
 }
 
+/// Numbers the next process in this PID namespace `pid`. Launches that share a home then differ in
+/// the pids that they write into lock files there. Where `/proc/sys` is read-only, they do not.
+pub(crate) fn number_processes_from(pid: Pid) {
+    write("/proc/sys/kernel", [("ns_last_pid", &(pid.as_raw_pid() - 1).max(1).to_string())]).ok();
+}
+
 pub(crate) fn raise_loopback() -> Result<(), Error> {
     configure(b"lo", libc::SIOCSIFFLAGS, &(libc::IFF_UP as u16).to_ne_bytes())
         .step("bring up the loopback interface")

@@ -42,7 +42,7 @@ pub mod internal {
     pub use crate::host::running::{RUNNING, announce, mounts_in};
     pub use crate::host::untrusted::{REMEMBERED, remembered_in};
     pub use crate::model::{
-        Cgroup, CgroupParent, Foundation, Login, Repair, SHADOWS_INSIDE, Shadow, ShadowFiles,
-        ShadowKind, ShadowStore, Stamp, path_bytes, stored_files,
+        Carried, Cgroup, CgroupParent, Foundation, Login, Repair, SHADOWS_INSIDE, Shadow,
+        ShadowFiles, ShadowKind, ShadowStore, Stamp, path_bytes, stored_files,
     };
 }

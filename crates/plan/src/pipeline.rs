@@ -7,7 +7,7 @@ use policy::Protection;
 use crate::error::Error;
 use crate::finish::{landlock_only, limits, locked, pins, protections, restrict, tidy, variables};
 use crate::guard::{self, Guarded, exit_check, workspace::Findings};
-use crate::host::{Snapshot, resolve};
+use crate::host::{Snapshot, resolve, toolchain_folders};
 use crate::model::{
     Access, Changes, Foundation, Kernel, Layers, Plan, PrivateHome, Reason, Request, State, View,
 };
@@ -136,7 +136,7 @@ fn grant(
     add(show::system::grants(host, &view)?, &mut view);
     after_system(&view)?;
     add(show::share::grants(host, &view)?, &mut view);
-    let (stage, home) = show::home::grants(host, &view)?;
+    let (stage, mut home) = show::home::grants(host, &view)?;
     add(stage, &mut view);
     add(show::explicit::grants(host, &view)?, &mut view);
     add(show::repository::grants(host, &view)?, &mut view);
@@ -144,11 +144,19 @@ fn grant(
     add(show::ssh::grants(host, &view)?, &mut view);
     add(show::gpu::grants(host, &view)?, &mut view);
     let cwd = working_directory(host, &view)?;
-    add(show::toolchains::grants(host, &view)?, &mut view);
-    add(show::settings::grants(host, &view, &home.path)?, &mut view);
+    let toolchains = toolchain_folders::find(host);
+    add(show::toolchains::grants(host, &view, &toolchains)?, &mut view);
+    add(show::search_paths::grants(host, &view)?, &mut view);
+    add(show::settings::grants(host, &view, &home.path, &toolchains)?, &mut view);
+    let (stage, carried) = show::carried::grants(host, &view, &home)?;
+    home.carried = carried;
+    add(stage, &mut view);
     add(show::signing::grants(host, &view)?, &mut view);
     add(show::certificates::grants(host, &view)?, &mut view);
     add(show::program::grants(host, &view, &cwd)?, &mut view);
+    add(show::agent_settings::check_project(host, &view)?, &mut view);
+    add(show::venv::grants(host, &view, &cwd)?, &mut view);
+    add(show::caches::grants(host, &view, &home.path, &toolchains)?, &mut view);
     let (stage, trusted_roots) = match host.request.authority {
         Some(authority) => show::certificates::for_broker(host, &view, authority)?,
         None => Default::default(),

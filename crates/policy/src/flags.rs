@@ -42,7 +42,12 @@ pub struct Flags {
     #[arg(long, value_name = "PATH")]
     pub socket: Vec<PathBuf>,
     /// Without namespaces, open these folders of the host; for a container that holds nothing else
-    #[arg(long, value_name = "tmp,shm,pts", value_delimiter = ',', hide_possible_values = true)]
+    #[arg(
+        long,
+        value_name = "tmp,shm,pts,names",
+        value_delimiter = ',',
+        hide_possible_values = true
+    )]
     pub share: Vec<Share>,
     /// Show the ssh agent, known hosts and ssh settings; never keys
     #[arg(long)]
@@ -50,6 +55,12 @@ pub struct Flags {
     /// Show the GPU devices
     #[arg(long)]
     pub gpu: bool,
+    /// Let your package caches show through; nothing written inside reaches them
+    #[arg(long)]
+    pub caches: bool,
+    /// Copy in this project's claude or codex transcripts, so that one can be resumed
+    #[arg(long)]
+    pub history: bool,
     /// Which launches share the private home
     #[arg(long, value_name = "workspace|profile|temporary|DIR")]
     pub home: Option<PathBuf>,

@@ -20,6 +20,7 @@ mod protection;
 mod redact;
 mod secret;
 mod source;
+mod toolchain;
 
 pub use class::Class;
 pub use config::Config;
@@ -40,3 +41,5 @@ pub use redact::Setting;
 pub use redact::{Format, Redactor};
 pub use secret::Secret;
 pub use source::Source;
+#[doc(hidden)]
+pub use toolchain::Toolchain;

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use crate::environment::Rules;
 use crate::profile::{CredentialFiles, Profile};
 use crate::{
-    Config, Error, Flags, Home, Layer, Limits, Network, Protection, Selection, Share, Source, User,
-    WorkspaceAccess, locked,
+    Config, Error, Flags, Home, Layer, Limits, Network, Protection, Selection, Share, Source,
+    Toolchain, User, WorkspaceAccess, locked, toolchain,
 };
 
 const DEFAULT_SCAN_LIMIT: usize = 2_000_000;
@@ -53,6 +53,18 @@ pub struct Policy {
     pub named: bool,
     /// Settings that are carried in, one way.
     pub import: Vec<PathBuf>,
+    /// JSON files of the home, and the keys that are carried from each into the private home's.
+    #[doc(hidden)]
+    pub import_keys: BTreeMap<PathBuf, Vec<String>>,
+    /// The agent's settings files in a workspace.
+    #[doc(hidden)]
+    pub project_settings: Vec<PathBuf>,
+    /// The agent's own flags that name a further folder to work in.
+    #[doc(hidden)]
+    pub folder_flags: Vec<String>,
+    toolchains: BTreeMap<String, Toolchain>,
+    pub caches: bool,
+    pub history: bool,
     /// How many entries of the workspace are searched for secrets and hooks.
     pub scan_limit: usize,
     pub ssh_agent: bool,
@@ -145,6 +157,12 @@ impl Policy {
         network
     }
 
+    /// The built-in toolchains, and the profile's.
+    #[doc(hidden)]
+    pub fn toolchains(&self) -> impl Iterator<Item = &Toolchain> {
+        toolchain::BUILT_IN.iter().chain(self.toolchains.values())
+    }
+
     /// The file of every declared secret, selected or not.
     pub fn secret_files(&self) -> impl Iterator<Item = &Path> {
         self.env.declared.values().filter_map(|declared| match &declared.source {
@@ -164,6 +182,14 @@ impl Policy {
         self.all_args.extend(table.args);
         self.named = table.named.unwrap_or(self.named);
         self.import.extend(table.import);
+        for (file, keys) in table.import_keys {
+            self.import_keys.entry(file.0).or_default().extend(keys);
+        }
+        self.project_settings.extend(table.project_settings);
+        self.folder_flags.extend(table.folder_flags);
+        self.toolchains.extend(table.toolchains);
+        self.caches = table.caches.unwrap_or(self.caches);
+        self.history = table.history.unwrap_or(self.history);
         self.scan_limit = table.scan_limit.unwrap_or(self.scan_limit);
         self.ssh_agent = table.ssh_agent.unwrap_or(self.ssh_agent);
         self.gpu = table.gpu.unwrap_or(self.gpu);
@@ -205,6 +231,8 @@ impl Policy {
         self.reveal.extend(flags.reveal);
         self.ssh_agent |= flags.ssh_agent;
         self.gpu |= flags.gpu;
+        self.caches |= flags.caches;
+        self.history |= flags.history;
         self.mask |= flags.mask;
         self.user = flags.user.or(self.user);
         self.limits = flags.limits.or(self.limits);

@@ -11,7 +11,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, de};
 use toml::{Spanned, Value};
 
-use crate::{HostRule, Limits, Protection};
+use crate::{HostRule, Limits, Protection, Toolchain};
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a table of profile keys")]
@@ -23,6 +23,12 @@ pub(crate) struct Profile {
     pub(crate) about: Option<String>,
     pub(crate) args: Vec<String>,
     pub(crate) import: Vec<PathBuf>,
+    pub(crate) import_keys: BTreeMap<LoginFile, Vec<String>>,
+    pub(crate) project_settings: Vec<PathBuf>,
+    pub(crate) folder_flags: Vec<String>,
+    pub(crate) toolchains: BTreeMap<String, Toolchain>,
+    pub(crate) caches: Option<bool>,
+    pub(crate) history: Option<bool>,
     pub(crate) ssh_agent: Option<bool>,
     pub(crate) gpu: Option<bool>,
     pub(crate) scan_limit: Option<usize>,
@@ -191,6 +197,8 @@ pub enum Share {
     Shm,
     /// /dev/pts, for new terminals
     Pts,
+    /// The names of all files, and no contents, for programs that list the folders above a project
+    Names,
 }
 
 /// Which launches share a private home.

@@ -1,10 +1,13 @@
-//! Release 1b3210b gave each agent one home for all projects. When a project first gets a home of
-//! its own, its part of the history is copied from there. The old home stays as it is.
+//! Copies one project's transcripts into its private home, and leaves their source as it is. That is
+//! the caller's own home under `--history`. It is also the one home for all projects that release
+//! 1b3210b gave each agent, when a project first gets a home of its own.
 
+use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use plan::internal::Carried;
 use rustix::fs::{OFlags, Timespec, Timestamps, futimens};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
@@ -18,26 +21,45 @@ const HEAD: u64 = 256 << 10;
 const MAX_DEPTH: usize = 8;
 
 pub(crate) fn carry_over(old: &Folder, new: &Folder, workspace: &Path) -> io::Result<()> {
-    let mut carrier = Carrier { old, new, workspace, copied: Vec::new() };
-    carrier.claude()?;
-    carrier.codex()?;
+    let mut carrier = Carrier { old, new, prefix: "", workspace, copied: Vec::new() };
+    carrier.claude(".claude/projects")?;
+    carrier.claude_state()?;
+    carrier.codex([".codex/sessions", ".codex/archived_sessions"])?;
+    carrier.codex_prompts()?;
     carrier.gemini()
+}
+
+/// From the caller's own folders.
+pub(crate) fn bring_in(carried: &Carried, new: &Folder, workspace: &Path) -> io::Result<()> {
+    if let Some(folder) = &carried.claude_history {
+        let old = &Folder::own(folder, None)?;
+        Carrier { old, new, prefix: ".claude", workspace, copied: Vec::new() }
+            .claude("projects")?;
+    }
+    if let Some(folder) = &carried.codex_history {
+        let old = &Folder::own(folder, None)?;
+        Carrier { old, new, prefix: ".codex", workspace, copied: Vec::new() }
+            .codex(["sessions", "archived_sessions"])?;
+    }
+    Ok(())
 }
 
 struct Carrier<'a> {
     old: &'a Folder,
     new: &'a Folder,
+    /// Where in `new` the files of `old` go.
+    prefix: &'a str,
     workspace: &'a Path,
     /// The names of the files that have been copied. A transcript's has its session's id.
     copied: Vec<String>,
 }
 
 impl Carrier<'_> {
-    fn claude(&mut self) -> io::Result<()> {
+    fn claude(&mut self, projects: &str) -> io::Result<()> {
         // Its folder's name is the path with a `-` for each other character, so `a-b` is also `a/b`.
         let name =
             self.workspace.to_string_lossy().replace(|own: char| !own.is_ascii_alphanumeric(), "-");
-        for folder in self.entries(".claude/projects") {
+        for folder in self.entries(projects) {
             let own = folder.file_name().unwrap_or_default().to_string_lossy();
             let files = self.files_in(&folder, 0).into_iter().filter(|_| own.starts_with(&name));
             let files: Vec<_> = files.map(|file| (self.is_ours(&file), file)).collect();
@@ -48,6 +70,10 @@ impl Carrier<'_> {
                     .try_for_each(|(_, file)| self.copy(file))?;
             }
         }
+        Ok(())
+    }
+
+    fn claude_state(&self) -> io::Result<()> {
         self.copy_lines(".claude/history.jsonl", |line| {
             line["project"].as_str().is_some_and(|own| self.holds(own))
         })?;
@@ -71,14 +97,18 @@ impl Carrier<'_> {
         )
     }
 
-    fn codex(&mut self) -> io::Result<()> {
-        for folder in [".codex/sessions", ".codex/archived_sessions"] {
+    fn codex(&mut self, folders: [&str; 2]) -> io::Result<()> {
+        for folder in folders {
             for file in self.files_in(folder.as_ref(), 0) {
                 if self.is_ours(&file) == Some(true) {
                     self.copy(&file)?;
                 }
             }
         }
+        Ok(())
+    }
+
+    fn codex_prompts(&self) -> io::Result<()> {
         let is_copied = |id: &str| self.copied.iter().any(|name| name.contains(id));
         self.copy_lines(".codex/history.jsonl", |line| {
             line["session_id"].as_str().is_some_and(is_copied)
@@ -130,7 +160,12 @@ impl Carrier<'_> {
 
     fn copy(&mut self, file: &Path) -> io::Result<()> {
         let Ok(mut from) = self.old.open(file, OFlags::RDONLY) else { return Ok(()) };
-        let mut to = self.new.open(file, OFlags::WRONLY | OFlags::CREATE | OFlags::TRUNC)?;
+        let mut to =
+            self.new.open(&Path::new(self.prefix).join(file), OFlags::RDWR | OFlags::CREATE)?;
+        // A conversation that has gone on inside stays as it is. Any other gets what is new.
+        if to.metadata()?.len() >= from.metadata()?.len() || !is_start_of(&mut to, &mut from)? {
+            return Ok(());
+        }
         io::copy(&mut from, &mut to)?;
         self.copied.push(file.file_name().unwrap_or_default().to_string_lossy().into());
         // The newest transcript is the one that is resumed.
@@ -146,5 +181,17 @@ impl Carrier<'_> {
             .filter(|line| serde_json::from_slice(line).is_ok_and(|line| is_ours(&line)))
             .collect();
         if ours.is_empty() { Ok(()) } else { self.new.replace(file.as_ref(), &ours.concat()) }
+    }
+}
+
+/// If so, both are left at the end of `start`.
+fn is_start_of(start: &mut File, whole: &mut File) -> io::Result<bool> {
+    let (mut own, mut other) = ([0; 1 << 14], [0; 1 << 14]);
+    loop {
+        let length = start.read(&mut own)?;
+        whole.read_exact(&mut other[..length])?;
+        if length == 0 || own[..length] != other[..length] {
+            return Ok(length == 0);
+        }
     }
 }

@@ -15,7 +15,7 @@ use crate::folder::{self, Folder};
 use crate::in_use::{is_alive, lock};
 use crate::login::SharedLogin;
 use crate::shadows::{Kept, Shadows};
-use crate::{entries, history, marker, tree, writable};
+use crate::{entries, history, keys, marker, tree, writable};
 
 /// Keeps a launch's folders in use and up to date, and removes the temporary one on drop.
 #[derive(Default)]
@@ -40,6 +40,9 @@ impl Storage {
             storage
                 .open_home(plan, entry, about)
                 .map_err(Error::at("keep the private home in", entry))?;
+        }
+        if let Some(home) = plan.home.store.path() {
+            carry_in(plan, &home).map_err(Error::at("copy your settings into", &home))?;
         }
         for marker in plan.markers.iter().filter(|marker| !marker.exists()) {
             DirBuilder::new()
@@ -141,6 +144,21 @@ impl Drop for Storage {
             tree::remove(folder).ok();
         }
     }
+}
+
+fn carry_in(plan: &Plan, home: &Path) -> io::Result<()> {
+    if plan.home.carried.keys.is_empty()
+        && plan.home.carried.claude_history.is_none()
+        && plan.home.carried.codex_history.is_none()
+    {
+        return Ok(());
+    }
+    let (carried, folder) = (&plan.home.carried, Folder::own(home, folder::owner(plan.account))?);
+    // The lock under which logins are written, on a folder that no sandbox can hold.
+    let homes = plan.state.as_ref().and_then(|state| Folder::own(&state.join("homes"), None).ok());
+    homes.iter().try_for_each(Folder::lock)?;
+    carried.keys.iter().try_for_each(|(file, values)| keys::carry(&folder, file, values))?;
+    history::bring_in(carried, &folder, &plan.workspace)
 }
 
 fn make_folder(plan: &Plan, path: &Path) -> io::Result<()> {

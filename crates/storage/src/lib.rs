@@ -10,6 +10,7 @@ mod error;
 mod folder;
 mod history;
 mod in_use;
+mod keys;
 mod launch;
 mod login;
 mod marker;

@@ -12,6 +12,7 @@ use rustix::io::Errno;
 use rustix::mount::MountAttrFlags;
 use sha1_smol::Sha1;
 
+use super::copy::Contents;
 use super::mount::{self, NO_DEVICES, NO_EXEC, READ_ONLY};
 use super::{copy, place, shadow};
 use crate::blueprint::Blueprint;
@@ -59,11 +60,14 @@ fn furnish(
         (Access::Link(text), None) => place::fresh_link(base, path, text),
         (Access::Link(text), _) => place::link(base, path, text),
         (Access::Copy(contents), None | Some(Store::Temporary)) => {
-            copy::write(base, path, contents)
+            copy::write(base, path, Contents::of(grant, contents))
         }
-        (Access::Copy(contents), Some(store)) => {
-            copy::update(base, path, contents, matches!(store, Store::Folder(_)))
-        }
+        (Access::Copy(contents), Some(store)) => copy::update(
+            base,
+            path,
+            Contents::of(grant, contents),
+            matches!(store, Store::Folder(_)),
+        ),
         _ => return None,
     })
 }
@@ -156,6 +160,9 @@ impl<'a> Root<'a> {
         if let Some(done) = furnish(grant, store, base, path) {
             return done.map(|()| None);
         }
+        if let Some(lower) = grant.underlay() {
+            return self.add_underlaid(grant, lower, &place::folder(base, path)?).map(Some);
+        }
         if (&grant.access, parent) == (&Access::Scratch, &Access::Empty) && self.limited.is_none() {
             let tree = scratch_within(base, path, scratch_mode(&grant.path))?;
             return mount::attach_at(&tree, base, path).map(|()| Some(tree));
@@ -173,6 +180,19 @@ impl<'a> Root<'a> {
             }
         }
         Ok(Some(tree))
+    }
+
+    /// The temporary folder goes on `target` first, since an overlay is made of attached mounts.
+    fn add_underlaid(&self, grant: &Grant, lower: &Path, target: &OwnedFd) -> io::Result<OwnedFd> {
+        let scratch = self.temporary(&grant.path, 0o700)?;
+        mount::attach(&scratch, target)?;
+        let tree = mount::overlay(&open_path(CWD, lower)?, &scratch).map_err(|cause| {
+            io::Error::other(format!(
+                "{cause}; this host cannot overlay {}, so drop --caches",
+                lower.display()
+            ))
+        })?;
+        mount::attach(&tree, &scratch).map(|()| tree)
     }
 
     fn add_file_shadow(&self, grant: &Grant, rules: &mut Rules) -> io::Result<()> {
@@ -218,8 +238,10 @@ impl<'a> Root<'a> {
             }
             Access::Hidden => mount::blank(&self.inside(path)?),
             Access::Copy(contents) => match self.our_place(&copy::place_for(path)) {
-                Some((Access::Empty, base, place)) => copy::mountable_at(base, place, contents),
-                _ => copy::mountable(contents),
+                Some((Access::Empty, base, place)) => {
+                    copy::mountable_at(base, place, Contents::of(grant, contents))
+                }
+                _ => copy::mountable(Contents::of(grant, contents)),
             },
             Access::List | Access::Link(_) => Err(Errno::INVAL.into()),
         }

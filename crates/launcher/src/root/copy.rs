@@ -6,6 +6,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use plan::Grant;
 use plan::internal::SHADOWS_INSIDE;
 use rustix::fs::{self, AtFlags, CWD, FileType, Mode, OFlags};
 use rustix::rand::{GetRandomFlags, getrandom};
@@ -18,8 +19,24 @@ use crate::open::open_path;
 /// Where a private home notes what was last copied into it.
 const NOTES: &str = ".stockade/copied";
 
+#[derive(Clone, Copy)]
+pub(super) struct Contents<'a> {
+    bytes: &'a [u8],
+    is_program: bool,
+}
+
+impl<'a> Contents<'a> {
+    pub(super) fn of(grant: &Grant, bytes: &'a [u8]) -> Self {
+        Self { bytes, is_program: grant.is_program() }
+    }
+
+    fn digest(self) -> String {
+        digest(self.bytes) + if self.is_program { "x" } else { "" }
+    }
+}
+
 /// Writes `path` below `base`, whole or not at all.
-pub(super) fn write(base: BorrowedFd<'_>, path: &Path, contents: &[u8]) -> io::Result<()> {
+pub(super) fn write(base: BorrowedFd<'_>, path: &Path, contents: Contents<'_>) -> io::Result<()> {
     place::in_parent(base, path, |parent, name| {
         let mut unique = [0; 8];
         getrandom(&mut unique, GetRandomFlags::empty())?;
@@ -36,11 +53,11 @@ pub(super) fn write(base: BorrowedFd<'_>, path: &Path, contents: &[u8]) -> io::R
 pub(super) fn update(
     home: BorrowedFd<'_>,
     path: &Path,
-    contents: &[u8],
+    contents: Contents<'_>,
     keep_old: bool,
 ) -> io::Result<()> {
     let (note, current) =
-        (Path::new(NOTES).join(digest(path.as_os_str().as_bytes())), digest(contents));
+        (Path::new(NOTES).join(digest(path.as_os_str().as_bytes())), contents.digest());
     let present = open_path(home, path)
         .and_then(fs::fstat)
         .is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_file() && stat.st_size > 0);
@@ -66,7 +83,7 @@ pub(super) fn place_for(path: &Path) -> PathBuf {
 pub(super) fn mountable_at(
     base: BorrowedFd<'_>,
     path: &Path,
-    contents: &[u8],
+    contents: Contents<'_>,
 ) -> io::Result<OwnedFd> {
     write(base, path, contents)?;
     // This second name must not lead around the modes of the real file's folders.
@@ -76,7 +93,7 @@ pub(super) fn mountable_at(
 
 /// The same from a filesystem of its own. That is slower: to let go of one waits for every processor
 /// (an RCU grace period).
-pub(super) fn mountable(contents: &[u8]) -> io::Result<OwnedFd> {
+pub(super) fn mountable(contents: Contents<'_>) -> io::Result<OwnedFd> {
     let stage = mount::tmpfs(0o700)?;
     create(stage.as_fd(), "copy", contents)?;
     // Before Linux 6.15, only an attached mount can be cloned. On top of "/" nobody sees it.
@@ -93,7 +110,13 @@ fn digest(bytes: &[u8]) -> String {
     Sha1::from(bytes).digest().to_string()
 }
 
-fn create(folder: BorrowedFd<'_>, name: &str, contents: &[u8]) -> io::Result<()> {
+fn create(folder: BorrowedFd<'_>, name: &str, contents: Contents<'_>) -> io::Result<()> {
     let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-    File::from(fs::openat(folder, name, flags, Mode::from(0o644))?).write_all(contents)
+    File::from(fs::openat(
+        folder,
+        name,
+        flags,
+        Mode::from(if contents.is_program { 0o755 } else { 0o644 }),
+    )?)
+    .write_all(contents.bytes)
 }

@@ -151,7 +151,9 @@ fn cover_if_bare(grant: &Grant) -> io::Result<bool> {
     }
     let tree = match &grant.access {
         Access::Read if !needs_copy => mount::clone(&target, READ_ONLY | NO_DEVICES)?,
-        Access::Copy(contents) if !grant.is_redacted() => copy::mountable(contents)?,
+        Access::Copy(contents) if !grant.is_redacted() => {
+            copy::mountable(copy::Contents::of(grant, contents))?
+        }
         _ => mount::blank(&target)?,
     };
     mount::attach(tree, target).map(|()| needs_copy)
@@ -162,7 +164,7 @@ fn mount_copy(grant: &Grant, mut copy: File) -> io::Result<()> {
     // If it is bare, the host has replaced it once more, and this copy is out of date.
     if is_mount_point(&target, Path::new(""))? {
         copy.read_to_end(&mut contents)?;
-        mount::attach(copy::mountable(&contents)?, target)?;
+        mount::attach(copy::mountable(copy::Contents::of(grant, &contents))?, target)?;
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::Path;
 
-use rustix::fs::CWD;
+use rustix::fs::{CWD, Mode};
 use rustix::mount::{self, FsMountFlags, FsOpenFlags, MountAttrFlags, MountPropagationFlags};
 use rustix::mount::{MoveMountFlags, OpenTreeFlags, UnmountFlags};
 use rustix::process;
@@ -17,7 +17,7 @@ pub(super) const NO_DEVICES: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_NODEV;
 pub(super) const NO_EXEC: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_NOEXEC;
 const NO_SETUID: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_NOSUID;
 
-/// A new filesystem.
+/// A new filesystem. An option with an empty value is a flag.
 pub(super) fn create(
     kind: &str,
     options: &[(&str, &str)],
@@ -25,7 +25,10 @@ pub(super) fn create(
 ) -> io::Result<OwnedFd> {
     let context = mount::fsopen(kind, FsOpenFlags::FSOPEN_CLOEXEC)?;
     for (key, value) in options {
-        mount::fsconfig_set_string(&context, *key, *value)?;
+        match *value {
+            "" => mount::fsconfig_set_flag(&context, *key)?,
+            _ => mount::fsconfig_set_string(&context, *key, *value)?,
+        }
     }
     mount::fsconfig_create(&context)?;
     Ok(mount::fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, flags | NO_SETUID)?)
@@ -39,6 +42,22 @@ pub(super) fn tmpfs(mode: u32) -> io::Result<OwnedFd> {
 pub(super) fn limited_tmpfs(bytes: u64) -> io::Result<OwnedFd> {
     let (size, files) = (bytes.to_string(), (bytes / 1024).to_string());
     create("tmpfs", &[("size", &size), ("nr_inodes", &files)], NO_DEVICES)
+}
+
+/// One through which `lower` shows, and which keeps what is written in the empty folder `scratch`.
+pub(super) fn overlay(lower: &OwnedFd, scratch: &OwnedFd) -> io::Result<OwnedFd> {
+    let name = |folder: &OwnedFd| format!("/proc/self/fd/{}", folder.as_raw_fd());
+    let [upper, work] = ["upper", "work"].map(|own| {
+        rustix::fs::mkdirat(scratch, own, Mode::from(0o755))
+            .map(|()| format!("{}/{own}", name(scratch)))
+    });
+    let options = [
+        ("lowerdir", &*name(lower)),
+        ("upperdir", &upper?),
+        ("workdir", &work?),
+        ("userxattr", ""),
+    ];
+    create("overlay", &options, NO_DEVICES)
 }
 
 pub(super) fn procfs() -> io::Result<OwnedFd> {

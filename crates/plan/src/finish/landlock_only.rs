@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process;
 use std::time::UNIX_EPOCH;
 
+use policy::Share;
+
 use crate::error::Error;
 use crate::host::{Snapshot, disk, resolve};
 use crate::model::{Access, Grant, Obstacle, PrivateHome, Reason, View};
@@ -40,12 +42,17 @@ pub(crate) fn flatten(
         }
         // What would have shown through the private home is linked into it.
         if let (Access::Home, Ok(inner)) = (&parent.access, grant.path.strip_prefix(&home.path)) {
-            let access = match &grant.access {
-                Access::Copy(_) => grant.access.clone(),
-                _ => Access::Link(grant.path.clone()),
-            };
-            flat.set(store.join(inner), access, grant.reason);
+            let path = store.join(inner);
+            match (&grant.access, grant.reason) {
+                (Access::Copy(_), _) | (Access::Link(_), Reason::Settings) => {
+                    flat.insert(Grant { path, ..grant.clone() })
+                }
+                _ => flat.set(path, Access::Link(grant.path.clone()), grant.reason),
+            }
         }
+    }
+    if host.policy.share.contains(&Share::Names) && !flat.shows(Path::new("/")) {
+        flat.set("/", Access::List, Reason::Shared);
     }
     let home = (view.covering(&home.path).access == Access::Home).then_some(store);
     home.iter().for_each(|store| flat.set(store, Access::Home, Reason::Home));
@@ -85,7 +92,7 @@ fn carve(view: &View, flat: &mut View, path: &Path, grant: &Grant) -> Result<(),
 fn temporary_folder(host: &Snapshot<'_>) -> Result<PathBuf, Error> {
     let usual = ["/tmp", "/var/tmp", "/dev/shm"].map(PathBuf::from);
     for base in host.caller.path_variable("TMPDIR").into_iter().chain(usual) {
-        let Some(base) = resolve::find(&base)? else { continue };
+        let Some(base) = disk::unless_broken(resolve::find(&base))? else { continue };
         let is_open = !host.account.switched || base.meta.mode() & 0o001 != 0;
         let would_litter = base.real.starts_with(&host.workspace.real);
         if base.meta.is_dir() && is_open && !would_litter && disk::is_writable(&base.real)? {
@@ -128,7 +135,12 @@ mod tests {
     fn a_hole_in_a_read_only_folder_is_carved_and_one_that_the_user_named_is_refused() {
         let machine = Machine::new();
         ["~/data/open", "~/data/daemon"].iter().for_each(|path| machine.write(path, ""));
-        let home = PrivateHome { path: machine.path("~"), store: Store::Temporary, login: None };
+        let home = PrivateHome {
+            path: machine.path("~"),
+            store: Store::Temporary,
+            login: None,
+            carried: Default::default(),
+        };
         let with_hole = |reason| {
             machine.stage(|host, view| {
                 let mut view = view.clone();

@@ -125,12 +125,14 @@ pub(crate) fn check(
 fn is_wider(grant: &Grant, allowed: &View, path: &Path) -> bool {
     let limit = &allowed.covering(path).access;
     match &grant.access {
+        _ if grant.underlay().is_some() => grant != allowed.covering(path),
         access if access == limit => false,
         Access::Read => !limit.is_host(),
         Access::Write | Access::Socket | Access::Device | Access::List => true,
         // A variable may move the copy of a settings file to another place.
         Access::Copy(text) => {
             !text.is_empty()
+                && grant.reason != Reason::Home
                 && !limit.is_host()
                 && allowed.grants().all(|own| own.access != grant.access)
         }

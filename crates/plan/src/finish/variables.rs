@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use crate::error::Error;
+use crate::host::disk::unless_broken;
 use crate::host::search_path::DEFAULT_PATH;
 use crate::host::{Snapshot, account, resolve};
 use crate::model::{Access, Reason, View};
@@ -30,6 +31,9 @@ const WRITTEN: &[(&str, &str)] = &[
     ("POETRY_CACHE_DIR", ".cache/pypoetry"),
     ("CCACHE_DIR", ".cache/ccache"),
     ("SCCACHE_DIR", ".cache/sccache"),
+    ("NUGET_PACKAGES", ".nuget/packages"),
+    ("MISE_STATE_DIR", ".local/state/mise"),
+    ("MISE_CACHE_DIR", ".cache/mise"),
     ("HF_HOME", ".cache/huggingface"),
 ];
 
@@ -85,7 +89,8 @@ pub(crate) fn own(
     }
     for (name, place) in WRITTEN {
         let Some(path) = path_in(name).filter(|path| path.is_absolute()) else { continue };
-        let access = &view.covering(&resolve::locate(path)?.0).access;
+        let real = unless_broken(resolve::locate(path).map(|(real, _)| Some(real)))?;
+        let access = &view.covering(real.as_deref().unwrap_or(path)).access;
         if !matches!(access, Access::Write | Access::Home) {
             let same_place = host.within_home(path).map(|rest| home.join(rest));
             let is_usable = |own: &PathBuf| view.covering(own).reason != Reason::BesideWorkspace;
@@ -105,7 +110,7 @@ pub(crate) fn own(
 }
 
 fn is_hosts_and_writable(view: &View, path: &Path) -> Result<bool, Error> {
-    let found = if path.is_absolute() { resolve::find(path)? } else { None };
+    let found = if path.is_absolute() { unless_broken(resolve::find(path))? } else { None };
     Ok(found.is_some_and(|found| {
         found.links.is_empty() && view.covering(&found.real).access == Access::Write
     }))
@@ -115,7 +120,7 @@ fn is_hosts_and_writable(view: &View, path: &Path) -> Result<bool, Error> {
 fn leads_to(host: &Snapshot<'_>, view: &View, name: &Path, real: &Path) -> Result<bool, Error> {
     let works = |at: &Path| !host.layers.namespaces || view.shows(at) || view.get(at).is_some();
     Ok(name == real
-        || resolve::find(name)?
+        || unless_broken(resolve::find(name))?
             .is_some_and(|found| found.real == real && found.links.iter().all(|(at, _)| works(at))))
 }
 

@@ -260,7 +260,8 @@ impl<'a> Files<'a> {
             _ => Reason::WorkspaceHook,
         };
         let mut restriction = found.restricted(Effect::Cover(access), reason);
-        restriction.stand_in = StandIn { shadow: shadow.map(Arc::new), redaction };
+        restriction.stand_in =
+            StandIn { shadow: shadow.map(Arc::new), redaction, ..StandIn::default() };
         self.out.restrictions.push(restriction);
     }
 

@@ -22,6 +22,8 @@ pub(crate) fn guard(host: &Snapshot<'_>, home: &Path) -> Result<Guarded, Error> 
     }
     if host.policy.net.mode == NetMode::Allow {
         add_name_server(&mut out)?;
+    } else if host.layers.net_namespace {
+        add_own_name(&mut out)?;
     }
     Ok(out)
 }
@@ -30,14 +32,21 @@ pub(crate) fn guard(host: &Snapshot<'_>, home: &Path) -> Result<Guarded, Error> 
 fn add_account(out: &mut Guarded, host: &Snapshot<'_>, home: &Path) -> Result<(), Error> {
     let Account { uid, gid, switched } = host.account;
     let is_plain = |name: &&str| !name.is_empty() && !name.contains([':', '\n']) && *name != "root";
-    let name = host.caller.variable("USER").and_then(OsStr::to_str).filter(|_| !switched);
-    let name = name.filter(is_plain).unwrap_or("user");
-    let user = format!("{gid}::{}:/bin/sh", home.to_str().filter(is_plain).unwrap_or("/"));
+    let own = |name: &str| host.caller.variable(name).and_then(OsStr::to_str).filter(|_| !switched);
+    let name = own("USER").filter(is_plain).unwrap_or("user");
+    let shell = own("SHELL").filter(|shell| is_plain(shell) && shell.starts_with('/'));
+    let user = format!(
+        "{gid}::{}:{}",
+        home.to_str().filter(is_plain).unwrap_or("/"),
+        shell.unwrap_or("/bin/sh")
+    );
     for (file, id, rest) in [("/etc/passwd", uid, &*user), ("/etc/group", gid, "")] {
         let Some(found) = resolve::find(Path::new(file))? else { continue };
         let text = account::database(&found.real)?;
         if passwd::line_of(&text, id).is_none() {
-            let text = format!("{}\n{name}:x:{id}:{rest}\n", text.trim_end());
+            let line = account::from_directory(&file["/etc/".len()..], id)?;
+            let line = line.unwrap_or_else(|| format!("{name}:x:{id}:{rest}"));
+            let text = format!("{}\n{line}\n", text.trim_end());
             out.cover(&found, Access::Copy(text.into()), Reason::System);
         }
     }
@@ -54,6 +63,22 @@ fn own_ssh_includes(out: &mut Guarded, host: &Snapshot<'_>) -> Result<(), Error>
         {
             out.cover(&found, Access::Copy(text), Reason::System);
         }
+    }
+    Ok(())
+}
+
+/// Java and others look the machine's name up, and here no name server answers. Its address
+/// outside is not on this network either.
+fn add_own_name(out: &mut Guarded) -> Result<(), Error> {
+    let own_name = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    let Some(found) = resolve::find(Path::new("/etc/hosts"))? else { return Ok(()) };
+    let text = account::database(&found.real)?;
+    let first = text.lines().find(|line| {
+        !line.starts_with('#') && line.split_whitespace().any(|name| name == own_name)
+    });
+    if !first.is_some_and(|line| line.starts_with("127.")) {
+        let text = format!("127.0.0.1 localhost\n127.0.1.1 {own_name}\n{text}");
+        out.cover(&found, Access::Copy(text.into()), Reason::System);
     }
     Ok(())
 }

@@ -194,8 +194,12 @@ mod tests {
 
     /// Guards the workspace, and keeps the record as the launcher would.
     fn launch(machine: &Machine) -> (Vec<String>, Vec<Gap>) {
-        let home =
-            PrivateHome { path: machine.path("~"), store: crate::Store::Temporary, login: None };
+        let home = PrivateHome {
+            path: machine.path("~"),
+            store: crate::Store::Temporary,
+            login: None,
+            carried: Default::default(),
+        };
         let (guarded, _) = machine.stage(|host, view| guard(host, view, &home)).unwrap();
         guarded.markers.iter().for_each(|marker| std::fs::create_dir_all(marker).unwrap());
         (machine.restrictions(&guarded.restrictions), guarded.gaps)

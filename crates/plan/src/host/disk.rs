@@ -7,7 +7,7 @@ use std::io::{self, Read};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, AtFlags, CWD, FileType, Mode, OFlags, RawDir, ResolveFlags, SeekFrom};
 use rustix::fs::{open, openat2, statat};
@@ -35,6 +35,42 @@ pub(crate) fn optional<T>(path: &Path, result: io::Result<T>) -> Result<Option<T
             _ => Err(Error::Disk { path: path.into(), cause }),
         },
     }
+}
+
+/// Whether the fault is that of one filesystem, such as a dead mount, and not of this process.
+pub(crate) fn is_broken(cause: &io::Error) -> bool {
+    use Errno as E;
+    !matches!(
+        Errno::from_io_error(cause),
+        Some(E::MFILE | E::NFILE | E::NOMEM | E::AGAIN | E::INTR) | None
+    )
+}
+
+/// For a path that the launch can do without: on a dead mount, it is missing.
+pub(crate) fn unless_broken<T>(answer: Result<Option<T>, Error>) -> Result<Option<T>, Error> {
+    match answer {
+        Err(Error::Disk { cause, .. }) if is_broken(&cause) => Ok(None),
+        answer => answer,
+    }
+}
+
+/// The paths below `folder` that `part` stands for. One of its names may have a `*`, which matches
+/// no hidden entry.
+pub(crate) fn matching(folder: &Path, part: &Path) -> Result<Vec<PathBuf>, Error> {
+    let star_in = |path: &Path| memchr::memchr(b'*', path.file_name()?.as_bytes());
+    let Some((wild, star)) = part.ancestors().find_map(|own| Some((own, star_in(own)?))) else {
+        return Ok(vec![part.into()]);
+    };
+    let (parent, name) =
+        (wild.parent().unwrap_or(wild), wild.file_name().unwrap_or_default().as_bytes());
+    let matches = |own: &[u8]| {
+        !own.starts_with(b".")
+            && own.strip_prefix(&name[..star]).is_some_and(|rest| rest.ends_with(&name[star + 1..]))
+    };
+    let rest = part.strip_prefix(wild).unwrap_or(part);
+    let names = list(&folder.join(parent))?.unwrap_or_default().into_iter().map(|(own, _)| own);
+    let path = |own: OsString| parent.join(own).join(rest).components().collect();
+    Ok(names.filter(|own| matches(own.as_bytes())).map(path).collect())
 }
 
 /// The entry itself, even if it is a link.

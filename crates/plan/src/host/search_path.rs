@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use policy::Selection;
 
-use super::disk;
+use super::disk::{self, unless_broken};
 use crate::error::Error;
 
 /// The search path of a caller that has none.
@@ -55,7 +55,9 @@ impl<'a> SearchPath<'a> {
         };
         let mut answer = None;
         for path in likely.into_iter().map(|at| self.folders[at].join(name)) {
-            if disk::optional(&path, path.metadata())?.is_some_and(|meta| disk::is_program(&meta)) {
+            if unless_broken(disk::optional(&path, path.metadata()))?
+                .is_some_and(|meta| disk::is_program(&meta))
+            {
                 answer = Some(path);
                 break;
             }
@@ -67,7 +69,7 @@ impl<'a> SearchPath<'a> {
     fn list_folders(&self) -> Result<BTreeMap<OsString, Vec<usize>>, Error> {
         let mut index = BTreeMap::<_, Vec<_>>::new();
         for (at, folder) in self.folders.iter().enumerate() {
-            for (name, _) in disk::list(folder)?.unwrap_or_default() {
+            for (name, _) in unless_broken(disk::list(folder))?.unwrap_or_default() {
                 index.entry(name).or_default().push(at);
             }
         }

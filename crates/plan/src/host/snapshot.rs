@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
+use std::sync::OnceLock;
 
 use policy::{Origin, Policy, Redactor, Selection};
 use sha1_smol::Sha1;
@@ -11,7 +12,7 @@ use sha1_smol::Sha1;
 use super::repository::Repository;
 use super::resolve::{self, Found};
 use super::untrusted::Untrusted;
-use super::{account, disk, git_settings, workspace};
+use super::{account, added_folders, credential_folders, disk, git_settings, workspace};
 use crate::error::Error;
 use crate::model::{Account, Caller, GitSettings, Layers, Request};
 
@@ -31,6 +32,10 @@ pub(crate) struct Snapshot<'a> {
     pub(crate) untrusted: Untrusted,
     /// stockade's own folder.
     pub(crate) state: Option<Place>,
+    /// What the agent's own flags add to the workspace, and what they name in vain.
+    pub(crate) added: Vec<Found>,
+    pub(crate) not_added: Vec<Found>,
+    pub(super) credential_places: OnceLock<Vec<PathBuf>>,
     can_keep_state: bool,
 }
 
@@ -76,7 +81,10 @@ impl<'a> Snapshot<'a> {
         };
         let redactor = Redactor::new(selection);
         let git_folder = repository.as_ref().map(|own| &*own.git_folder.real);
-        Ok(Self {
+        let mut snapshot = Self {
+            added: Vec::new(),
+            not_added: Vec::new(),
+            credential_places: OnceLock::new(),
             git_settings: git_settings::read(caller, git_folder, &redactor)?,
             request,
             policy,
@@ -91,7 +99,29 @@ impl<'a> Snapshot<'a> {
             untrusted,
             state,
             can_keep_state,
-        })
+        };
+        for found in added_folders::find(request)? {
+            snapshot = snapshot.adding(found)?;
+        }
+        Ok(snapshot)
+    }
+
+    fn adding(mut self, found: Found) -> Result<Self, Error> {
+        // A grant within the workspace would lift a guard.
+        if found.real.starts_with(&self.workspace.real) {
+            return Ok(self);
+        }
+        if self.policy.locked
+            || self.untrusted.planted_link(&found).is_some()
+            || credential_folders::touches(&self, &found.real)?
+            || credential_folders::is_programs_own(&self, &found.real)
+        {
+            self.not_added.push(found);
+        } else {
+            self.untrusted = self.untrusted.with(Some(&found.real));
+            self.added.push(found);
+        }
+        Ok(self)
     }
 
     /// The same, but its copies withhold what those of `selection` do.

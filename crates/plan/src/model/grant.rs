@@ -1,6 +1,7 @@
 //! One path of the sandbox, and what stands there.
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use policy::Format;
@@ -22,12 +23,16 @@ pub struct Grant {
     pub(crate) stand_in: StandIn,
 }
 
-/// What stands in for a guarded file of the workspace, besides its [`Access`].
+/// What stands in for a file or folder of the host, besides its [`Access`].
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 pub(crate) struct StandIn {
     /// With one, the command has that in place of a read-only file, folder or copy.
     pub(crate) shadow: Option<Arc<Shadow>>,
     pub(crate) redaction: Option<Redaction>,
+    /// A copy that can be run.
+    pub(crate) is_program: bool,
+    /// The host's folder that shows through a temporary one.
+    pub(crate) underlay: Option<OsString>,
 }
 
 /// How a copy is made of whatever file the host has at a path.
@@ -49,9 +54,25 @@ impl Grant {
         self.stand_in.shadow.as_deref()
     }
 
+    /// Whether a copy gets the execute bit.
+    #[doc(hidden)]
+    pub fn is_program(&self) -> bool {
+        self.stand_in.is_program
+    }
+
+    /// The host's folder that shows through this temporary one, if any does.
+    #[doc(hidden)]
+    pub fn underlay(&self) -> Option<&Path> {
+        self.stand_in.underlay.as_deref().map(Path::new)
+    }
+
     /// The word for its access in `explain`.
     pub fn access_name(&self) -> &'static str {
-        if self.shadow().is_some() { "copy" } else { self.access.name() }
+        if self.shadow().is_some() || self.underlay().is_some() {
+            "copy"
+        } else {
+            self.access.name()
+        }
     }
 }
 
@@ -140,6 +161,9 @@ pub enum Reason {
     OtherWorkTree,
     Shared,
     Log,
+    Named,
+    Cache,
+    BrokenVenv,
 }
 
 impl Reason {
@@ -178,6 +202,9 @@ impl Reason {
             Self::OtherWorkTree => "it keeps git from pruning a work tree that is out of view",
             Self::Shared => "`share` opens it",
             Self::Log => "stockade's log",
+            Self::Named => "one of your settings or variables names it",
+            Self::Cache => "your package cache; what is written here is gone at exit",
+            Self::BrokenVenv => "its interpreter is out of view, and a repair would delete it",
             Self::Gateway => "for the gateway",
             Self::State => "other sandboxes' homes",
         }

@@ -16,6 +16,21 @@ pub struct PrivateHome {
     /// What it shares with the same profile's homes in other workspaces.
     #[doc(hidden)]
     pub login: Option<Login>,
+    /// What is carried into it from the caller's own.
+    #[doc(hidden)]
+    pub carried: Carried,
+}
+
+/// What goes into a stored home besides whole files, one way.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Carried {
+    /// For each JSON file, by its path from the home: the keys that lead to each value, and its text.
+    pub keys: BTreeMap<PathBuf, BTreeMap<Vec<String>, String>>,
+    /// The real paths of the caller's own `~/.claude` and `~/.codex`, with `history`.
+    pub claude_history: Option<PathBuf>,
+    /// See `claude_history`.
+    pub codex_history: Option<PathBuf>,
 }
 
 /// An agent's login. It is kept in the home that `home = "profile"` would give.

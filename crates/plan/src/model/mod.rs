@@ -29,7 +29,7 @@ pub use foundation::Foundation;
 pub use gap::Gap;
 pub use grant::{Access, Grant, Reason};
 pub(crate) use grant::{Redaction, StandIn};
-pub use home::{Login, PrivateHome, Store};
+pub use home::{Carried, Login, PrivateHome, Store};
 pub use kernel::{Kernel, Obstacle};
 pub use layers::Layers;
 pub use limits::{Cgroup, CgroupParent, HeldLimits};

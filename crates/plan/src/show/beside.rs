@@ -58,7 +58,12 @@ mod tests {
     fn the_parent_is_read_only_unless_programs_or_earlier_work_need_it() {
         let mut machine = Machine::new();
         let store = Store::Folder(machine.path("~/stored"));
-        let home = PrivateHome { path: machine.path("~"), store, login: None };
+        let home = PrivateHome {
+            path: machine.path("~"),
+            store,
+            login: None,
+            carried: Default::default(),
+        };
         machine.write("~/stored/old/tree/work", "x");
         for (workspace, expected) in [
             ("~/src/a", &["empty ~/src"][..]),

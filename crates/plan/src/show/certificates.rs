@@ -35,7 +35,7 @@ const CA_FILE_VARIABLES: &[&str] = &[
 #[rustfmt::skip]
 const CA_VARIABLES: &[&str] = &["SSL_CERT_DIR", "GIT_SSL_CAPATH", "NPM_CONFIG_CAFILE", "npm_config_cafile"];
 const CA_KEYS: &[&str] =
-    &["cafile", "cert", "cainfo", "sslcainfo", "ssl_verify", "httpscafilepath"];
+    &["cafile", "cert", "cainfo", "sslcainfo", "ssl_verify", "httpscafilepath", "truststore"];
 
 /// The second is for when `/run` is the host's.
 const BUNDLE_PLACES: &[&str] = &["/run/stockade/ca-bundle.pem", "/dev/shm/stockade-ca-bundle.pem"];
@@ -49,7 +49,7 @@ pub(crate) fn variables() -> impl Iterator<Item = &'static &'static str> {
 pub(crate) fn grants(host: &Snapshot<'_>, view: &View) -> Result<Shown, Error> {
     let mut out = Overlay::new(host, view);
     let named = variables().filter_map(|name| host.selection.plain(name));
-    named.flat_map(env::split_paths).try_for_each(|path| show(&mut out, &path))?;
+    named.flat_map(env::split_paths).try_for_each(|path| out.optionally(|out| show(out, &path)))?;
     Ok(out.finish())
 }
 
@@ -69,7 +69,7 @@ pub(super) fn show_named_in(out: &mut Overlay<'_>, text: &[u8]) -> Result<(), Er
     Ok(())
 }
 
-fn show(out: &mut Overlay<'_>, path: &Path) -> Result<(), Error> {
+pub(super) fn show(out: &mut Overlay<'_>, path: &Path) -> Result<(), Error> {
     if !path.is_absolute() && !path.starts_with("~") {
         return Ok(());
     }

@@ -27,7 +27,7 @@ pub(crate) fn grants(host: &Snapshot<'_>, view: &View) -> Result<Shown, Error> {
         WorkspaceAccess::Write => Access::Write,
         WorkspaceAccess::Read => Access::Read,
     };
-    grant(&mut out, &host.workspace, access, Reason::Workspace)?;
+    grant(&mut out, &host.workspace, access.clone(), Reason::Workspace)?;
     for (rules, access) in lists {
         for rule in rules {
             let path = host.absolute(&rule.path, rule.origin)?;
@@ -35,6 +35,28 @@ pub(crate) fn grants(host: &Snapshot<'_>, view: &View) -> Result<Shown, Error> {
             let found = resolve::find(&path)?.ok_or_else(|| Error::path("grant", &path, why))?;
             host.untrusted.refuse_planted_link(&found)?;
             grant(&mut out, &found, access.clone(), rule.origin.into())?;
+            // New terminals come from there, unless it is only a link into that folder.
+            if (&access, found.real.to_str(), host.layers.namespaces)
+                == (&Access::Write, Some("/dev/pts"), false)
+            {
+                let source =
+                    resolve::find("/dev/ptmx".as_ref())?.filter(|own| own.links.is_empty());
+                source
+                    .iter()
+                    .try_for_each(|own| grant(&mut out, own, Access::Write, rule.origin.into()))?;
+            }
+        }
+    }
+    // The user's own flags for these come first. The host's /tmp has sockets and other people's files.
+    for found in host.added.iter().chain(&host.not_added) {
+        let is_own = matches!(out.get(&found.real).map(|own| &own.access), Some(Access::Scratch));
+        if out.get(&found.real).is_none() && host.added.iter().any(|own| own.real == found.real) {
+            grant(&mut out, found, access.clone(), Reason::Flag)?;
+        } else if !is_own && !out.shows(&found.real) {
+            let path = found.real.display();
+            out.shown
+                .notices
+                .push(format!("left out {path}, which the command names; --write {path} opens it"));
         }
     }
     Ok(out.finish())

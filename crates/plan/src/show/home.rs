@@ -56,7 +56,7 @@ pub(crate) fn grants(host: &Snapshot<'_>, view: &View) -> Result<(Shown, Private
         let notice = "this project now has a private home of its own; --home profile opens the one with your earlier sessions";
         out.shown.notices.push(notice.into());
     }
-    Ok((out.finish(), PrivateHome { path, store, login }))
+    Ok((out.finish(), PrivateHome { path, store, login, carried: Default::default() }))
 }
 
 /// The empty folder in the state folder which says that `folder` has been a home.

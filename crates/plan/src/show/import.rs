@@ -8,7 +8,7 @@ use policy::Format;
 use super::overlay::Overlay;
 use crate::error::Error;
 use crate::host::{Snapshot, disk, resolve};
-use crate::model::{Access, Reason};
+use crate::model::{Access, Grant, Reason};
 
 /// A file that was carried in, and that this launch cannot write, so it may name others.
 pub(super) struct Imported {
@@ -49,23 +49,39 @@ pub(super) fn import_at(
 ) -> Result<Option<Imported>, Error> {
     let host = out.host;
     let found = resolve::find(path)?.filter(|found| host.untrusted.planted_link(found).is_none());
-    let Some(found) = found.filter(|_| out.get(inside).is_none()) else { return Ok(None) };
+    // A file that the user has granted as it is may name others all the same.
+    let is_granted =
+        out.get(inside).is_some_and(|own| own.reason.is_explicit() && own.access.is_host());
+    let Some(found) =
+        found.filter(|own| out.get(inside).is_none() || is_granted && own.meta.is_file())
+    else {
+        return Ok(None);
+    };
     if found.meta.is_dir() {
         if out.show(&found.real, Reason::Settings)? && found.real != inside && !out.shows(inside) {
             out.set(inside, Access::Link(found.real), Reason::Link);
         }
         return Ok(None);
     }
-    let format = format.unwrap_or(Format::of(path));
     let original = disk::read_settings(&found.real)?;
-    let Some(text) = original.as_ref().and_then(|text| host.redactor.redact(format, text)) else {
+    let is_script = original.as_ref().is_some_and(|text| text.starts_with(b"#!"));
+    let format = format.unwrap_or(if is_script { Format::Prose } else { Format::of(path) });
+    let redacted = || original.as_ref().and_then(|text| host.redactor.redact(format, text));
+    let Some(text) = (if is_granted { original.clone() } else { redacted() }) else {
         let why = "it is not valid, not readable, or over 1 MiB; --read shows it as it is";
-        let notice = found.meta.is_file().then(|| format!("left out {}: {why}", path.display()));
+        let notice = (found.meta.is_file() && !is_granted)
+            .then(|| format!("left out {}: {why}", path.display()));
         out.shown.notices.extend(notice);
         return Ok(None);
     };
     if !out.shows(inside) {
-        out.set(inside, Access::Copy(for_private_home(host, format, &text)), Reason::Settings);
+        let mut grant = Grant::new(
+            inside,
+            Access::Copy(for_private_home(host, format, &text)),
+            Reason::Settings,
+        );
+        grant.stand_in.is_program = found.is_program();
+        out.insert(grant);
     } else if original.as_ref() != Some(&text) {
         out.cover(&found, Access::Copy(text.clone()), Reason::Settings);
     }

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use crate::error::Error;
-use crate::host::{Found, Snapshot, resolve};
+use crate::host::{Found, Snapshot, disk, resolve};
 use crate::model::{Access, Effect, Grant, Reason, Restriction, View};
 
 /// What a stage adds to the plan.
@@ -25,7 +25,11 @@ impl Shown {
         stage.grants.into_iter().for_each(|grant| view.insert(grant));
         self.restrictions.extend(stage.restrictions);
         self.variables.extend(stage.variables);
-        self.notices.extend(stage.notices);
+        for notice in stage.notices {
+            if !self.notices.contains(&notice) {
+                self.notices.push(notice);
+            }
+        }
         self.markers.extend(stage.markers);
     }
 }
@@ -35,6 +39,8 @@ pub(super) struct Overlay<'a> {
     pub(super) host: &'a Snapshot<'a>,
     earlier: &'a View,
     own: View,
+    /// The paths of its grants, in the order in which they were made.
+    order: Vec<PathBuf>,
     /// All but the grants.
     pub(super) shown: Shown,
 }
@@ -42,7 +48,7 @@ pub(super) struct Overlay<'a> {
 impl<'a> Overlay<'a> {
     pub(super) fn new(host: &'a Snapshot<'a>, earlier: &'a View) -> Self {
         let own = View::with_root(earlier.covering(Path::new("/")).clone());
-        Self { host, earlier, own, shown: Shown::default() }
+        Self { host, earlier, own, order: Vec::new(), shown: Shown::default() }
     }
 
     pub(super) fn finish(self) -> Shown {
@@ -69,7 +75,42 @@ impl<'a> Overlay<'a> {
     }
 
     pub(super) fn set(&mut self, path: impl Into<PathBuf>, access: Access, reason: Reason) {
-        self.own.set(path, access, reason);
+        self.insert(Grant::new(path, access, reason));
+    }
+
+    pub(super) fn insert(&mut self, grant: Grant) {
+        self.order.push(grant.path.clone());
+        self.own.insert(grant);
+    }
+
+    /// For what the launch can do without. If a mount is dead or a disk fails there, all that
+    /// `work` has granted is taken back, since it may not have covered the credentials in it.
+    pub(super) fn optionally(
+        &mut self,
+        work: impl FnOnce(&mut Self) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let before = self.order.len();
+        match work(self) {
+            Err(Error::Disk { path, cause }) if disk::is_broken(&cause) => {
+                for path in self.order.split_off(before) {
+                    self.own.remove(&path);
+                }
+                self.tell_once(format!("left out {}: {cause}", path.display()))
+            }
+            result => result,
+        }
+    }
+
+    /// For something that the user may well leave as it is.
+    pub(super) fn tell_once(&mut self, notice: String) -> Result<(), Error> {
+        let name = self.host.stored_name(&[], [notice.as_ref(), self.host.workspace.real.as_ref()]);
+        let marker = self.host.usable_state().map(|state| state.join("told/v1").join(name));
+        let is_told = marker.as_deref().map(disk::exists).transpose()? == Some(true);
+        if !is_told && !self.shown.notices.contains(&notice) {
+            self.shown.notices.push(notice);
+            self.shown.markers.extend(marker);
+        }
+        Ok(())
     }
 
     pub(super) fn set_variable(&mut self, name: &str, value: impl Into<OsString>) {
@@ -77,7 +118,10 @@ impl<'a> Overlay<'a> {
     }
 
     pub(super) fn cover(&mut self, found: &Found, access: Access, reason: Reason) {
-        self.shown.restrictions.push(found.restricted(Effect::Cover(access), reason));
+        let is_program = found.is_program() && matches!(access, Access::Copy(_));
+        let mut restriction = found.restricted(Effect::Cover(access), reason);
+        restriction.stand_in.is_program = is_program;
+        self.shown.restrictions.push(restriction);
     }
 
     /// Makes the name by which `found` was reached work inside too.

@@ -47,7 +47,7 @@ pub(crate) fn grants(host: &Snapshot<'_>, view: &View, cwd: &Path) -> Result<Sho
     Ok(out.finish())
 }
 
-fn add_program(
+pub(super) fn add_program(
     out: &mut Overlay<'_>,
     search: &mut SearchPath<'_>,
     path: &Path,
@@ -143,7 +143,7 @@ fn is_personal(out: &Overlay<'_>, folder: &Path) -> Result<bool, Error> {
 }
 
 /// Version managers are git clones too, but in hidden folders.
-fn is_in_project(host: &Snapshot<'_>, folder: &Path) -> Result<bool, Error> {
+pub(super) fn is_in_project(host: &Snapshot<'_>, folder: &Path) -> Result<bool, Error> {
     let is_hidden =
         |step: &Path| step.file_name().is_some_and(|name| name.as_bytes().starts_with(b"."));
     let around =
@@ -157,11 +157,7 @@ fn is_in_project(host: &Snapshot<'_>, folder: &Path) -> Result<bool, Error> {
     Ok(false)
 }
 
-pub(super) fn show_parts(
-    out: &mut Overlay<'_>,
-    folder: &Path,
-    parts: &[&str],
-) -> Result<(), Error> {
+fn show_parts(out: &mut Overlay<'_>, folder: &Path, parts: &[&str]) -> Result<(), Error> {
     parts.iter().try_for_each(|part| out.show(&folder.join(part), Reason::Program).map(drop))
 }
 

@@ -1,37 +1,26 @@
 //! Carries the user's settings in, one way: as copies without their credentials.
 
-use std::path::Path;
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
 use git::config::{self, MAX_INCLUDES};
 use policy::{Format, Origin};
 
-use super::certificates;
 use super::import::{Imported, import, import_at};
 use super::overlay::{Overlay, Shown};
+use super::{agent_settings, certificates, folder};
 use crate::error::Error;
+use crate::host::toolchain_folders::ToolchainFolder;
 use crate::host::{Snapshot, disk, resolve};
-use crate::model::View;
-
-/// A variable that moves a folder, the folder's usual place in the home, and settings in it.
-#[rustfmt::skip]
-const SETTINGS: &[(&str, &str, &[&str])] = &[
-    ("HOME", "", &[
-        ".gitconfig", ".npmrc", ".yarnrc", ".yarnrc.yml", ".condarc", ".gemrc", ".pip/pip.conf",
-        ".m2/settings.xml", ".tool-versions", ".python-version", ".inputrc",
-    ]),
-    ("XDG_CONFIG_HOME", ".config", &[
-        "git/config", "git/ignore", "git/attributes", "pip/pip.conf", "uv/uv.toml", "pnpm/rc",
-        "go/env", "mise/config.toml",
-    ]),
-    ("CARGO_HOME", ".cargo", &["config.toml", "config"]),
-    ("GRADLE_USER_HOME", ".gradle", &["gradle.properties"]),
-];
+use crate::model::{Access, Reason, View};
 
 /// Variables that name a settings file.
 #[rustfmt::skip]
 pub(crate) const NAMED: &[&str] = &[
     "GIT_CONFIG_GLOBAL", "PIP_CONFIG_FILE", "NPM_CONFIG_USERCONFIG", "npm_config_userconfig",
-    "UV_CONFIG_FILE", "CONDARC",
+    "UV_CONFIG_FILE", "CONDARC", "JJ_CONFIG", "RIPGREP_CONFIG_PATH", "FONTCONFIG_FILE", "INPUTRC",
 ];
 
 /// Keys of git's config that name a file or folder which is no config itself.
@@ -39,38 +28,98 @@ const GIT_PATH_KEYS: &[&str] =
     &["excludesfile", "attributesfile", "template", "templatedir", "allowedsignersfile"];
 
 /// `home` is the private home's path inside.
-pub(crate) fn grants(host: &Snapshot<'_>, view: &View, home: &Path) -> Result<Shown, Error> {
+pub(crate) fn grants(
+    host: &Snapshot<'_>,
+    view: &View,
+    home: &Path,
+    folders: &[ToolchainFolder<'_>],
+) -> Result<Shown, Error> {
     let (mut out, selection) = (Overlay::new(host, view), host.selection);
-    let mut copy = |path: &Path, inside: &Path| {
-        let imported = import_at(&mut out, path, inside, None)?;
-        imported.map_or(Ok(()), |imported| add_named_files(&mut out, path, &imported, 1))
-    };
     // These do not pass by default, and npm then looks in the home.
     let mut npm = ["npm_config_userconfig", "NPM_CONFIG_USERCONFIG"].into_iter();
     if let Some(file) = npm.find_map(|name| host.caller.path_variable(name)) {
-        copy(&file, &home.join(".npmrc"))?;
+        out.optionally(|out| copy(out, &file, &home.join(".npmrc")))?;
     }
-    for (variable, usual, files) in SETTINGS {
-        let usual_source = host.caller.home.as_ref().map(|home| home.join(usual));
-        let Some(folder) = host.caller.path_variable(variable).or(usual_source) else { continue };
-        // A folder outside the home moves to its usual place in it, as its variable does.
-        let inner = host.within_home(&folder).filter(|_| selection.plain(variable).is_some());
-        let inside = home.join(inner.unwrap_or(Path::new(usual)));
-        if disk::exists(&folder)? {
-            files.iter().try_for_each(|file| copy(&folder.join(file), &inside.join(file)))?;
+    for folder in folders {
+        let inside = folder.in_home.as_ref().map_or(folder.path.clone(), |own| home.join(own));
+        out.optionally(|out| {
+            let files = folder.matching(&folder.table.import)?;
+            files.iter().try_for_each(|own| {
+                out.optionally(|out| copy(out, &folder.path.join(own), &inside.join(own)))
+            })
+        })?;
+        if folder.table.import.iter().any(|part| part == "jj/config.toml") {
+            out.optionally(|out| add_jj_repository(out, &folder.path, &inside))?;
+        }
+        for part in folder.table.approvals.iter() {
+            out.optionally(|out| {
+                add_approvals(out, &folder.path.join(&**part), &inside.join(&**part))
+            })?;
         }
     }
     for (name, path) in NAMED.iter().filter_map(|name| Some((name, selection.plain(name)?))) {
-        add(&mut out, Path::new(path), name.starts_with("GIT").then_some(Format::Git), 0)?;
+        let format = name.starts_with("GIT").then_some(Format::Git);
+        out.optionally(|out| add(out, Path::new(path), format, 0))?;
     }
     for path in &host.policy.import {
         let path = match path.to_str().and_then(|text| text.strip_prefix('$')) {
-            Some(name) => selection.plain(name).map(Into::into),
+            Some(name) => selection.plain(name).map(PathBuf::from),
             None => host.absolute(path, Origin::Profile).ok(),
         };
-        path.map_or(Ok(()), |path| add(&mut out, &path, None, 0))?;
+        // Not optional: an agent's settings say what it must not do.
+        for path in
+            path.map(|own| disk::matching(Path::new(""), &own)).transpose()?.into_iter().flatten()
+        {
+            add_for_agent(&mut out, &path)?;
+        }
     }
     Ok(out.finish())
+}
+
+fn copy(out: &mut Overlay<'_>, path: &Path, inside: &Path) -> Result<(), Error> {
+    let imported = import_at(out, path, inside, None)?;
+    imported.map_or(Ok(()), |imported| add_named_files(out, path, &imported, 1))
+}
+
+/// jj keeps a repository's settings among the user's, with a note of the path that they are for.
+fn add_jj_repository(out: &mut Overlay<'_>, config: &Path, inside: &Path) -> Result<(), Error> {
+    let repository = out.host.workspace.real.join(".jj/repo");
+    let id = disk::read(&repository.join("config-id"), 64)?
+        .filter(|id| id.iter().all(u8::is_ascii_hexdigit));
+    let Some(own) = id.map(|id| Path::new("jj/repos").join(OsStr::from_bytes(&id))) else {
+        return Ok(());
+    };
+    let note = disk::read_settings(&config.join(&own).join("metadata.binpb"))?;
+    if let Some(note) =
+        note.filter(|note| note.ends_with(repository.as_os_str().as_bytes()) && !out.shows(inside))
+    {
+        out.set(inside.join(&own).join("metadata.binpb"), Access::Copy(note), Reason::Settings);
+        copy(out, &config.join(&own).join("config.toml"), &inside.join(&own).join("config.toml"))?;
+    }
+    Ok(())
+}
+
+/// Makes the links in `folder` that lead to the workspace, into it or to a folder above it.
+fn add_approvals(out: &mut Overlay<'_>, folder: &Path, inside: &Path) -> Result<(), Error> {
+    let workspace = &out.host.workspace.real;
+    for (name, _) in disk::list(folder)?.unwrap_or_default() {
+        let Ok(target) = fs::read_link(folder.join(&name)) else { continue };
+        if (target.starts_with(workspace) || workspace.starts_with(&target)) && !out.shows(inside) {
+            out.set(inside.join(name), Access::Link(target), Reason::Settings);
+        }
+    }
+    Ok(())
+}
+
+/// One of the profile's `import`.
+fn add_for_agent(out: &mut Overlay<'_>, path: &Path) -> Result<(), Error> {
+    let Some(found) = resolve::find(path)?.filter(|_| path.is_absolute()) else { return Ok(()) };
+    let imported = import(out, path, None)?;
+    if found.meta.is_dir() && out.shows(&found.real) && !out.host.untrusted.controls(&found) {
+        return out.optionally(|out| folder::look_through(out, &found.real, true));
+    }
+    imported.iter().try_for_each(|imported| add_named_files(out, path, imported, 1))?;
+    agent_settings::follow(out, path, &found, imported.as_ref())
 }
 
 /// Carries `path` in, and what it names. `depth` counts the files that led to it.
@@ -124,6 +173,7 @@ fn add_named_files(
 
 #[cfg(test)]
 mod tests {
+    use crate::host::toolchain_folders;
     use crate::testing::Machine;
 
     #[test]
@@ -136,7 +186,9 @@ mod tests {
         machine.set("GIT_CONFIG_GLOBAL", machine.path("own.cfg"));
         machine.flags.env = vec!["GIT_CONFIG_GLOBAL".into()];
         let home = machine.path("~");
-        let shown = machine.stage(|host, view| super::grants(host, view, &home)).unwrap();
+        let shown = machine
+            .stage(|host, view| super::grants(host, view, &home, &toolchain_folders::find(host)))
+            .unwrap();
         assert_eq!(machine.grants(&shown), ["copy ~/.gitconfig", "copy ~/more"]);
         let expected = crate::model::Access::Copy(b"[http]\n# <secret-hidden>\n".into());
         assert_eq!(shown.grants[1].access, expected);

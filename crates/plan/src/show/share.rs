@@ -15,6 +15,7 @@ pub(crate) fn grants(host: &Snapshot<'_>, view: &View) -> Result<Shown, Error> {
         let (paths, access) = match share {
             Share::Tmp => (&["/tmp", "/var/tmp"][..], Access::Write),
             Share::Shm => (&["/dev/shm"][..], Access::Write),
+            Share::Names => continue,
             _ => (&["/dev/pts", "/dev/ptmx"][..], Access::Device),
         };
         for path in paths {

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use policy::NetMode;
+
 use super::overlay::{Overlay, Shown};
 use crate::error::Error;
 use crate::host::{Snapshot, disk, resolve};
@@ -37,6 +39,12 @@ const LINKED: &[&str] = &[
     "/usr/local",
 ];
 
+/// The folders in which daemons keep the target of `/etc/resolv.conf`.
+#[rustfmt::skip]
+const RESOLVERS: &[&str] = &[
+    "/run/systemd/resolve", "/run/NetworkManager", "/run/resolvconf", "/run/netconfig", "/run/connman",
+];
+
 const DEVICES: &[&str] =
     &["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
 
@@ -66,6 +74,9 @@ pub(crate) fn grants(host: &Snapshot<'_>, view: &View) -> Result<Shown, Error> {
             out.set(&found.real, Access::Read, Reason::System);
         }
         out.add_links(&found);
+    }
+    if host.policy.net.mode == NetMode::Host {
+        add_resolver_folder(&mut out)?;
     }
     out.set("/dev", Access::Empty, Reason::System);
     out.set("/dev/pts", Access::Terminals, Reason::System);
@@ -105,6 +116,24 @@ pub(crate) fn grants(host: &Snapshot<'_>, view: &View) -> Result<Shown, Error> {
     }
     out.set(host.runtime_folder(), Access::Scratch, Reason::Temporary);
     Ok(out.finish())
+}
+
+/// A grant of the file alone would keep the old one when the host puts another in its place.
+fn add_resolver_folder(out: &mut Overlay<'_>) -> Result<(), Error> {
+    let link = Some(Path::new("/etc/resolv.conf")).filter(|own| own.is_symlink());
+    let Some(file) = link.map(resolve::find).transpose()?.flatten() else { return Ok(()) };
+    let folder =
+        file.real.parent().filter(|own| RESOLVERS.iter().any(|name| *own == Path::new(name)));
+    let (namespaces, is_root) = (out.host.layers.namespaces, out.host.account.uid == 0);
+    // Without namespaces nothing in it can be hidden. Its sockets are closed all the same.
+    let Some(folder) = folder.filter(|_| namespaces || !is_root) else { return Ok(()) };
+    out.set(folder, Access::Read, Reason::System);
+    for (name, _) in disk::list(folder)?.unwrap_or_default().into_iter().filter(|_| namespaces) {
+        let other = resolve::find_in(folder, name.as_ref())?
+            .filter(|own| own.links.is_empty() && own.real != file.real);
+        other.inspect(|own| out.set(&own.real, Access::Hidden, Reason::Daemon));
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -8,36 +8,15 @@ use std::path::{Path, PathBuf};
 use policy::Class;
 
 use super::overlay::{Overlay, Shown};
-use super::program::{add_found_program, add_prefix, show_parts};
+use super::program::{add_found_program, add_prefix};
 use crate::error::Error;
 use crate::host::search_path::{self, SearchPath};
+use crate::host::toolchain_folders::ToolchainFolder;
 use crate::host::{Snapshot, disk, resolve};
 use crate::model::{Access, Reason, View};
 
-/// Version managers, whose shims name no target: the variable that moves one, its usual place
-/// in the home, and the parts of it to show (`.` for all). Others are found through `PATH`.
-#[rustfmt::skip]
-const MANAGERS: &[(&str, &str, &[&str])] = &[
-    ("RUSTUP_HOME", ".rustup", &["."]),
-    ("PYENV_ROOT", ".pyenv", &["."]),
-    ("RBENV_ROOT", ".rbenv", &["."]),
-    ("NODENV_ROOT", ".nodenv", &["."]),
-    ("GOENV_ROOT", ".goenv", &["."]),
-    ("JENV_ROOT", ".jenv", &["."]),
-    ("ASDF_DATA_DIR", ".asdf", &["."]),
-    ("ELAN_HOME", ".elan", &["."]),
-    ("VOLTA_HOME", ".volta", &["bin", "tools", "layout.v3", "layout.v4"]),
-    ("MISE_DATA_DIR", ".local/share/mise", &["installs", "shims", "plugins"]),
-    ("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python", &["."]),
-    ("PNPM_HOME", ".local/share/pnpm", &["global", ".tools", "nodejs"]),
-    ("PLAYWRIGHT_BROWSERS_PATH", ".cache/ms-playwright", &["."]),
-];
-
 /// Variables that name an installation's prefix.
 const PREFIXES: &[&str] = &["JAVA_HOME", "GOROOT", "CUDA_HOME", "CONDA_PREFIX", "VIRTUAL_ENV"];
-
-/// Variables that name a toolchain with a layout of its own.
-const KITS: &[&str] = &["ANDROID_HOME", "ANDROID_NDK_HOME", "DOTNET_ROOT"];
 
 /// A folder with one of these names holds programs and little else.
 const PROGRAM_FOLDERS: &[&str] = &["bin", "sbin", ".bin", "shims", "condabin"];
@@ -45,38 +24,41 @@ const PROGRAM_FOLDERS: &[&str] = &["bin", "sbin", ".bin", "shims", "condabin"];
 /// How many entries of one folder are followed to their own installations.
 const MAX_PROGRAMS: usize = 512;
 
-pub(crate) fn grants(host: &Snapshot<'_>, view: &View) -> Result<Shown, Error> {
+pub(crate) fn grants(
+    host: &Snapshot<'_>,
+    view: &View,
+    folders: &[ToolchainFolder<'_>],
+) -> Result<Shown, Error> {
     let mut out = Overlay::new(host, view);
-    for (variable, usual, parts) in MANAGERS {
-        let usual = host.caller.home.as_ref().map(|home| home.join(usual));
-        if let Some(root) = host.caller.path_variable(variable).or(usual)
-            && disk::exists(&root)?
-        {
-            show_parts(&mut out, &root, parts)?;
-        }
+    for folder in folders {
+        out.optionally(|out| add_parts(out, folder))?;
     }
     let mut search = SearchPath::new(host.selection, &host.workspace.real);
     let on_path = search_path::entries(host.selection).filter(|folder| folder.is_absolute());
     let of_prefixes = named_folders(host, PREFIXES).map(|prefix| prefix.join("bin"));
     let mut seen = BTreeSet::new();
     for folder in on_path.chain(of_prefixes).filter(|folder| seen.insert(folder.clone())) {
-        add_program_folder(&mut out, &mut search, &folder)?;
-    }
-    let is_library = |folder: &PathBuf| {
-        folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"lib"))
-    };
-    let libraries = named_folders(host, &["LD_LIBRARY_PATH"]).filter(is_library);
-    for folder in libraries.chain(named_folders(host, KITS)) {
-        out.show(&folder, Reason::Program)?;
+        out.optionally(|out| add_program_folder(out, &mut search, &folder))?;
     }
     // Container images keep cargo's home under /usr.
     if let Some(cargo_home) = host.caller.path_variable("CARGO_HOME") {
         for name in ["credentials", "credentials.toml"] {
-            resolve::find(&cargo_home.join(name))?
+            disk::unless_broken(resolve::find(&cargo_home.join(name)))?
                 .inspect(|found| out.cover(found, Access::Hidden, Reason::Credential));
         }
     }
     Ok(out.finish())
+}
+
+fn add_parts(out: &mut Overlay<'_>, folder: &ToolchainFolder<'_>) -> Result<(), Error> {
+    for part in folder.matching(&folder.table.read)? {
+        out.show(&folder.path.join(part), Reason::Program)?;
+    }
+    for part in folder.matching(&folder.table.hide)? {
+        resolve::find(&folder.path.join(part))?
+            .inspect(|found| out.cover(found, Access::Hidden, Reason::Credential));
+    }
+    Ok(())
 }
 
 fn named_folders(host: &Snapshot<'_>, variables: &[&str]) -> impl Iterator<Item = PathBuf> {
@@ -128,15 +110,17 @@ fn follow_entries(
             found.inspect(|found| out.cover(found, Access::Hidden, Reason::Credential));
         }
         if index < MAX_PROGRAMS && (kind.is_symlink() || files && kind.is_file()) {
-            let found =
-                find()?.filter(|found| files || !out.shows(&found.real) || found.links.len() > 1);
-            found.map_or(Ok(()), |found| add_found_program(out, search, found))?;
+            out.optionally(|out| {
+                let found = find()?
+                    .filter(|found| files || !out.shows(&found.real) || found.links.len() > 1);
+                found.map_or(Ok(()), |found| add_found_program(out, search, found))
+            })?;
         }
     }
     Ok(())
 }
 
-fn may_be_credential(host: &Snapshot<'_>, name: &OsStr) -> bool {
+pub(super) fn may_be_credential(host: &Snapshot<'_>, name: &OsStr) -> bool {
     let bytes = name.as_encoded_bytes();
     let stem = Path::new(name).file_stem().unwrap_or(name);
     bytes.starts_with(b".")
@@ -146,6 +130,7 @@ fn may_be_credential(host: &Snapshot<'_>, name: &OsStr) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use crate::host::toolchain_folders;
     use crate::testing::Machine;
 
     #[test]
@@ -158,7 +143,9 @@ mod tests {
         machine.write("~/.rustup/settings.toml", "");
         let path = ["~/kit/bin", "~/mixed"].map(|folder| machine.path(folder));
         machine.set("PATH", std::env::join_paths(path).unwrap());
-        let shown = machine.stage(super::grants).unwrap();
+        let shown = machine
+            .stage(|host, view| super::grants(host, view, &toolchain_folders::find(host)))
+            .unwrap();
         let expected = ["read ~/.rustup", "read ~/kit/bin", "read ~/mixed/script"];
         assert_eq!(machine.grants(&shown), expected);
         assert_eq!(machine.restrictions(&shown.restrictions), ["hidden ~/kit/bin/deploy.pem"]);

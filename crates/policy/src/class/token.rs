@@ -14,6 +14,8 @@ mod data {
 /// No shape looks at more, which keeps a search linear.
 const LONGEST_SHAPE: usize = 256;
 
+type Alphabet = fn(u8) -> bool;
+
 /// The first one in `text`, from where it starts to where the text can no longer be part of it.
 pub(super) fn find(text: &[u8]) -> Option<&[u8]> {
     let fields = text.split(|&byte| !is_word_byte(byte) && !b":/+=~|!$%".contains(&byte));
@@ -43,7 +45,7 @@ fn may_hold_token(field: &[u8]) -> bool {
 }
 
 /// How many bytes at the start of `text` give a token away, and which bytes may follow in it.
-fn known_part(text: &[u8]) -> Option<(usize, fn(u8) -> bool)> {
+fn known_part(text: &[u8]) -> Option<(usize, Alphabet)> {
     let word = |text: &[u8]| text.iter().take_while(|byte| is_word_byte(**byte)).count();
     let is_web_token = text.starts_with(b"eyJ")
         && (word(text) == LONGEST_SHAPE

@@ -82,9 +82,10 @@ pub(crate) fn judge(run: &[u8]) -> Run {
 /// A short number, a round one, or a date.
 fn is_plain_number(digits: &[u8]) -> bool {
     let number = str::from_utf8(digits).ok().and_then(|text| text.parse::<u64>().ok()).unwrap_or(1);
-    let is_date = (2000_00_00..2100_00_00).contains(&number) && number / 100 % 100 <= 12;
+    let is_date = (20_000_000..21_000_000).contains(&number) && number / 100 % 100 <= 12;
     digits.len() <= 6
-        || digits.len() <= 12 && (number % 10_000 == 0 || number % 1024 == 0 || is_date)
+        || digits.len() <= 12
+            && ([10_000, 1024].iter().any(|unit| number.is_multiple_of(*unit)) || is_date)
 }
 
 fn judge_letters(letters: &[u8]) -> Run {

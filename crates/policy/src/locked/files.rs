@@ -59,11 +59,12 @@ fn widening_key(table: &Profile, locked: &Policy) -> Option<String> {
     #[rustfmt::skip]
     let Profile {
         // These can only narrow it, or change nothing that it allows.
-        about: _, named: _, locked: _, hide: _, run_outside: _, require: _,
+        about: _, named: _, locked: _, hide: _, run_outside: _, require: _, project_settings: _,
         // These are judged by the caller.
         extends: _, commands: _,
         args, import, ssh_agent, gpu, scan_limit, workspaces, workspace, read, write, sockets, share,
         reveal, credential_files, home, login, user, secrets, mask, limits, waive,
+        import_keys, folder_flags, toolchains, caches, history,
         env: EnvTable { inherit, pass, set, unset: _, withhold: _ },
         net: NetTable { mode, allow, host_ports, publish, keys, broker, deny: _ },
     } = table;
@@ -80,6 +81,11 @@ fn widening_key(table: &Profile, locked: &Policy) -> Option<String> {
     let widening = [
         ("args", !args.is_empty()),
         ("import", !import.is_empty()),
+        ("import_keys", !import_keys.is_empty()),
+        ("folder_flags", !folder_flags.is_empty()),
+        ("toolchains", !toolchains.is_empty()),
+        ("caches", *caches == Some(true) && !locked.caches),
+        ("history", *history == Some(true) && !locked.history),
         ("ssh_agent", *ssh_agent == Some(true) && !locked.ssh_agent),
         ("gpu", *gpu == Some(true) && !locked.gpu),
         ("scan_limit", scan_limit.is_some_and(|limit| limit < locked.scan_limit)),

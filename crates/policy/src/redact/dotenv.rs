@@ -143,6 +143,10 @@ fn parse<'a>(line: &'a [u8], open: &mut Option<Open>) -> Line<'a> {
     if text[split] == b'#' {
         return if split == 0 { Line::Comment(text) } else { Line::Other };
     }
+    // A URL, as in `.git-credentials`, or `user:password`.
+    if text[split] == b':' && !text.get(split + 1).is_some_and(|next| b" \t\"'".contains(next)) {
+        return Line::Doubtful(&text[..split], &text[split + 1..]);
+    }
     let name = text[..split].strip_prefix(b"export ").unwrap_or(&text[..split]).trim_ascii();
     let rest = text[split + 1..].trim_ascii_start();
     let length = match rest {

@@ -20,19 +20,39 @@ pub(super) fn is_harmless(redactor: &Redactor, name: &[u8], value: &[u8]) -> boo
     value.is_empty()
         || is_allowed
             && !redactor.holds_credential(value)
+            && !assigns_secret(value)
+            && (is_setting || !has_passphrase(value) && !mentions_secret(value))
             && (is_amount(value) || is_written(value, is_setting))
 }
 
 pub(super) fn is_plain_comment(redactor: &Redactor, text: &[u8]) -> bool {
     // "# The admin's password is swordfish", but not "# API keys".
     let words: Vec<&[u8]> = wording::runs(text).collect();
-    let mentions_secret =
-        words.iter().rev().skip(1).any(|word| class::by_name(word) == Class::Secret);
+    let mentions_secret = words.iter().rev().skip(1).any(|word| mentions_secret(word));
     let has_weak_password = words.iter().any(|word| wording::judge(word) == Run::Mixed);
-    !mentions_secret
-        && !has_weak_password
+    !(mentions_secret
+        || has_weak_password
+        || has_passphrase(text)
+        || redactor.holds_credential(text))
         && is_written(text, true)
-        && !redactor.holds_credential(text)
+}
+
+fn mentions_secret(text: &[u8]) -> bool {
+    wording::runs(text).any(|word| class::by_name(word) == Class::Secret)
+}
+
+/// As in `https://host/?key=value`.
+fn assigns_secret(value: &[u8]) -> bool {
+    let before_each = value.split(|byte| *byte == b'=').rev().skip(1);
+    before_each.filter_map(|before| wording::runs(before).last()).any(mentions_secret)
+}
+
+/// Three or more words with hyphens between them.
+fn has_passphrase(text: &[u8]) -> bool {
+    text.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'-').any(|phrase| {
+        wording::runs(phrase).filter(|word| word.len() > 1 && word[0].is_ascii_alphabetic()).count()
+            >= 3
+    })
 }
 
 /// A decimal fraction, such as a coordinate, or a colour.

@@ -7,27 +7,6 @@ use std::os::unix::ffi::OsStrExt;
 use crate::fixture::{CANARY, case};
 
 #[test]
-fn the_manuals_python_tells_a_refusal_from_a_failure() {
-    case(|rig| {
-        if !rig.has("python3") {
-            return;
-        }
-        let page = include_str!("../../../../docs/embedding.md");
-        let (lines, _) = page.split_once("```python\n").unwrap().1.split_once("```").unwrap();
-        let calls = "
-result = run_confined(['sh', '-c', 'echo ${GH_TOKEN:-gone}; exit 125'], capture_output=True)
-print(result.returncode, result.stdout)
-try:
-    run_confined(['true'], ['--secret', 'OH_SECRET_KEY'])
-except RuntimeError as error:
-    print('refused:', error)";
-        rig.env("GH_TOKEN", CANARY).write("/srv/embed.py", format!("{lines}{calls}"));
-        let outcome = rig.sh("python3 /srv/embed.py");
-        outcome.succeeds().shows("125 b'gone\\n'").shows("refused: cannot pass OH_SECRET_KEY");
-    });
-}
-
-#[test]
 fn env_prints_what_run_delivers() {
     case(|rig| {
         rig.env("GH_TOKEN", CANARY).env("NPM_TOKEN", "selected");

@@ -7,7 +7,9 @@
 
 mod fixture;
 
+mod agent_settings;
 mod bad_input;
+mod caches;
 mod clean;
 mod configs;
 mod container;
@@ -59,4 +61,5 @@ mod status;
 mod syscalls;
 mod terminal;
 mod toolchains;
+mod unusual_hosts;
 mod workspace;

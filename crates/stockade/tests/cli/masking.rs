@@ -27,6 +27,17 @@ fn a_value_is_hidden_on_both_streams_however_they_are_opened() {
 }
 
 #[test]
+fn a_value_is_hidden_as_shells_quote_it() {
+    case(|rig| {
+        rig.env("A_TOKEN", r#"it's $made "up" \ (here)!"#);
+        let script =
+            r#"bash -c 'export -p; set; printf "%q\n" "$A_TOKEN"; set -x; : "$A_TOKEN"' 2>&1; set"#;
+        rig.run("--secret A_TOKEN", script).shows("made");
+        rig.run("--secret A_TOKEN --mask", script).lacks("made");
+    });
+}
+
+#[test]
 fn only_the_start_of_a_value_is_held_back() {
     masked(|rig, flags| {
         let script = "printf 'Name? canary-'; read line; printf 'of-the-rig, canary-of'";

@@ -1,6 +1,6 @@
 //! Toolchains in the caller's home, as stand-ins laid out like the real ones.
 
-use crate::fixture::{HOME, Rig, case};
+use crate::fixture::{CANARY, HOME, Rig, case};
 
 /// Defines `tool FILE SCRIPT`, `data FILE` and `link TARGET NAME`, which make their folders.
 const PRELUDE: &str = r#"set -e; cd
@@ -244,5 +244,93 @@ fn gpu_shows_compute_devices_and_not_the_display() {
             rig.run(&format!("{host} --gpu"), "echo > /dev/nvidia-uvm").succeeds();
             rig.denies(&format!("{host} --gpu"), "head -c1 /dev/dri/card0");
         }
+    });
+}
+
+#[test]
+fn a_profile_adds_a_toolchain_and_cannot_reach_above_its_folder() {
+    case(|rig| {
+        rig.write("/srv/acme/sdk/lib", "works");
+        rig.write("/srv/acme/acme.ini", format!("level = 2\ntoken = {CANARY}\n"));
+        rig.plant("/srv/acme/login");
+        rig.env("ACME_HOME", "/srv/acme");
+        let table =
+            "[profiles.default.toolchains.acme]\nfolder = '~/.acme'\nvariable = 'ACME_HOME'";
+        rig.config(format!("{table}\nread = ['sdk']\nimport = ['*.ini']"));
+        let show = "cat /srv/acme/sdk/lib ~/.acme/acme.ini /srv/acme/login";
+        rig.run("", show).shows("workslevel = 2").lacks(CANARY);
+        rig.config(format!("{table}\nread = ['../.ssh']"));
+        rig.refuses("", &["below its folder"]);
+    });
+}
+
+#[test]
+fn a_kit_shows_its_parts_and_can_write_beside_them() {
+    case(|rig| {
+        rig.sh(&format!("{PRELUDE} data .dotnet/sdk/9/a; data .cache/ms-playwright/chromium-1/a; data .nvm/versions/node/v20/a")).succeeds();
+        rig.plant("~/.dotnet/corefx/cryptography/key");
+        let script = "cd; cat .dotnet/sdk/9/a .cache/ms-playwright/*/a .nvm/versions/*/*/a && touch .dotnet/sentinel .cache/ms-playwright/lock";
+        rig.run("", script).succeeds();
+        rig.withholds("", "cat ~/.dotnet/corefx/*/key");
+        assert!(!rig.exists("~/.dotnet/sentinel"));
+    });
+}
+
+#[test]
+fn mises_trust_comes_in_for_this_project_alone() {
+    case(|rig| {
+        rig.sh(&format!("{PRELUDE} t=.local/state/mise/trusted-configs; link ~/project $t/own; link ~/other $t/other")).succeeds();
+        for host in rig.hosts() {
+            rig.run(host, "cd ~/.local/state/mise/trusted-configs; ls; readlink own")
+                .prints("own\n/home/user/project");
+        }
+    });
+}
+
+#[test]
+fn a_search_path_comes_in_without_its_secrets_and_never_as_the_home() {
+    case(|rig| {
+        rig.write("~/src/lib/module.py", "works");
+        rig.write("~/src/lib/.env", format!("API_KEY={CANARY}"));
+        rig.write("~/certs/store.jks", "store");
+        ["~/.ssh/key", "~/notes", "~/certs/other"].iter().for_each(|path| rig.plant(path));
+        rig.env("PYTHONPATH", format!("{HOME}/src/lib:{HOME}:{HOME}/.ssh"));
+        rig.env(
+            "JAVA_TOOL_OPTIONS",
+            format!("-Xmx1g -Djavax.net.ssl.trustStore={HOME}/certs/store.jks"),
+        );
+        rig.run("", "cat ~/src/lib/module.py ~/certs/store.jks")
+            .prints("worksstore")
+            .says(&["PYTHONPATH", "--read"]);
+        for path in ["src/lib/.env", ".ssh/key", "notes", "certs/other"] {
+            rig.withholds("", &format!("cat ~/{path}"));
+        }
+    });
+}
+
+#[test]
+fn a_login_shell_keeps_the_path() {
+    case(|rig| {
+        rig.program("~/.cargo/bin/tool", "echo works");
+        rig.as_root("echo PATH=/usr/bin:/bin >/etc/profile");
+        put_on_path(rig, "~/.cargo/bin");
+        rig.sh("bash -lc tool").fails();
+        for host in rig.hosts() {
+            rig.run(host, "bash -lc tool; sh -lc tool").prints("works\nworks");
+        }
+        rig.run("", "echo 'echo own' >~/.profile").succeeds();
+        rig.run("", "sh -lc true").prints("own");
+    });
+}
+
+#[test]
+fn a_venv_whose_interpreter_is_out_of_view_is_named_and_kept_whole() {
+    case(|rig| {
+        let layout = "tool conda/bin/python 'echo works'; data project/.venv/pyvenv.cfg; link ~/conda/bin/python project/.venv/bin/python";
+        rig.sh(&format!("{PRELUDE}{layout}")).succeeds();
+        let flag = format!("--read {HOME}/conda");
+        rig.run(&flag, "touch .venv/new && .venv/bin/python").prints("works");
+        rig.run("", ".venv/bin/python").fails().says(&[".venv", &flag]);
+        rig.protects("", "~/project/.venv/pyvenv.cfg", "rm -rf .venv");
     });
 }

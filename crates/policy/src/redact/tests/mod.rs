@@ -48,7 +48,7 @@ fn a_dotenv_keeps_only_plain_settings() {
         "DB_CONNECTION=sqlite3",
         "appName=storefront",
     ];
-    let secrets = "API_KEY=s3cr\nMISC=s3cr\nOTHER=mys3cr1\n# OLD=s3cr\n# the password is s3cr\nLEVEL=1 # s3cr\n\
+    let secrets = "API_KEY=s3cr\nMISC=s3cr\nhttps://me:s3cr-word@host.test\nme:s3cr\nOTHER=mys3cr1\n# OLD=s3cr\n# the password is s3cr\nLEVEL=1 # s3cr\n\
         DB_URL=postgres://u:s3cr@h/d\nCERT=\"one\nHOST=s3cr\nend\"\nHOOK_URL=https://h/x9s3crA7bQ\n\
         -----BEGIN PRIVATE KEY-----\nAbs3crXy=\nDB_PASS=long-s3cr\nDB_NAME=long-s3cr\nyaml_token: s3cr";
     check(Format::Dotenv, &format!("{}\n{secrets}", kept.join("\n")), &kept);

@@ -1,0 +1,76 @@
+//! Where this caller keeps each toolchain.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::env;
+use std::path::{Path, PathBuf};
+
+use policy::Toolchain;
+
+use super::{Snapshot, disk};
+use crate::error::Error;
+
+pub(crate) struct ToolchainFolder<'a> {
+    pub(crate) table: &'a Toolchain,
+    /// On the host.
+    pub(crate) path: PathBuf,
+    /// Where the command looks for it, from the home. A folder outside the home moves to its usual
+    /// place there, as its variable does, and so does one whose variable does not pass.
+    pub(crate) in_home: Option<PathBuf>,
+}
+
+impl ToolchainFolder<'_> {
+    /// The paths below it that one of the table's lists stands for.
+    pub(crate) fn matching(&self, parts: &[Cow<'_, str>]) -> Result<Vec<PathBuf>, Error> {
+        let each = parts.iter().map(|part| disk::matching(&self.path, Path::new(&**part)));
+        Ok(each.collect::<Result<Vec<_>, _>>()?.concat())
+    }
+}
+
+/// Those that exist. One that cannot be examined is as good as missing.
+pub(crate) fn find<'a>(host: &Snapshot<'a>) -> Vec<ToolchainFolder<'a>> {
+    let mut bases = BTreeMap::new();
+    let locate = |table: &'a Toolchain| {
+        let in_home = |variable: &str, path: &Path| {
+            host.within_home(path)
+                .filter(|_| variable == "HOME" || host.selection.plain(variable).is_some())
+                .map(PathBuf::from)
+        };
+        let usual = table.base().map(|(_, usual, rest)| Path::new(usual).join(rest));
+        let variable = [table.variable.to_string(), table.variable.to_uppercase()];
+        // Settings and caches are the caller's, wherever the command is told to look.
+        let is_only_read = table.import.is_empty() && table.caches.is_empty();
+        let moved = variable.iter().find_map(|name| {
+            let commands = host.selection.plain(name).filter(|_| is_only_read).map(PathBuf::from);
+            let callers = || {
+                host.caller
+                    .path_variable(name)
+                    .filter(|_| !table.folder.is_empty() || !is_only_read)
+            };
+            Some((name, commands.or_else(callers)?))
+        });
+        let (path, in_home) = match (moved, table.base()) {
+            (Some((name, list)), _) => {
+                let path = env::split_paths(&list).next()?;
+                let in_home = in_home(name, &path).or(usual);
+                (path, in_home)
+            }
+            (None, Some((name, place, rest))) => {
+                let base = bases.entry(name).or_insert_with(|| {
+                    let usual = || host.caller.home.as_ref().map(|home| home.join(place));
+                    host.caller.path_variable(name).or_else(usual).filter(|base| base.exists())
+                });
+                let path = base.as_ref()?.join(rest);
+                let in_home = in_home(name, &path).or(usual);
+                (path, in_home)
+            }
+            (None, None) => (PathBuf::from(&*table.folder), None),
+        };
+        (path.is_absolute() && path.exists()).then_some(ToolchainFolder { table, path, in_home })
+    };
+    let has_use = |table: &&Toolchain| {
+        host.policy.caches
+            || !(table.read.is_empty() && table.import.is_empty() && table.approvals.is_empty())
+    };
+    host.policy.toolchains().filter(has_use).filter_map(locate).collect()
+}

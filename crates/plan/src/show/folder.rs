@@ -1,0 +1,171 @@
+//! Shows a file or folder that a setting or a variable names, without the credentials in it.
+
+use std::collections::VecDeque;
+use std::ffi::OsStr;
+use std::path::Path;
+
+use policy::Format;
+
+use super::overlay::Overlay;
+use super::program::is_in_project;
+use super::toolchains::may_be_credential;
+use crate::error::Error;
+use crate::formats::pem;
+use crate::host::{Found, credential_folders, disk, resolve};
+use crate::model::{Access, Reason};
+
+/// A folder is looked through this deep, the nearest entries first, and up to so many of them.
+const MAX_DEPTH: usize = 5;
+const MAX_ENTRIES: usize = 5000;
+
+/// Other people's files.
+const SKIPPED: &[&str] =
+    &["node_modules", ".venv", "venv", "site-packages", "__pycache__", "target"];
+
+const CODE_ENDINGS: &[&str] =
+    &["sh", "bash", "zsh", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "jq", "awk", "jar"];
+
+/// What a script loads from its project.
+#[rustfmt::skip]
+const PROJECT_PARTS: &[&str] = &[
+    "package.json", "pyproject.toml", "uv.lock", "node_modules", ".venv", "src", "lib", "dist", "build",
+];
+
+pub(super) fn is_code(found: &Found) -> bool {
+    let ending = found.real.extension().unwrap_or_default();
+    found.is_program() || found.meta.is_file() && CODE_ENDINGS.iter().any(|own| ending == *own)
+}
+
+/// Whether it may be shown with no flag of the user's.
+pub(super) fn is_safe(out: &Overlay<'_>, found: &Found) -> Result<bool, Error> {
+    let host = out.host;
+    let is_programs_own =
+        found.meta.is_dir() && credential_folders::is_programs_own(host, &found.real);
+    Ok(!is_programs_own
+        && host.untrusted.planted_link(found).is_none()
+        && !credential_folders::touches(host, &found.real)?)
+}
+
+/// Returns whether it shows.
+pub(super) fn show(out: &mut Overlay<'_>, path: &Path) -> Result<bool, Error> {
+    let Some(found) = resolve::find(path)? else { return Ok(false) };
+    if out.shows(&found.real) {
+        return out.show(path, Reason::Named);
+    }
+    let is_shown = is_safe(out, &found)? && out.show(path, Reason::Named)?;
+    if is_shown && found.meta.is_dir() {
+        look_through(out, &found.real, false)?;
+    }
+    Ok(is_shown)
+}
+
+/// Shows what a script in `folder` loads: all of a folder that is only for scripts, and of a
+/// project or a program's own folder only the code.
+pub(super) fn show_code_in(out: &mut Overlay<'_>, folder: &Path) -> Result<(), Error> {
+    let is_for_scripts = ["scripts", "hooks", "bin"].iter().any(|name| folder.ends_with(name));
+    if out.shows(folder)
+        || out.host.holds_home(folder)
+        || is_for_scripts && show(out, folder)? && !is_in_project(out.host, folder)?
+    {
+        return Ok(());
+    }
+    for (name, kind) in disk::list(folder)?.unwrap_or_default().into_iter().take(MAX_ENTRIES) {
+        let Some(found) = resolve::find_in(folder, name.as_ref())?.filter(|_| !kind.is_symlink())
+        else {
+            continue;
+        };
+        let is_package = kind.is_dir() && disk::exists(&found.real.join("__init__.py"))?;
+        if (is_code(&found) || is_package) && !may_be_credential(out.host, &name) {
+            show(out, &found.real)?;
+        }
+    }
+    for project in folder.ancestors().take(3).take_while(|own| !out.host.holds_home(own)) {
+        if disk::exists(&project.join("package.json"))?
+            || disk::exists(&project.join("pyproject.toml"))?
+        {
+            return PROJECT_PARTS
+                .iter()
+                .try_for_each(|part| show(out, &project.join(part)).map(drop));
+        }
+    }
+    Ok(())
+}
+
+/// Covers the credentials in a folder that shows. With `follows_links`, shows what its links lead to.
+pub(super) fn look_through(
+    out: &mut Overlay<'_>,
+    top: &Path,
+    follows_links: bool,
+) -> Result<(), Error> {
+    let (mut pending, mut seen) = (VecDeque::from([(top.to_path_buf(), 1)]), 0);
+    if SKIPPED.iter().any(|name| top.ends_with(name)) {
+        return Ok(());
+    }
+    while let Some((folder, depth)) = pending.pop_front().filter(|_| seen < MAX_ENTRIES) {
+        for (name, kind) in disk::list(&folder)?.unwrap_or_default() {
+            let path = folder.join(&name);
+            seen += 1;
+            if kind.is_symlink() && follows_links {
+                follow(out, &path)?;
+            } else if name == ".git" {
+                cover(out, &path.join("config"), Some(Format::Git))?;
+            } else if kind.is_dir() && depth < MAX_DEPTH && !SKIPPED.iter().any(|own| name == *own)
+            {
+                pending.push_back((path, depth + 1));
+            } else if let Some(format) = format_of_secrets(&name).filter(|_| kind.is_file()) {
+                cover(out, &path, format)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn follow(out: &mut Overlay<'_>, link: &Path) -> Result<(), Error> {
+    out.optionally(|out| match resolve::find(link)? {
+        Some(found) if !show(out, link)? => {
+            let (link, real) = (link.display(), found.real.display());
+            out.tell_once(format!("left out {real}, to which {link} leads; --read {real} shows it"))
+        }
+        _ => Ok(()),
+    })
+}
+
+/// For a file that may hold a secret: its format, or none if it may be nothing but a key.
+fn format_of_secrets(name: &OsStr) -> Option<Option<Format>> {
+    let name = name.to_string_lossy();
+    let is_sample = [".example", ".sample", ".template"].iter().any(|end| name.ends_with(end));
+    let is_dotenv = name.starts_with(".env") || name.ends_with(".env") || name == ".netrc";
+    let is_mixed = [
+        ".mcp.json",
+        ".npmrc",
+        ".pypirc",
+        "credentials.json",
+        "secrets.json",
+        "secrets.toml",
+        "secrets.yaml",
+    ]
+    .contains(&&*name);
+    match () {
+        () if is_dotenv && !is_sample => Some(Some(Format::Dotenv)),
+        () if is_mixed => Some(Some(Format::of(Path::new(&*name)))),
+        () => (name.ends_with(".pem")
+            || name.ends_with(".key")
+            || name.starts_with("id_") && !name.contains('.'))
+        .then_some(None),
+    }
+}
+
+fn cover(out: &mut Overlay<'_>, path: &Path, format: Option<Format>) -> Result<(), Error> {
+    let Some(found) = resolve::find(path)?.filter(|own| own.links.is_empty()) else {
+        return Ok(());
+    };
+    let text = disk::read_settings(path)?;
+    let copy = text.as_ref().and_then(|text| match format {
+        Some(format) => out.host.redactor.redact(format, text),
+        None => (pem::has_certificate(text) && !pem::has_key(text)).then(|| text.clone()),
+    });
+    if copy.is_none() || copy != text {
+        out.cover(&found, copy.map_or(Access::Hidden, Access::Copy), Reason::Credential);
+    }
+    Ok(())
+}
