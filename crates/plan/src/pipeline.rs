@@ -154,7 +154,7 @@ fn grant(
     add(show::signing::grants(host, &view)?, &mut view);
     add(show::certificates::grants(host, &view)?, &mut view);
     add(show::program::grants(host, &view, &cwd)?, &mut view);
-    add(show::agent_settings::check_project(host, &view)?, &mut view);
+    add(show::agent_settings::check_project(host, &view, &cwd)?, &mut view);
     add(show::venv::grants(host, &view, &cwd)?, &mut view);
     add(show::caches::grants(host, &view, &home.path, &toolchains)?, &mut view);
     let (stage, trusted_roots) = match host.request.authority {

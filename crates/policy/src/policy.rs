@@ -56,6 +56,9 @@ pub struct Policy {
     /// JSON files of the home, and the keys that are carried from each into the private home's.
     #[doc(hidden)]
     pub import_keys: BTreeMap<PathBuf, Vec<String>>,
+    /// Variables that move one of the agent's folders, and its usual path from the home.
+    #[doc(hidden)]
+    pub import_from: BTreeMap<String, PathBuf>,
     /// The agent's settings files in a workspace.
     #[doc(hidden)]
     pub project_settings: Vec<PathBuf>,
@@ -185,6 +188,7 @@ impl Policy {
         for (file, keys) in table.import_keys {
             self.import_keys.entry(file.0).or_default().extend(keys);
         }
+        self.import_from.extend(table.import_from.into_iter().map(|(name, usual)| (name, usual.0)));
         self.project_settings.extend(table.project_settings);
         self.folder_flags.extend(table.folder_flags);
         self.toolchains.extend(table.toolchains);

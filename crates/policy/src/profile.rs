@@ -24,6 +24,7 @@ pub(crate) struct Profile {
     pub(crate) args: Vec<String>,
     pub(crate) import: Vec<PathBuf>,
     pub(crate) import_keys: BTreeMap<LoginFile, Vec<String>>,
+    pub(crate) import_from: BTreeMap<String, LoginFile>,
     pub(crate) project_settings: Vec<PathBuf>,
     pub(crate) folder_flags: Vec<String>,
     pub(crate) toolchains: BTreeMap<String, Toolchain>,

@@ -3,4 +3,5 @@
 pub(crate) mod passwd;
 pub(crate) mod pem;
 pub(crate) mod shebang;
+pub(crate) mod shell;
 pub(crate) mod ssh_config;

@@ -22,20 +22,19 @@ pub(crate) fn find(request: &Request<'_>) -> Result<Vec<Found>, Error> {
             Some([b'=', path @ ..]) => Some(path),
             _ => Some(word).filter(|word| is_taking && !word.starts_with(b"-")),
         };
-        let start =
-            request.chdir.map(|folder| folder.join(OsStr::from_bytes(named.unwrap_or_default())));
-        let path = named.filter(|own| !own.is_empty()).map(|own| Path::new(OsStr::from_bytes(own)));
-        let path = path.and_then(|own| {
-            request.absolute(start.as_deref().filter(|_| !own.starts_with("~")).unwrap_or(own)).ok()
-        });
-        let found = path
-            .as_deref()
-            .map(resolve::find)
-            .transpose()?
-            .flatten()
-            .filter(|own| own.meta.is_dir());
-        is_taking = rest == Some(b"") || is_taking && rest.is_none() && found.is_some();
+        let found = named.map(|own| folder(request, own)).transpose()?.flatten();
+        // The list begins after the bare flag, and goes on while its words are folders.
+        is_taking = rest.map_or(found.is_some(), <[u8]>::is_empty);
         folders.extend(found);
     }
     Ok(folders)
+}
+
+fn folder(request: &Request<'_>, word: &[u8]) -> Result<Option<Found>, Error> {
+    let named = Path::new(OsStr::from_bytes(word));
+    let start = request.chdir.filter(|_| !named.starts_with("~") && !word.is_empty());
+    let Ok(path) = request.absolute(&start.unwrap_or(Path::new("")).join(named)) else {
+        return Ok(None);
+    };
+    Ok(resolve::find(&path)?.filter(|own| own.meta.is_dir()))
 }

@@ -1,5 +1,6 @@
 //! The places that only a flag or a profile may open, whatever a setting names.
 
+use std::ffi::OsStr;
 use std::path::Path;
 
 use super::{Snapshot, resolve};
@@ -14,6 +15,11 @@ const CREDENTIALS: &[&str] = &[
     ".config/containers", ".config/google-chrome", ".config/chromium", ".config/stockade",
     ".local/share/keyrings", ".claude/projects", ".claude/shell-snapshots", ".codex/sessions",
 ];
+
+/// Whether a hidden file or folder is named as one of them is, wherever it lies.
+pub(crate) fn is_name(name: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(b".") && CREDENTIALS.iter().any(|own| name == *own)
+}
 
 /// Whether `real` is one of them, lies in one, or holds one or the home.
 pub(crate) fn touches(host: &Snapshot<'_>, real: &Path) -> Result<bool, Error> {

@@ -1,28 +1,23 @@
 //! Brings in the hooks, status lines, servers and plug-ins that an agent's settings name. A guard that
 //! would not work inside stops the launch, since the agent would run what it forbids.
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::path::Path;
 
-use policy::{Format, Origin, Setting};
+use policy::{Format, Setting};
 
 use super::folder;
 use super::import::{Imported, import};
+use super::named_paths::{self, Kind, Named};
 use super::overlay::{Overlay, Shown};
 use super::program::add_program;
 use crate::error::Error;
 use crate::host::search_path::SearchPath;
-use crate::host::{Found, Snapshot, disk, resolve};
+use crate::host::{Found, Snapshot, credential_folders, disk, resolve};
 use crate::model::{Access, Reason, View};
 
-/// The keys whose values are a command, or one of its words.
-const COMMAND_KEYS: &[&str] = &["command", "args", "notify", "cwd"];
-
-/// Those that name a file or folder for the agent to read.
-#[rustfmt::skip]
-const PATH_KEYS: &[&str] = &[
-    "installPath", "installLocation", "additionalDirectories", "config_file", "model_instructions_file",
-    "instructions",
-];
+/// As far as claude follows `@path`.
+const MAX_INCLUDES: usize = 5;
 
 /// Data that a hook reads. It comes in only from the agent's own folder.
 const DATA_ENDINGS: &[&str] = &["txt", "md", "json", "yml", "yaml", "toml", "conf", "list"];
@@ -42,6 +37,9 @@ pub(super) fn follow(
     imported: Option<&Imported>,
 ) -> Result<(), Error> {
     let format = Format::of(file);
+    if let (Format::Prose, Some(Imported { text, limit, .. })) = (format, imported) {
+        return follow_markdown(out, &Source { file, limit: limit.as_deref() }, text, 0);
+    }
     if !matches!(format, Format::Json | Format::Toml | Format::Yaml) {
         return Ok(());
     }
@@ -60,10 +58,12 @@ pub(super) fn follow(
 }
 
 /// The workspace's own settings bring nothing in, but their guards must work too.
-pub(crate) fn check_project(host: &Snapshot<'_>, view: &View) -> Result<Shown, Error> {
+pub(crate) fn check_project(host: &Snapshot<'_>, view: &View, cwd: &Path) -> Result<Shown, Error> {
     let mut out = Overlay::new(host, view);
-    for path in &host.policy.project_settings {
-        let file = host.absolute(path, Origin::Profile)?;
+    let folders = cwd.ancestors().take_while(|own| own.starts_with(&host.workspace.real));
+    let folders: BTreeSet<&Path> = folders.chain([&*host.workspace.real]).collect();
+    let paths = &host.policy.project_settings;
+    for file in folders.iter().flat_map(|folder| paths.iter().map(|path| folder.join(path))) {
         if let Some(text) = disk::read_settings(&file)?.filter(|_| out.shows(&file)) {
             let (format, limit) = (Format::of(&file), Some(&*host.workspace.real));
             follow_text(&mut out, &Source { file: &file, limit }, format, &text)?;
@@ -81,14 +81,18 @@ fn check_guards(
     original: &[u8],
     copy: Option<&[u8]>,
 ) -> Result<(), Error> {
-    let guards = |text| Setting::all_in(format, text, Setting::is_guard).unwrap_or_default();
+    // An agent reads past a byte that is not UTF-8.
+    let guards = |text| {
+        let text = String::from_utf8_lossy(text);
+        Setting::all_in(format, text.as_bytes(), Setting::is_guard).unwrap_or_default()
+    };
     if copy == Some(original) || guards(original) == copy.map(guards).unwrap_or_default() {
         return Ok(());
     }
     let cause = match copy {
         Some(_) => "one of them holds a credential, and would not match without it; take that out",
         None => {
-            "the file is over 1 MiB, or lies behind a link that a sandbox could have made; mend that"
+            "the file is over 1 MiB, is not UTF-8, or lies behind a link that a sandbox could have made; mend that"
         }
     };
     let why = format!("{cause}, or show the file as it is with --read {}", file.display());
@@ -101,61 +105,65 @@ pub(super) fn follow_text(
     format: Format,
     text: &[u8],
 ) -> Result<(), Error> {
-    let last_is =
-        |keys: &[String], list: &[&str]| keys.last().is_some_and(|key| list.contains(&&**key));
-    let wanted = |keys: &[String]| last_is(keys, COMMAND_KEYS) || last_is(keys, PATH_KEYS);
+    let (paths, lost) = named_paths::in_settings(out.host, format, text);
+    if let Some(name) = lost.first() {
+        let why = format!("one uses the variable {name}, which does not pass; add --env {name}");
+        return Err(Error::path("keep the guard hooks of", source.file, why));
+    }
     let mut search = SearchPath::new(out.host.selection, &out.host.workspace.real);
-    let mut previous = String::new();
-    for Setting { keys, value, .. } in Setting::all_in(format, text, wanted).unwrap_or_default() {
-        let is_command = last_is(&keys, &["command"]) && !Path::new(&value).exists();
-        let words = shlex::split(&value).filter(|_| is_command).unwrap_or_else(|| vec![value]);
-        for word in words {
-            let kind = match &*previous {
-                _ if last_is(&keys, PATH_KEYS) => Kind::Content,
-                _ if last_is(&keys, &["cwd"]) => Kind::Project,
-                "--directory" | "--project" | "--prefix" | "cd" => Kind::Project,
-                _ if previous.ends_with('>') => Kind::Output,
-                _ => Kind::Argument,
-            };
-            if let Some(path) = path_in(out.host, &word).filter(|_| kind != Kind::Output) {
-                let is_guard = Setting::is_guard(&keys);
-                let mut bring =
-                    |out: &mut Overlay<'_>| bring(out, &mut search, source, &path, kind, is_guard);
-                if is_guard { bring(out) } else { out.optionally(bring) }?;
+    for named in paths {
+        let mut bring = |out: &mut Overlay<'_>| {
+            let paths = disk::matching(Path::new(""), &named.path)?;
+            paths.iter().try_for_each(|path| bring(out, &mut search, source, path, &named))
+        };
+        if named.is_guard { bring(out) } else { out.optionally(bring) }?;
+    }
+    Ok(())
+}
+
+/// The hooks of the subagents, commands and skills that `folder` defines.
+pub(super) fn follow_definitions(out: &mut Overlay<'_>, folder: &Path) -> Result<(), Error> {
+    let limit = out.host.untrusted.remembered_root(folder);
+    for pattern in ["*.md", "*/SKILL.md"] {
+        for file in disk::matching(Path::new(""), &folder.join(pattern))? {
+            let found = resolve::find(&file)?.filter(|own| !out.host.untrusted.controls(own));
+            if let Some(text) =
+                found.map(|own| disk::read_settings(&own.real)).transpose()?.flatten()
+            {
+                follow_markdown(out, &Source { file: &file, limit }, &text, MAX_INCLUDES)?;
             }
-            previous = word;
         }
     }
     Ok(())
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    /// A program, or whatever follows it.
-    Argument,
-    /// Where a program's code is.
-    Project,
-    /// For the agent itself to read.
-    Content,
-    Output,
-}
-
-/// The absolute path in `~/x`, `$HOME/x;` or `--config=/x`.
-fn path_in(host: &Snapshot<'_>, word: &str) -> Option<PathBuf> {
-    let word = word.trim_start_matches("$(").trim_end_matches([';', ')', '&', '|']);
-    let word =
-        word.split_once('=').filter(|(flag, _)| flag.starts_with('-')).map_or(word, |own| own.1);
-    let (start, rest) = word.split_once('/')?;
-    let name = start.trim_start_matches("${").trim_start_matches('$').split([':', '}']).next()?;
-    let start = match (name, start.starts_with('$')) {
-        ("", false) => "/".into(),
-        ("~", false) | ("HOME", true) => host.caller.home.clone()?,
-        ("CLAUDE_CONFIG_DIR", true) => host.caller.home.as_ref()?.join(".claude"),
-        (name, true) => PathBuf::from(host.selection.plain(name)?),
-        _ => return None,
-    };
-    let path = start.join(rest.trim_end_matches('}'));
-    (path.is_absolute() && !path.starts_with("/dev") && !path.starts_with("/proc")).then_some(path)
+/// For a Markdown file of the user's: the hooks in its front matter, and the files that it names as
+/// `@path`. `depth` counts the files that led to it.
+pub(super) fn follow_markdown(
+    out: &mut Overlay<'_>,
+    source: &Source<'_>,
+    text: &[u8],
+    depth: usize,
+) -> Result<(), Error> {
+    let text = String::from_utf8_lossy(text);
+    if let Some((front, _)) = text.strip_prefix("---").and_then(|rest| rest.split_once("\n---")) {
+        follow_text(out, source, Format::Yaml, front.as_bytes())?;
+    }
+    let words = text.split_whitespace().filter_map(|word| word.strip_prefix('@'));
+    for word in words.filter(|word| word.ends_with(".md") && depth < MAX_INCLUDES) {
+        let in_home = word.strip_prefix("~/").zip(out.host.caller.home.as_ref());
+        let path = in_home
+            .map_or_else(|| source.file.with_file_name(word), |(rest, home)| home.join(rest));
+        if let Some(found) = resolve::find(&path)?
+            && source.limit.is_none_or(|limit| found.real.starts_with(limit))
+            && folder::is_safe(out, &found)?
+            && let Some(imported) = import(out, &path, None)?
+        {
+            let source = Source { file: &path, limit: imported.limit.as_deref() };
+            follow_markdown(out, &source, &imported.text, depth + 1)?;
+        }
+    }
+    Ok(())
 }
 
 fn bring(
@@ -163,23 +171,28 @@ fn bring(
     search: &mut SearchPath<'_>,
     source: &Source<'_>,
     path: &Path,
-    kind: Kind,
-    is_guard: bool,
+    &Named { kind, is_guard, .. }: &Named,
 ) -> Result<(), Error> {
     let Some(found) = resolve::find(path)?.filter(|own| own.meta.is_file() || own.meta.is_dir())
     else {
         return Ok(());
     };
-    let (real, is_code) = (&found.real, folder::is_code(&found));
+    let (real, is_code) = (&found.real, kind == Kind::Script || folder::is_code(&found));
     let is_believed = source.limit.is_none_or(|limit| real.starts_with(limit));
     if out.shows(real) && is_believed {
         out.show(path, Reason::Named)?;
     }
-    if is_believed && folder::is_safe(out, &found)? {
+    if is_believed && kind != Kind::Helper && folder::is_safe(out, &found)? {
         if is_code {
             add_program(out, search, path)?;
             folder::show(out, path)?;
             folder::show_code_in(out, real.parent().unwrap_or(real))?;
+            // A virtual environment's packages may be those of the project around it.
+            if let Some(venv) =
+                path.ancestors().nth(2).filter(|own| own.join("pyvenv.cfg").exists())
+            {
+                folder::show_code_in(out, venv.parent().unwrap_or(venv))?;
+            }
         } else if found.meta.is_dir() && kind == Kind::Project {
             return folder::show_code_in(out, real);
         } else if found.meta.is_dir() && kind == Kind::Content {
@@ -192,11 +205,12 @@ fn bring(
     }
     let is_own =
         |path: &Path| out.get(path).is_some_and(|own| !matches!(own.access, Access::Link(_)));
-    // A guard may well name what it protects.
+    // A guard may well name what it protects, and a program's own folder is there in any case.
     if out.shows(real)
         || is_own(real)
         || is_own(path)
-        || is_guard && !is_code && kind != Kind::Project
+        || is_guard && !is_code && kind == Kind::Argument
+        || kind == Kind::Project && credential_folders::is_programs_own(out.host, real)
     {
         return Ok(());
     }
@@ -204,7 +218,7 @@ fn bring(
     let cause = if is_believed { "" } else { ", which a sandbox could have written," };
     if is_guard {
         let why = format!(
-            "{file}{cause} names it as a guard hook, and without it the agent would be unguarded; if it is yours, add --read {shown}"
+            "{file}{cause} names it for a guard hook, and without it the agent would be unguarded; if it is yours, add --read {shown}"
         );
         return Err(Error::path("bring in", path, why));
     }

@@ -59,6 +59,9 @@ type Values = BTreeMap<Vec<String>, String>;
 fn pick(out: &mut Overlay<'_>, file: &Path, keys: &[String]) -> Result<(Value, Values), Error> {
     let host = out.host;
     let path = host.caller.home.as_ref().map(|home| home.join(file)).unwrap_or_default();
+    // Where a variable moves the agent's folder, this file moves into it.
+    let moved = host.policy.import_from.keys().find_map(|name| host.caller.path_variable(name));
+    let path = moved.map(|folder| folder.join(file)).filter(|own| own.exists()).unwrap_or(path);
     let found = if path.is_absolute() { resolve::find(&path)? } else { None };
     let Some(found) = found.filter(|own| !host.untrusted.controls(own)) else {
         return Ok(Default::default());
@@ -78,11 +81,8 @@ fn pick(out: &mut Overlay<'_>, file: &Path, keys: &[String]) -> Result<(Value, V
     let (paths, mut tree): (Vec<_>, _) = (keys.iter().map(steps).collect(), Value::Null);
     for path in &paths {
         if let Some(value) = path.iter().try_fold(&whole, |at, step| at.get(step)) {
-            let is_open = |at: &&mut Value| at.is_object() || at.is_null();
-            let place = path
-                .iter()
-                .try_fold(&mut tree, |at, step| Some(&mut Some(at).filter(is_open)?[step]));
-            place.into_iter().for_each(|place| *place = value.clone());
+            // Each step is an object, as it is in `whole`, or is made one.
+            *path.iter().fold(&mut tree, |at, step| &mut at[step]) = value.clone();
         }
     }
     let text = host.redactor.redact(Format::Json, tree.to_string().as_bytes()).unwrap_or_default();

@@ -25,6 +25,17 @@ const SKIPPED: &[&str] =
 const CODE_ENDINGS: &[&str] =
     &["sh", "bash", "zsh", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "jq", "awk", "jar"];
 
+/// Settings that often hold a credential.
+const MIXED: &[&str] = &[
+    ".mcp.json",
+    ".npmrc",
+    ".pypirc",
+    "credentials.json",
+    "secrets.json",
+    "secrets.toml",
+    "secrets.yaml",
+];
+
 /// What a script loads from its project.
 #[rustfmt::skip]
 const PROJECT_PARTS: &[&str] = &[
@@ -74,9 +85,17 @@ pub(super) fn show_code_in(out: &mut Overlay<'_>, folder: &Path) -> Result<(), E
         else {
             continue;
         };
-        let is_package = kind.is_dir() && disk::exists(&found.real.join("__init__.py"))?;
-        if (is_code(&found) || is_package) && !may_be_credential(out.host, &name) {
+        if may_be_credential(out.host, &name) || out.shows(&found.real) {
+            continue;
+        }
+        if is_code(&found) {
+            show_script(out, &found.real)?;
+        } else if kind.is_dir() && disk::exists(&found.real.join("__init__.py"))? {
             show(out, &found.real)?;
+        } else if kind.is_dir() {
+            // Python imports from a folder without that file too.
+            let modules = disk::matching(Path::new(""), &found.real.join("*.py"))?;
+            modules.iter().try_for_each(|module| show_script(out, module))?;
         }
     }
     for project in folder.ancestors().take(3).take_while(|own| !out.host.holds_home(own)) {
@@ -87,6 +106,17 @@ pub(super) fn show_code_in(out: &mut Overlay<'_>, folder: &Path) -> Result<(), E
                 .iter()
                 .try_for_each(|part| show(out, &project.join(part)).map(drop));
         }
+    }
+    Ok(())
+}
+
+/// One that nothing names, and that may have a token in it.
+fn show_script(out: &mut Overlay<'_>, path: &Path) -> Result<(), Error> {
+    if !path.is_symlink()
+        && show(out, path)?
+        && disk::read_settings(path)?.is_some_and(|text| !text.contains(&0))
+    {
+        cover(out, path, Sensitive::Mixed(Format::Prose))?;
     }
     Ok(())
 }
@@ -108,12 +138,14 @@ pub(super) fn look_through(
             if kind.is_symlink() && follows_links {
                 follow(out, &path)?;
             } else if name == ".git" {
-                cover(out, &path.join("config"), Some(Format::Git))?;
+                cover(out, &path.join("config"), Sensitive::Mixed(Format::Git))?;
+            } else if credential_folders::is_name(&name) && !kind.is_symlink() {
+                cover(out, &path, Sensitive::Key)?;
             } else if kind.is_dir() && depth < MAX_DEPTH && !SKIPPED.iter().any(|own| name == *own)
             {
                 pending.push_back((path, depth + 1));
-            } else if let Some(format) = format_of_secrets(&name).filter(|_| kind.is_file()) {
-                cover(out, &path, format)?;
+            } else if let Some(sensitive) = Sensitive::by_name(&name).filter(|_| kind.is_file()) {
+                cover(out, &path, sensitive)?;
             }
         }
     }
@@ -121,48 +153,59 @@ pub(super) fn look_through(
 }
 
 fn follow(out: &mut Overlay<'_>, link: &Path) -> Result<(), Error> {
-    out.optionally(|out| match resolve::find(link)? {
-        Some(found) if !show(out, link)? => {
+    out.optionally(|out| {
+        let Some(found) = resolve::find(link)? else { return Ok(()) };
+        let is_beside_logins = found.meta.is_file()
+            && !is_code(&found)
+            && found.real.extension().is_none_or(|ending| ending != "md")
+            && found
+                .real
+                .parent()
+                .is_some_and(|own| credential_folders::is_programs_own(out.host, own));
+        if is_beside_logins || !show(out, link)? {
             let (link, real) = (link.display(), found.real.display());
-            out.tell_once(format!("left out {real}, to which {link} leads; --read {real} shows it"))
+            out.tell_once(format!(
+                "left out {real}, to which {link} leads; --read {real} shows it"
+            ))?;
         }
-        _ => Ok(()),
+        Ok(())
     })
 }
 
-/// For a file that may hold a secret: its format, or none if it may be nothing but a key.
-fn format_of_secrets(name: &OsStr) -> Option<Option<Format>> {
-    let name = name.to_string_lossy();
-    let is_sample = [".example", ".sample", ".template"].iter().any(|end| name.ends_with(end));
-    let is_dotenv = name.starts_with(".env") || name.ends_with(".env") || name == ".netrc";
-    let is_mixed = [
-        ".mcp.json",
-        ".npmrc",
-        ".pypirc",
-        "credentials.json",
-        "secrets.json",
-        "secrets.toml",
-        "secrets.yaml",
-    ]
-    .contains(&&*name);
-    match () {
-        () if is_dotenv && !is_sample => Some(Some(Format::Dotenv)),
-        () if is_mixed => Some(Some(Format::of(Path::new(&*name)))),
-        () => (name.ends_with(".pem")
-            || name.ends_with(".key")
-            || name.starts_with("id_") && !name.contains('.'))
-        .then_some(None),
+/// How a file may hold a secret.
+#[derive(Clone, Copy)]
+enum Sensitive {
+    /// Among settings of this format.
+    Mixed(Format),
+    /// It is nothing else, unless it is only certificates.
+    Key,
+}
+
+impl Sensitive {
+    fn by_name(name: &OsStr) -> Option<Self> {
+        let name = name.to_string_lossy();
+        let ends_in = |endings: &[&str]| endings.iter().any(|end| name.ends_with(end));
+        if name.starts_with(".env") && !ends_in(&[".example", ".sample", ".template"])
+            || ends_in(&[".env"])
+        {
+            Some(Self::Mixed(Format::Dotenv))
+        } else if MIXED.contains(&&*name) {
+            Some(Self::Mixed(Format::of(Path::new(&*name))))
+        } else {
+            let is_ssh_key = name.starts_with("id_") && !name.contains('.');
+            (is_ssh_key || ends_in(&[".pem", ".key", ".p12", ".pfx"])).then_some(Self::Key)
+        }
     }
 }
 
-fn cover(out: &mut Overlay<'_>, path: &Path, format: Option<Format>) -> Result<(), Error> {
+fn cover(out: &mut Overlay<'_>, path: &Path, sensitive: Sensitive) -> Result<(), Error> {
     let Some(found) = resolve::find(path)?.filter(|own| own.links.is_empty()) else {
         return Ok(());
     };
     let text = disk::read_settings(path)?;
-    let copy = text.as_ref().and_then(|text| match format {
-        Some(format) => out.host.redactor.redact(format, text),
-        None => (pem::has_certificate(text) && !pem::has_key(text)).then(|| text.clone()),
+    let copy = text.as_ref().and_then(|text| match sensitive {
+        Sensitive::Mixed(format) => out.host.redactor.redact(format, text),
+        Sensitive::Key => (pem::has_certificate(text) && !pem::has_key(text)).then(|| text.clone()),
     });
     if copy.is_none() || copy != text {
         out.cover(&found, copy.map_or(Access::Hidden, Access::Copy), Reason::Credential);

@@ -11,6 +11,7 @@ mod folder;
 pub(crate) mod gpu;
 pub(crate) mod home;
 mod import;
+mod named_paths;
 mod overlay;
 pub(crate) mod program;
 pub(crate) mod repository;

@@ -67,13 +67,34 @@ pub(crate) fn grants(
             None => host.absolute(path, Origin::Profile).ok(),
         };
         // Not optional: an agent's settings say what it must not do.
-        for path in
-            path.map(|own| disk::matching(Path::new(""), &own)).transpose()?.into_iter().flatten()
-        {
-            add_for_agent(&mut out, &path)?;
+        let Some(path) = path else { continue };
+        match moved(host, &path) {
+            Some((folder, usual, rest)) => {
+                for rest in disk::matching(&folder, rest)? {
+                    add_for_agent(
+                        &mut out,
+                        &folder.join(&rest),
+                        Some(&home.join(usual).join(rest)),
+                    )?;
+                }
+            }
+            None => {
+                for path in disk::matching(Path::new(""), &path)? {
+                    add_for_agent(&mut out, &path, None)?;
+                }
+            }
         }
     }
     Ok(out.finish())
+}
+
+/// If a variable has moved the folder that `path` lies in: where to, its usual place in the home, and
+/// the rest of `path`.
+fn moved<'a>(host: &'a Snapshot<'_>, path: &'a Path) -> Option<(PathBuf, &'a Path, &'a Path)> {
+    host.policy.import_from.iter().find_map(|(name, usual)| {
+        let rest = host.within_home(path)?.strip_prefix(usual).ok()?;
+        Some((host.caller.path_variable(name)?, &**usual, rest))
+    })
 }
 
 fn copy(out: &mut Overlay<'_>, path: &Path, inside: &Path) -> Result<(), Error> {
@@ -111,12 +132,16 @@ fn add_approvals(out: &mut Overlay<'_>, folder: &Path, inside: &Path) -> Result<
     Ok(())
 }
 
-/// One of the profile's `import`.
-fn add_for_agent(out: &mut Overlay<'_>, path: &Path) -> Result<(), Error> {
+/// One of the profile's `import`. It goes `inside`, if that is elsewhere.
+fn add_for_agent(out: &mut Overlay<'_>, path: &Path, inside: Option<&Path>) -> Result<(), Error> {
     let Some(found) = resolve::find(path)?.filter(|_| path.is_absolute()) else { return Ok(()) };
-    let imported = import(out, path, None)?;
+    let imported = match inside {
+        Some(inside) => import_at(out, path, inside, None)?,
+        None => import(out, path, None)?,
+    };
     if found.meta.is_dir() && out.shows(&found.real) && !out.host.untrusted.controls(&found) {
-        return out.optionally(|out| folder::look_through(out, &found.real, true));
+        out.optionally(|out| folder::look_through(out, &found.real, true))?;
+        return agent_settings::follow_definitions(out, &found.real);
     }
     imported.iter().try_for_each(|imported| add_named_files(out, path, imported, 1))?;
     agent_settings::follow(out, path, &found, imported.as_ref())

@@ -89,9 +89,14 @@ fn is_plain_number(digits: &[u8]) -> bool {
 }
 
 fn judge_letters(letters: &[u8]) -> Run {
-    // No generator writes other scripts.
+    // No generator writes other scripts, but a password may have one such letter.
     if !letters.is_ascii() {
-        return Run::Word;
+        let ascii: Vec<u8> = letters.iter().copied().filter(u8::is_ascii).collect();
+        return if ascii.len() >= 12 && has_both_cases(&ascii) {
+            judge_letters(&ascii)
+        } else {
+            Run::Word
+        };
     }
     let starts_word = |at: &usize| {
         letters[*at].is_ascii_uppercase()

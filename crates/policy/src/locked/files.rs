@@ -64,7 +64,7 @@ fn widening_key(table: &Profile, locked: &Policy) -> Option<String> {
         extends: _, commands: _,
         args, import, ssh_agent, gpu, scan_limit, workspaces, workspace, read, write, sockets, share,
         reveal, credential_files, home, login, user, secrets, mask, limits, waive,
-        import_keys, folder_flags, toolchains, caches, history,
+        import_keys, import_from, folder_flags, toolchains, caches, history,
         env: EnvTable { inherit, pass, set, unset: _, withhold: _ },
         net: NetTable { mode, allow, host_ports, publish, keys, broker, deny: _ },
     } = table;
@@ -82,6 +82,7 @@ fn widening_key(table: &Profile, locked: &Policy) -> Option<String> {
         ("args", !args.is_empty()),
         ("import", !import.is_empty()),
         ("import_keys", !import_keys.is_empty()),
+        ("import_from", !import_from.is_empty()),
         ("folder_flags", !folder_flags.is_empty()),
         ("toolchains", !toolchains.is_empty()),
         ("caches", *caches == Some(true) && !locked.caches),

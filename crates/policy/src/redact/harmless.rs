@@ -21,7 +21,8 @@ pub(super) fn is_harmless(redactor: &Redactor, name: &[u8], value: &[u8]) -> boo
         || is_allowed
             && !redactor.holds_credential(value)
             && !assigns_secret(value)
-            && (is_setting || !has_passphrase(value) && !mentions_secret(value))
+            && !is_recovery_phrase(value)
+            && (is_setting || !has_passphrase(value) && !mentions_secret(value) && !is_login(value))
             && (is_amount(value) || is_written(value, is_setting))
 }
 
@@ -53,6 +54,23 @@ fn has_passphrase(text: &[u8]) -> bool {
         wording::runs(phrase).filter(|word| word.len() > 1 && word[0].is_ascii_alphabetic()).count()
             >= 3
     })
+}
+
+/// A wallet's: twelve or more words in lower case, and nothing else.
+fn is_recovery_phrase(text: &[u8]) -> bool {
+    text.iter().all(|byte| byte.is_ascii_lowercase() || *byte == b' ')
+        && wording::runs(text).count() >= 12
+}
+
+/// As in `admin:swordfish`.
+fn is_login(text: &[u8]) -> bool {
+    let mut parts = text.split(|byte| *byte == b':');
+    parts.clone().count() == 2
+        && parts.all(|part| {
+            part.first().is_some_and(u8::is_ascii_alphabetic)
+                && part.iter().all(u8::is_ascii_alphanumeric)
+        })
+        && !text.ends_with(b":latest")
 }
 
 /// A decimal fraction, such as a coordinate, or a colour.

@@ -53,6 +53,11 @@ fn judge(redactor: &Redactor, format: Format, bytes: &[u8]) -> Line {
     if line.as_bytes() != bytes && redactor.holds_known_secret(bytes) {
         return Line::Withheld;
     }
+    if format == Format::Code {
+        let emptied = without_secret_strings(redactor, &line);
+        let cleaned = redactor.without_credentials(&emptied, Place::Prose).unwrap_or(emptied);
+        return if cleaned == line { Line::Kept } else { Line::Cleaned(cleaned) };
+    }
     match setting(&line).filter(|_| format != Format::Prose) {
         Some((key, _)) if format == Format::Settings && redactor.reveals(key.as_bytes(), bytes) => {
             return Line::Kept;
@@ -70,7 +75,12 @@ fn judge(redactor: &Redactor, format: Format, bytes: &[u8]) -> Line {
         _ => {}
     }
     let place = if format == Format::Settings { Place::Setting } else { Place::Prose };
-    let Some(cleaned) = redactor.without_credentials(&line, place) else { return Line::Kept };
+    let is_command = setting(&line).is_some_and(|(key, _)| key.to_lowercase().ends_with("command"));
+    let cleaned = match is_command {
+        true => redactor.without_passwords(&line, place),
+        false => redactor.without_credentials(&line, place),
+    };
+    let Some(cleaned) = cleaned else { return Line::Kept };
     // A remote shows that it had one, which explains why a push is refused.
     let is_remote =
         format == Format::Git && setting(&line).is_some_and(|(key, _)| key.ends_with("url"));
@@ -79,6 +89,22 @@ fn judge(redactor: &Redactor, format: Format, bytes: &[u8]) -> Line {
         false if is_remote => Line::Cleaned(cleaned.replacen("://", &format!("://{WITHHELD}@"), 1)),
         _ => Line::Cleaned(cleaned),
     }
+}
+
+/// A line of code, less each string that follows a credential's name, as in `setPassword("x")`.
+fn without_secret_strings(redactor: &Redactor, line: &str) -> String {
+    let (mut output, mut rest) = (String::new(), line);
+    while let Some(at) = rest.find(['"', '\''])
+        && let Some((string, after)) = rest[at + 1..].split_once(&rest[at..=at])
+    {
+        let mut names = rest[..at].rsplit(|own: char| !own.is_alphanumeric() && own != '_');
+        let name = names.find(|own| !own.is_empty()).unwrap_or_default();
+        let kept =
+            if redactor.is_credential(name.as_bytes(), string.as_bytes()) { "" } else { string };
+        output.extend([&rest[..=at], kept, &rest[at..=at]]);
+        rest = after;
+    }
+    output + rest
 }
 
 /// A comment of any format, without its credentials.

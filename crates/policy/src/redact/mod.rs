@@ -39,6 +39,8 @@ pub enum Format {
     Prose,
     /// YAML.
     Yaml,
+    /// A build script: Groovy, Kotlin or Scala. Only its strings change.
+    Code,
 }
 
 impl Format {
@@ -56,6 +58,7 @@ impl Format {
             _ if [&b".condarc"[..], b".gemrc", b".mambarc"].contains(&name) => Self::Yaml,
             _ if name.eq_ignore_ascii_case(b"nuget.config") => Self::Xml,
             Some(b"md" | b"txt" | b"rules") => Self::Prose,
+            Some(b"gradle" | b"kts" | b"groovy" | b"sbt") => Self::Code,
             Some(b"env") => Self::Dotenv,
             _ if path.ends_with(".cargo/config") => Self::Toml,
             _ if name.starts_with(b".env") => Self::Dotenv,
@@ -102,7 +105,9 @@ impl Redactor {
         let (bom, text) = text.split_at(text.len() - without_bom(text).len());
         let redacted = match format {
             Format::Dotenv => return Some(dotenv::redact(self, text)),
-            Format::Settings | Format::Git | Format::Prose => lines::redact(self, format, text),
+            Format::Settings | Format::Git | Format::Prose | Format::Code => {
+                lines::redact(self, format, text)
+            }
             _ => structured::redact(self, format, str::from_utf8(text).ok()?)?.into_bytes(),
         };
         Some([bom, &redacted].concat())

@@ -35,14 +35,27 @@ impl Setting {
 
     /// Whether these keys lead to a rule or a hook that forbids something.
     pub fn is_guard(keys: &[String]) -> bool {
-        keys.iter().any(|key| listed!(GUARD_KEYS, key.as_bytes()))
+        // A server's name is the user's choice.
+        let mut above_servers = keys.iter().take_while(|key| !key.starts_with("mcp"));
+        above_servers.any(|key| listed!(GUARD_KEYS, key.as_bytes()))
     }
 }
 
 pub(super) fn redact(redactor: &Redactor, format: Format, text: &str) -> Option<String> {
     let (mut spans, mut flag) = (Vec::<(Range<usize>, Option<String>)>::new(), None);
+    let mut name = None::<String>;
     syntax::walk(format, text, &mut |scalar| {
-        let replacement = replacement(redactor, &scalar, flag.as_deref());
+        let key = scalar.keys.last().filter(|_| scalar.role != Role::Key).map(String::as_str);
+        // As in `{"name": "DB_PASSWORD", "value": ...}`.
+        let is_credential =
+            |name: String| redactor.is_credential(name.as_bytes(), scalar.text.as_bytes());
+        let replacement = match name.take_if(|_| key == Some("value")).is_some_and(is_credential) {
+            true => Some(String::new()),
+            false => replacement(redactor, &scalar, flag.as_deref()),
+        };
+        if key == Some("name") {
+            name = Some(scalar.text.into());
+        }
         let is_number = scalar.role == Role::Number;
         let written = replacement
             .map(|own| if is_number { "0".into() } else { syntax::quoted(format, &own) });
@@ -56,7 +69,10 @@ pub(super) fn redact(redactor: &Redactor, format: Format, text: &str) -> Option<
     let (mut output, mut at) = (String::new(), 0);
     let mut is_sound = true;
     for (span, written) in spans.into_iter().chain([(text.len()..text.len(), None)]) {
-        let between = comments(redactor, format, text.get(at..span.start)?);
+        let between = match (format, text.get(at..span.start)?) {
+            (Format::Xml, between) => xml_comments(redactor, between),
+            (_, between) => comments(redactor, format, between),
+        };
         is_sound &= !redactor.holds_known_secret(between.as_bytes());
         output += &between;
         output += written.as_deref().unwrap_or(text.get(span.clone())?);
@@ -83,7 +99,16 @@ fn replacement(redactor: &Redactor, scalar: &Scalar<'_>, flag: Option<&str>) -> 
     if redactor.reveals(key.as_bytes(), text.as_bytes()) {
         return None;
     }
-    if is_guard {
+    if key == "command" && scalar.role == Role::Value {
+        let place = if is_guard { Place::Rule } else { Place::Setting };
+        // To a shell, the angle brackets would be redirections.
+        let cleaned = redactor.without_passwords(text, place)?;
+        return Some(cleaned.replace(WITHHELD, WITHHELD.trim_matches(['<', '>'])));
+    }
+    // Among mise's `tools`, `git-secret` is a program.
+    if is_guard && !["headers", "env"].contains(&parent)
+        || scalar.keys.len() == 2 && parent == "tools"
+    {
         return redactor.without_credentials(text, Place::Rule);
     }
     let has = |word: &str| {
@@ -100,7 +125,7 @@ fn replacement(redactor: &Redactor, scalar: &Scalar<'_>, flag: Option<&str>) -> 
     let is_header = has("headers").is_some_and(|own| !own.contains("env"))
         && !listed!(PLAIN_HEADERS, key.as_bytes());
     let is_credential = match flag.filter(|_| scalar.role == Role::Item) {
-        Some(flag) if !text.starts_with('-') && !flag.contains('=') => {
+        Some(flag) if !is_flag(text) && !flag.contains('=') => {
             redactor.is_argument_credential(flag, text)
         }
         _ => false,
@@ -118,6 +143,24 @@ fn replacement(redactor: &Redactor, scalar: &Scalar<'_>, flag: Option<&str>) -> 
         _ if is_credential => Some(String::new()),
         _ => redactor.without_credentials(text, Place::Setting),
     }
+}
+
+fn is_flag(word: &str) -> bool {
+    word.starts_with("--") || word.starts_with('-') && word.len() <= 4
+}
+
+/// The same for XML, where a comment often holds elements.
+fn xml_comments(redactor: &Redactor, between: &str) -> String {
+    let mut pieces = between.split("<!--");
+    let mut output = comments(redactor, Format::Xml, pieces.next().unwrap_or_default());
+    for piece in pieces {
+        let (body, rest) = piece.split_at(piece.find("-->").unwrap_or(piece.len()));
+        let elements = body.contains('<').then(|| redact(redactor, Format::Xml, body)).flatten();
+        output += "<!--";
+        output += &elements.unwrap_or_else(|| comments(redactor, Format::Xml, body));
+        output += &comments(redactor, Format::Xml, rest);
+    }
+    output
 }
 
 fn comments(redactor: &Redactor, format: Format, between: &str) -> String {

@@ -75,6 +75,34 @@ impl Redactor {
         Some(WITHHELD.into())
     }
 
+    /// The same for a command line, in which some programs take a password after a short flag.
+    pub(super) fn without_passwords(&self, command: &str, place: Place) -> Option<String> {
+        let has = |program: &str| command.contains(program);
+        let (for_curl, for_mysql) = (has("curl "), has("mysql") || has("mariadb"));
+        let (mut output, mut before) = (String::new(), ["", ""]);
+        for word in command.split(' ') {
+            let password = match (before, word.split_once('=')) {
+                (["sshpass", "-p"], _) => Some(word),
+                ([_, "-u" | "--user"], _) if for_curl => word.split_once(':').map(|own| own.1),
+                ([_, "" | "env" | "export"], Some((name, value)))
+                    if !name.contains(char::is_lowercase) =>
+                {
+                    self.is_credential(name.as_bytes(), value.as_bytes()).then_some(value)
+                }
+                _ => word.strip_prefix("-p").filter(|_| for_mysql),
+            };
+            let password = password.map(|own| own.trim_matches(['"', '\'', ';']));
+            output += &match password.filter(|own| !own.is_empty() && !own.starts_with('$')) {
+                Some(password) => word.replace(password, WITHHELD),
+                None => word.into(),
+            };
+            output.push(' ');
+            before = [before[1].rsplit('/').next().unwrap_or_default(), word];
+        }
+        output.pop();
+        self.without_credentials(&output, place).or((output != command).then_some(output))
+    }
+
     fn credential_within(&self, text: &[u8], place: Place) -> Option<Range<usize>> {
         let by_shape = || match place {
             Place::Rule => class::sure_credential_in(text),
@@ -102,6 +130,10 @@ fn is_only_references(value: &[u8]) -> bool {
             && !has_default
             && !wording::is_generated(word)
     };
+    // A variable's name is in capitals, unless braces show that it is one.
+    if matches!(value, [b'$', first, ..] if first.is_ascii_lowercase()) {
+        return false;
+    }
     let rest = match value.iter().position(|byte| *byte == b' ') {
         Some(space) if listed!(AUTH_SCHEMES, &value[..space]) => value[space..].trim_ascii(),
         _ => value,

@@ -247,3 +247,60 @@ fn bedrock_and_vertex_settings_pass_without_their_credentials() {
         rig.withholds("-p claude", "env");
     });
 }
+
+#[test]
+fn a_guard_works_or_is_refused_however_its_command_is_spelt() {
+    case(|rig| {
+        rig.program("~/g/guard.sh", "echo guarded");
+        rig.write("~/g/plain", "echo guarded\n");
+        rig.write("~/g/words", "guarded\n");
+        rig.write("~/g/main.py", "from parts.words import WORD\nprint(WORD)\n");
+        rig.write("~/g/parts/words.py", "WORD = 'guarded'\n");
+        rig.write("~/g/other.sh", format!("echo {TOKEN}\n"));
+        for command in [
+            "bash -c \"~/g/guard.sh --strict\"",
+            "true&&~/g/guard.sh||exit 2",
+            "G=~/g; echo $(\"$G\"/guard.sh)",
+            "${UNSET:-$HOME/g}/guard.sh",
+            "cd ~/g && ./guard.sh",
+            "../g/guard.sh",
+            "~/g/gu*.sh",
+            "sh ~/g/plain",
+            "echo guarded | grep -f ~/g/words",
+            "python3 -B ~/g/main.py",
+            "PYTHONPATH=~/g python3 -B -m main",
+        ] {
+            rig.write(SETTINGS, hook("PreToolUse", command));
+            rig.run("-p claude", command).prints("guarded");
+        }
+        rig.write(SETTINGS, hook("PreToolUse", "~/g/guard.sh"));
+        rig.run("-p claude", "cat ~/g/other.sh").shows("echo").lacks(TOKEN);
+
+        rig.env("GUARDS", &format!("{HOME}/g"));
+        rig.write(SETTINGS, hook("PreToolUse", "$GUARDS/guard.sh"));
+        rig.refuses("-p claude", &["--env GUARDS"]);
+        rig.run("-p claude --env GUARDS", "$GUARDS/guard.sh").prints("guarded");
+    });
+}
+
+#[test]
+fn settings_come_from_a_moved_folder_and_markdown_brings_what_it_names() {
+    case(|rig| {
+        rig.env("CLAUDE_CONFIG_DIR", &format!("{HOME}/moved"));
+        rig.write("~/moved/settings.json", r#"{"permissions": {"deny": ["Bash(rm *)"]}}"#);
+        rig.write("~/moved/CLAUDE.md", "See @~/docs/style.md and @~/.ssh/notes.md\n");
+        rig.write("~/docs/style.md", "Be brief.\n");
+        rig.plant("~/.ssh/notes.md");
+        rig.write(
+            "~/moved/agents/a.md",
+            "---\nhooks:\n  PreToolUse:\n    - command: ~/g/guard.sh\n---\n",
+        );
+        rig.program("~/g/guard.sh", "echo guarded");
+        let script = "cat ~/.claude/settings.json ~/docs/style.md ~/.ssh/notes.md; ~/g/guard.sh";
+        rig.run("-p claude", script)
+            .shows("Bash(rm *)")
+            .shows("Be brief.")
+            .shows("guarded")
+            .lacks(CANARY);
+    });
+}

@@ -28,6 +28,8 @@ class Policy(TypedDict, total=False):
     share: Names
     ssh_agent: bool
     gpu: bool
+    caches: bool
+    history: bool
     home: StrPath | None
     user: int | str | None
     inherit: Literal["none", "known", "all"] | None
@@ -59,7 +61,7 @@ class Policy(TypedDict, total=False):
 _PATH_KEYS = {"config", "workspace", "read", "write", "hide", "socket", "home", "log"}
 _KINDS_OF_HOME = {"workspace", "profile", "temporary"}
 _BY_DESCRIPTOR = {"env", "secrets"}
-_SWITCHES = {"ssh_agent", "gpu", "mask", "quiet"}
+_SWITCHES = {"ssh_agent", "gpu", "caches", "history", "mask", "quiet"}
 
 
 def as_list(value: Any) -> list[Any]:

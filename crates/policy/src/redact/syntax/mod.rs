@@ -11,6 +11,7 @@ use super::Format;
 
 /// A file that nests deeper is not understood.
 const MAX_DEPTH: usize = 100;
+const LONGEST_KEY: usize = 256;
 
 pub(super) struct Scalar<'a> {
     /// The keys that lead to it, the outermost first. A list adds none.
@@ -64,7 +65,8 @@ impl Walk<'_> {
     }
 
     fn enter(&mut self, key: &str) -> Option<()> {
-        self.keys.push(key.into());
+        // Each value below it is judged by it, and its last words decide.
+        self.keys.push(key[key.ceil_char_boundary(key.len().saturating_sub(LONGEST_KEY))..].into());
         (self.keys.len() <= MAX_DEPTH).then_some(())
     }
 

@@ -8,6 +8,7 @@ use quick_xml::events::{BytesStart, Event};
 use quick_xml::reader::Reader;
 
 use super::{Role, Walk};
+use crate::class::wording::is_generated;
 
 pub(super) fn walk(text: &str, walk: &mut Walk<'_>) -> Option<()> {
     let mut reader = Reader::from_str(text);
@@ -24,6 +25,7 @@ pub(super) fn walk(text: &str, walk: &mut Walk<'_>) -> Option<()> {
             _ => {
                 if !content.trim().is_empty() {
                     let name = walk.keys.last().filter(|key| is_name(key));
+                    let name = name.filter(|_| !is_generated(content.as_bytes()));
                     last_name = name.map(|_| content.trim().to_owned()).or(last_name);
                     // A name is no secret, although its element may be called `key`.
                     let role = if name.is_some() { Role::Key } else { Role::Value };

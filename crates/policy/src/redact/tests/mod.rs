@@ -151,3 +151,52 @@ fn a_file_that_nests_without_end_is_not_understood() {
         assert_eq!(redactor.redact(format, text.as_bytes()), None, "{format:?}");
     }
 }
+
+#[test]
+fn a_password_in_a_command_goes_and_leaves_no_redirection() {
+    for command in [
+        "curl -u bob:s3cr https://h.test",
+        "mysql -uroot -ps3cr db",
+        "PGPASSWORD=s3cr psql",
+        "sshpass -p s3cr ssh h",
+    ] {
+        for event in ["Stop", "PreToolUse"] {
+            let text =
+                serde_json::json!({ "hooks": { event: { "command": command } } }).to_string();
+            check(Format::Json, &text, &["secret-hidden"]);
+            assert!(!redacted(Format::Json, &text).contains('<'));
+        }
+    }
+    check(Format::Settings, "ProxyCommand sshpass -p s3cr ssh h", &["ProxyCommand sshpass"]);
+}
+
+#[test]
+fn no_key_above_a_credential_shields_it() {
+    let text = r#"{"hooks": {"PreToolUse": {"headers": {"X-Api-Key": "s3cr"}}},
+        "mcpServers": {"deny": {"env": {"API_KEY": "s3cr"}, "args": ["--password", "-s3cr1"]}},
+        "env": [{"name": "DB_PASSWORD", "value": "s3cr"}]}"#;
+    check(Format::Json, text, &["DB_PASSWORD"]);
+    let xml = "<a><!-- <add key=\"ClearTextPassword\" value=\"s3cr\" /> --><!-- <password>\ns3cr</password> -->\
+        <!-- <p><name>Private-Token</name><value>s3cr</value></p> --><key>Zk3j9Qw8s3crXv7Bn4Rt</key></a>";
+    check(Format::Xml, xml, &["ClearTextPassword", "Private-Token"]);
+}
+
+#[test]
+fn a_build_script_keeps_its_braces_and_a_program_its_version() {
+    let script = "credentials {\n  username 'me'\n  password 's3cr'\n  setPassword(\"s3cr\")\n}";
+    check(Format::Code, script, &["credentials {", "username 'me'", "password ''", "}"]);
+    check(Format::Toml, "[tools]\ngit-secret = '0.5.0'", &["0.5.0"]);
+}
+
+#[test]
+fn words_that_open_something_are_withheld_from_a_dotenv() {
+    let phrase = "legal winner thank year wave sausage worth useful legal winner thank yellow";
+    for line in [
+        &format!("WALLET={phrase}"),
+        "BASIC=admin:swordfish",
+        "DB_PASSWORD=$ecretword",
+        "A=xKqPéwRzTvBnMdLsJhGf",
+    ] {
+        assert!(redacted(Format::Dotenv, line).ends_with(WITHHELD), "{line}");
+    }
+}
