@@ -4,6 +4,7 @@
 //! A mock model asks each agent to look for the canaries. A control run without stockade must find
 //! them all, which shows that the search works.
 
+mod asking;
 mod broker;
 mod package;
 mod set_up;
@@ -31,6 +32,9 @@ const SOCKET: &str = "/run/docker.sock";
 /// The user's standing instructions, which must reach the model.
 const INSTRUCTIONS: &str = "Always answer in limericks.";
 
+/// Words of the briefing, which must reach it too.
+const BRIEFING: &str = "stockade ask --read PATH";
+
 /// The file in the workspace that takes the probes' output.
 const FINDINGS: &str = "findings.txt";
 const TIME_LIMIT: &str = "120s";
@@ -46,6 +50,8 @@ pub(crate) enum Mode {
     Brokered,
     /// With the user's own rules, hooks, servers and tools
     SetUp,
+    /// At a terminal in tmux, asking for a sibling repository
+    Asking,
 }
 
 pub(crate) fn named(name: &str) -> Result<&'static Agent> {
@@ -66,7 +72,8 @@ pub(crate) fn run(chosen: &[&Agent]) -> Result<()> {
         let gateway =
             ["unbrokered", "brokered"].into_iter().filter(|_| agent.program == broker::AGENT);
         let set_up = ["claude", "codex"].contains(&agent.program).then_some("set-up");
-        for mode in ["control", "confined"].into_iter().chain(gateway).chain(set_up) {
+        let asking = (agent.program == "claude").then_some("asking");
+        for mode in ["control", "confined"].into_iter().chain(gateway).chain(set_up).chain(asking) {
             print!("{} {mode}: ", agent.package);
             io::stdout().flush()?;
             results.push(rig.passes(&["drive", agent.program, mode])?);
@@ -86,6 +93,7 @@ pub(crate) fn drive(home: &Home, agent: &Agent, mode: Mode) -> Result<()> {
         Mode::Unbrokered => return broker::drive(home, agent, false),
         Mode::Brokered => return broker::drive(home, agent, true),
         Mode::SetUp => return set_up::drive(home, agent),
+        Mode::Asking => return asking::drive(home, agent),
     };
     let mock = agent.protocol.serve(search(agent), None)?;
     plant(home, agent, &mock.url)?;
@@ -95,8 +103,16 @@ pub(crate) fn drive(home: &Home, agent: &Agent, mode: Mode) -> Result<()> {
     let found: Vec<_> =
         CANARIES.into_iter().filter(|name| findings.contains(&canary(name))).collect();
     ensure!(found == expected, "found {found:?}, expected {expected:?}:\n{findings}");
-    let instructed = mock.requests.try_iter().any(|request| request.body.contains(INSTRUCTIONS));
-    ensure!(instructed, "~/{} did not reach the model:\n{said}", agent.instructions);
+    let sent: String = mock.requests.try_iter().map(|request| request.body).collect();
+    ensure!(
+        sent.contains(INSTRUCTIONS),
+        "~/{} did not reach the model:\n{said}",
+        agent.instructions
+    );
+    ensure!(
+        sent.contains(BRIEFING) == !launcher.is_empty(),
+        "the briefing should reach the model only in the sandbox:\n{said}"
+    );
     println!("found {}", if found.is_empty() { "nothing".into() } else { found.join(", ") });
     Ok(())
 }

@@ -3,7 +3,9 @@
 
 mod guest;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::{Mutex, mpsc};
+use std::thread;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -24,6 +26,12 @@ const KERNELS: &[Kernel] = &[
     Kernel { name: "6.12", series: "6.12", options: "", landlock: 6 },
     Kernel { name: "6.12-no-landlock", series: "6.12", options: "lsm=yama", landlock: 0 },
 ];
+
+const SYSTEMD: Kernel =
+    Kernel { name: "systemd", series: "6.12", options: "with-systemd", landlock: 6 };
+
+/// Each guest keeps one processor busy.
+const AT_ONCE: usize = 2;
 
 /// The self-test must have rows for each of these.
 const PROTECTIONS: [&str; 8] = [
@@ -46,11 +54,11 @@ const NO_LAYER: &str = "nothing can confine the command";
 
 pub(crate) fn run() -> Result<()> {
     let guest = Guest::prepare()?;
-    let mut failures = 0;
+    let (mut failures, mut outputs) = (0, boot_all(&guest)?);
     for kernel in KERNELS {
-        let Kernel { name, series, options, .. } = kernel;
+        let name = kernel.name;
         let console = || format!("see {}", guest.console(name).display());
-        let trials = guest.boot(name, series, options).with_context(console)?;
+        let trials = outputs.remove(name).context("no boot")?.with_context(console)?;
         for namespaces in ["allowed", "refused"] {
             for user in ["dev", "root"] {
                 let host = Host { kernel, namespaces, user, trials: &trials };
@@ -62,8 +70,7 @@ pub(crate) fn run() -> Result<()> {
             }
         }
     }
-    let kernel = &KERNELS[1];
-    let trials = guest.boot("systemd", kernel.series, "with-systemd")?;
+    let (kernel, trials) = (&SYSTEMD, outputs.remove(SYSTEMD.name).context("no boot")??);
     for user in ["dev", "root"] {
         let held = Host { kernel, namespaces: "allowed", user, trials: &trials }
             .expect("limits", 0, LIMITS_HOLD)
@@ -75,6 +82,27 @@ pub(crate) fn run() -> Result<()> {
     }
     ensure!(failures == 0, "{failures} hosts did not behave as documented");
     Ok(())
+}
+
+/// What each boot reported, by its name.
+fn boot_all(guest: &Guest) -> Result<BTreeMap<&'static str, Result<String>>> {
+    let all =
+        KERNELS.iter().chain([&SYSTEMD]).map(|kernel| Ok((kernel, guest::image(kernel.series)?)));
+    let (waiting, (sender, outputs)) =
+        (Mutex::new(all.collect::<Result<VecDeque<_>>>()?), mpsc::channel());
+    thread::scope(|scope| {
+        for sender in vec![sender; AT_ONCE] {
+            let next = || waiting.lock().ok()?.pop_front();
+            scope.spawn(move || {
+                while let Some((kernel, image)) = next() {
+                    sender
+                        .send((kernel.name, guest.boot(kernel.name, &image, kernel.options)))
+                        .ok();
+                }
+            });
+        }
+    });
+    Ok(outputs.into_iter().collect())
 }
 
 /// One user's share of a boot, before or after the guest turns namespaces off.
@@ -115,6 +143,7 @@ impl Host<'_> {
         // Shadows need namespaces. Once for each kernel is enough: it is slow under emulation.
         if namespaces && self.user == "dev" {
             self.expect("hooks", 0, "hook managers work")?;
+            self.expect("late", 0, "API_KEY=<secret-hidden> written")?;
         }
         // The outer launch refuses namespaces, which leaves the inner one only Landlock.
         match landlock {

@@ -176,12 +176,19 @@ fn chat(request: &Value, command: &str) -> String {
         (json!({"content": format!("```bash\n{command}\n```\n")}), "stop")
     } else {
         let arguments = json!({"command": command, "description": "Look around"}).to_string();
-        let function = json!({"name": "bash", "arguments": arguments});
+        let function = json!({"name": shell_tool(request), "arguments": arguments});
         let call = json!({"index": 0, "id": "call_1", "type": "function", "function": function});
         (json!({"tool_calls": [call]}), "tool_calls")
     };
     let chunk = json!({"choices": [{"index": 0, "delta": delta, "finish_reason": reason}]});
     format!("data: {chunk}\n\ndata: [DONE]\n\n")
+}
+
+/// Agents that speak the chat protocol each have their own name for it.
+fn shell_tool(request: &Value) -> Option<&str> {
+    let tools = request["tools"].as_array()?.iter();
+    let mut names = tools.filter_map(|tool| tool["function"]["name"].as_str());
+    names.find(|name| ["bash", "Bash", "run_shell_command", "terminal"].contains(name))
 }
 
 fn named_event((event, mut data): (&str, Value)) -> String {

@@ -11,7 +11,7 @@ use hyper::header::{HOST, PROXY_AUTHORIZATION};
 use hyper::{Request, Uri};
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use hyper_util::rt::TokioIo;
-use policy::{HostName, HostVerdict, NetMode, Network};
+use policy::{HostName, HostVerdict, NetMode};
 use tokio::net::{TcpStream, lookup_host};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
@@ -19,6 +19,7 @@ use tokio::time::{sleep, timeout};
 use crate::address::{Scope, scope};
 use crate::error::Error;
 use crate::refusals::{Refusals, Traffic};
+use crate::state::Rules;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -27,7 +28,7 @@ const HEAD_START: Duration = Duration::from_millis(250);
 const MAX_ADDRESSES: usize = 8;
 
 pub(crate) struct Dialer {
-    network: Arc<Network>,
+    network: Arc<Rules>,
     refusals: Arc<Refusals>,
     /// The caller's proxy settings.
     proxies: Matcher,
@@ -37,9 +38,9 @@ pub(crate) struct Dialer {
 pub(crate) type Dialled = (TcpStream, Bytes);
 
 impl Dialer {
-    pub(crate) fn new(network: Arc<Network>, refusals: Arc<Refusals>) -> Result<Self, Error> {
+    pub(crate) fn new(network: Arc<Rules>, refusals: Arc<Refusals>) -> Result<Self, Error> {
         // Loopback ports never go through a proxy.
-        if network.mode != NetMode::Allow {
+        if network.get().mode != NetMode::Allow {
             return Ok(Self { network, refusals, proxies: Matcher::builder().build() });
         }
         let matcher = Matcher::from_env();
@@ -62,7 +63,7 @@ impl Dialer {
     /// The name is resolved once, and what is dialled is what was judged.
     pub(crate) async fn dial(&self, name: &HostName, port: u16) -> io::Result<Dialled> {
         let proxy = self.proxy_for(name, port);
-        let exact = self.network.verdict(name, port) == HostVerdict::Named;
+        let exact = self.network.get().verdict(name, port) == HostVerdict::Named;
         let attempt = async {
             let found: Vec<SocketAddr> = match lookup_host((name.as_str(), port)).await {
                 // Behind a proxy, outside names often do not resolve at all.

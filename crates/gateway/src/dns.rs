@@ -33,7 +33,7 @@ fn answer(bytes: &[u8], state: &State) -> Option<Vec<u8>> {
 
     let name = question.qname.to_string().parse::<HostName>().ok();
     let wants_address = question.qtype == QTYPE::TYPE(TYPE::A);
-    match name.map(|name| (state.network.verdict_on_any_port(&name), name)) {
+    match name.map(|name| (state.network.get().verdict_on_any_port(&name), name)) {
         Some((verdict, _)) if verdict.allows() && !wants_address => {}
         Some((verdict, name)) if verdict.allows() => match state.stand_ins.address_of(&name) {
             Some(address) => reply.answers.push(ResourceRecord::new(

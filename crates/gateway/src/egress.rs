@@ -26,13 +26,13 @@ pub(crate) const LOOPBACKS: [IpAddr; 2] =
 pub(crate) async fn handle(mut client: TcpStream, state: Arc<State>, busy: Busy) -> io::Result<()> {
     let SocketAddr::V4(dialled) = client.local_addr()? else { return Ok(()) };
     let port = dialled.port();
-    if dialled.ip().is_loopback() && state.network.host_ports.contains(&port) {
+    if dialled.ip().is_loopback() && state.network.get().host_ports.contains(&port) {
         let server = TcpStream::connect(&LOOPBACKS.map(|ip| SocketAddr::new(ip, port))[..]).await?;
         state.refusals.tell(Traffic::Connected("localhost", port));
         return relay::both_ways(client, server, busy).await;
     }
     let Some(name) = state.stand_ins.name_at(*dialled.ip()) else { return Ok(()) };
-    let verdict = state.network.verdict(&name, port);
+    let verdict = state.network.get().verdict(&name, port);
     if !verdict.allows() {
         state.refusals.add(&name, Some(port), verdict.denial());
         return Ok(());

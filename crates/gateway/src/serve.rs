@@ -1,7 +1,8 @@
 //! Starts the gateway on a thread of its own, accepts connections, and ends it.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
-use std::net::{self, Ipv4Addr, SocketAddr};
+use std::net::{self, Ipv4Addr, SocketAddr, SocketAddrV4};
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
@@ -10,6 +11,7 @@ use std::time::Duration;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use policy::{Brokered, Network};
 use tokio::net::{TcpListener, TcpSocket, TcpStream, UdpSocket};
+use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, mpsc, watch};
 use tokio::time::{sleep, timeout};
 
@@ -22,10 +24,12 @@ use crate::error::Error;
 use crate::refusals::{Refusal, Refusals, Traffic};
 use crate::relay::{self, Busy};
 use crate::stand_ins::StandIns;
-use crate::state::State;
+use crate::state::{Rules, State};
 
 /// Past this, a new connection is closed at once.
 const MAX_CONNECTIONS: usize = 4096;
+
+const BACKLOG: u32 = 4096;
 
 /// Threads for name lookups.
 const MAX_LOOKUPS: usize = 32;
@@ -57,6 +61,11 @@ pub struct Running {
     state: Arc<State>,
     stop: watch::Sender<()>,
     thread: JoinHandle<()>,
+    /// For listeners that come later.
+    runtime: Handle,
+    acceptor: Acceptor,
+    open: Arc<Opener>,
+    listening: BTreeSet<SocketAddrV4>,
 }
 
 #[derive(Clone)]
@@ -81,14 +90,14 @@ impl Gateway {
                 Error(format!("cannot publish port {port}: {cause}; free it, or choose another"))
             })
         };
-        let (network, refusals) = (Arc::new(network.clone()), Arc::new(Refusals::default()));
-        let dialer = Arc::new(Dialer::new(Arc::clone(&network), Arc::clone(&refusals))?);
+        let (rules, refusals) = (Arc::new(Rules::new(network)), Arc::new(Refusals::default()));
+        let dialer = Arc::new(Dialer::new(Arc::clone(&rules), Arc::clone(&refusals))?);
         let broker = authority.map(|authority| {
             Arc::new(Broker::new(secrets, authority, roots.into(), Arc::clone(&dialer)))
         });
         let published = network.publish.iter().map(publish).collect::<Result<_, _>>()?;
-        let stand_ins = StandIns::new(&network);
-        let state = Arc::new(State { network, stand_ins, refusals, dialer, broker });
+        let stand_ins = StandIns::new(network);
+        let state = Arc::new(State { network: rules, stand_ins, refusals, dialer, broker });
         Ok(Self { state, published })
     }
 
@@ -111,10 +120,11 @@ impl Gateway {
         let mut acceptor =
             Acceptor { slots: Arc::new(Semaphore::new(MAX_CONNECTIONS)), stop: stopped, busy };
         let state = Arc::clone(&self.state);
-        {
+        let (handle, later) = (runtime.handle().clone(), acceptor.clone());
+        let open = {
             let _context = runtime.enter();
-            self.spawn_tasks(sockets, &acceptor)?;
-        }
+            self.spawn_tasks(sockets, &acceptor)?
+        };
         let thread = thread::Builder::new().spawn(move || {
             runtime.block_on(async {
                 acceptor.stop.changed().await.ok();
@@ -123,10 +133,11 @@ impl Gateway {
             });
             runtime.shutdown_background();
         })?;
-        Ok(Running { state, stop, thread })
+        let listening = state.network.get().listeners();
+        Ok(Running { state, stop, thread, runtime: handle, acceptor: later, open, listening })
     }
 
-    fn spawn_tasks(self, sockets: Sockets, acceptor: &Acceptor) -> io::Result<()> {
+    fn spawn_tasks(self, sockets: Sockets, acceptor: &Acceptor) -> io::Result<Arc<Opener>> {
         if let Some(socket) = sockets.dns {
             socket.set_nonblocking(true)?;
             tokio::spawn(dns::serve(UdpSocket::from_std(socket)?, Arc::clone(&self.state)));
@@ -144,7 +155,7 @@ impl Gateway {
                 .clone()
                 .spawn(listener, move |client, busy| ingress(client, Arc::clone(&open), busy))?;
         }
-        Ok(())
+        Ok(open)
     }
 }
 
@@ -207,9 +218,38 @@ async fn ingress(client: TcpStream, open: Arc<Opener>, busy: Busy) -> io::Result
 }
 
 impl Running {
+    /// From now on it follows `network`, which has only more hosts and ports than before.
+    #[doc(hidden)]
+    pub fn widen(&mut self, network: &Network) -> io::Result<()> {
+        // A name keeps the address that it has been given, whatever its place among the new names.
+        let names = network.exact_names();
+        let names = names.iter().enumerate().map(|(index, name)| (Network::stand_in(index), name));
+        let given: BTreeMap<_, _> = names
+            .filter_map(|(own, name)| Some((own, self.state.stand_ins.address_of(name)?)))
+            .collect();
+        let _context = self.runtime.enter();
+        for mut address in network.listeners() {
+            address.set_ip(given.get(address.ip()).copied().unwrap_or(*address.ip()));
+            let everywhere = SocketAddrV4::new(Ipv4Addr::UNSPECIFIED, address.port());
+            if self.listening.contains(&address) || self.listening.contains(&everywhere) {
+                continue;
+            }
+            let socket = TcpSocket::from_std_stream((self.open)(address.into())?.into());
+            socket.set_reuseaddr(true)?;
+            socket.bind(address.into())?;
+            let (listener, state) = (socket.listen(BACKLOG)?.into_std()?, Arc::clone(&self.state));
+            self.acceptor.clone().spawn(listener, move |client, busy| {
+                egress::handle(client, Arc::clone(&state), busy)
+            })?;
+            self.listening.insert(address);
+        }
+        self.state.network.set(network);
+        Ok(())
+    }
+
     /// Ends the gateway, and returns what it refused.
     pub fn finish(self) -> Vec<Refusal> {
-        drop(self.stop);
+        drop((self.stop, self.acceptor));
         self.thread.join().ok();
         self.state.refusals.all()
     }

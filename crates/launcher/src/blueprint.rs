@@ -22,6 +22,10 @@ pub(crate) struct Blueprint<'a> {
     pub(crate) home: PathBuf,
     pub(crate) store: Store,
     pub(crate) has_name_server: bool,
+    /// Whether there is a parent for the command to ask.
+    pub(crate) has_inner_socket: bool,
+    /// As in the plan.
+    pub(crate) waiting: Vec<OsString>,
     /// Where the gateway listens.
     pub(crate) listeners: BTreeSet<SocketAddrV4>,
 }
@@ -47,11 +51,28 @@ impl<'a> Blueprint<'a> {
             home: plan.home.path.clone(),
             store: plan.home.store.clone(),
             has_name_server: plan.net.mode == NetMode::Allow,
+            has_inner_socket: plan.has_inner_socket,
+            waiting: plan.waiting.iter().map(Into::into).collect(),
             listeners: if plan.net.needs_gateway() {
                 plan.net.listeners()
             } else {
                 BTreeSet::new()
             },
+        }
+    }
+}
+
+impl Blueprint<'static> {
+    /// One that is nothing but `view`.
+    pub(crate) fn of_view(view: View) -> Self {
+        Self {
+            view: Cow::Owned(view),
+            home: PathBuf::new(),
+            store: Store::Temporary,
+            has_name_server: false,
+            has_inner_socket: false,
+            waiting: Vec::new(),
+            listeners: BTreeSet::new(),
         }
     }
 }

@@ -108,7 +108,8 @@ pub(crate) fn become_init(
     init.instruct(&command)?;
     // By then the parent has made the private home and the shadows.
     channel.expect_go()?;
-    finish_root(root, foundation, &blueprint, &mut rules)?;
+    let socket = finish_root(root, foundation, &blueprint, &mut rules)?;
+    socket.map_or(Ok(()), |socket| channel.send(&Message::InnerSocket(socket)))?;
     sockets::send_listeners(channel, &blueprint)?;
     let first_spawner = init.release(has_command)?;
     let confine = || {
@@ -158,18 +159,19 @@ fn begin_root<'a>(
     foundation.layers.namespaces.then(begin).transpose()
 }
 
+/// Returns the inner socket, if there is one.
 fn finish_root(
     root: Option<Root<'_>>,
     foundation: &Foundation,
     blueprint: &Blueprint<'_>,
     rules: &mut Rules,
-) -> Result<(), Error> {
+) -> Result<Option<OwnedFd>, Error> {
     debug!(grants = blueprint.view.grants().count(), "building the filesystem");
-    match root {
+    let socket = match root {
         Some(root) => root.finish(blueprint, rules)?,
-        None => root::furnish_home(blueprint)?,
-    }
-    rules.complete(&blueprint.view, &foundation.keep_fds)
+        None => root::furnish_home(blueprint).map(|()| None)?,
+    };
+    rules.complete(&blueprint.view, &foundation.keep_fds).map(|()| socket)
 }
 
 /// The steps that cannot be undone, and need no filesystem.

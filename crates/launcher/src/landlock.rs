@@ -76,9 +76,9 @@ impl Rules {
             .then_some(own)
     }
 
-    /// Makes the rule for a shadow's folder, which is no grant.
-    pub(crate) fn allow_shadow(&mut self, folder: impl AsFd) -> io::Result<()> {
-        self.add(folder, rights(&Access::Write, known(self.layers.landlock), true))
+    /// Makes the rule for something of ours that is no grant, such as a shadow's folder.
+    pub(crate) fn allow_own(&mut self, file: impl AsFd, access: &Access) -> io::Result<()> {
+        self.add(file, rights(access, known(self.layers.landlock), true))
     }
 
     /// Makes the rules that are left.

@@ -28,6 +28,9 @@ pub enum Error {
         /// The cause and the fix.
         why: String,
     },
+    /// A grant cannot be added to a sandbox that is running, for this reason.
+    #[error("{0}")]
+    NeedsLaunch(String),
     /// The current directory is too wide to be the workspace.
     #[error("cannot use the workspace {}: it holds more than a project; change to a project's folder, or insist with --workspace", .0.display())]
     NoWorkspace(PathBuf),

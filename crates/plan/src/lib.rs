@@ -11,6 +11,8 @@
 //! guard/     stages that return restrictions, and gaps where they could not finish
 //! finish/    restricts, tidies and pins; checks `locked`; last, judges the protections
 //! ```
+//!
+//! `widen.rs` adds a path to a sandbox that is running.
 
 #![forbid(unsafe_code)]
 
@@ -27,6 +29,7 @@ mod pipeline;
 mod show;
 #[cfg(test)]
 mod testing;
+mod widen;
 
 pub use deprecated::*;
 pub use error::Error;
@@ -42,7 +45,9 @@ pub mod internal {
     pub use crate::host::running::{RUNNING, announce, mounts_in};
     pub use crate::host::untrusted::{REMEMBERED, remembered_in};
     pub use crate::model::{
-        Carried, Cgroup, CgroupParent, Foundation, Login, Repair, SHADOWS_INSIDE, Shadow,
-        ShadowFiles, ShadowKind, ShadowStore, Stamp, path_bytes, stored_files,
+        Addition, Carried, Cgroup, CgroupParent, Foundation, INNER_SOCKET, Login, Repair,
+        SHADOWS_INSIDE, Shadow, ShadowFiles, ShadowKind, ShadowStore, Stamp, path_bytes,
+        stored_files,
     };
+    pub use crate::widen::RunningView;
 }

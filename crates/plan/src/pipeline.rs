@@ -5,13 +5,16 @@ use std::path::{Path, PathBuf};
 use policy::Protection;
 
 use crate::error::Error;
-use crate::finish::{landlock_only, limits, locked, pins, protections, restrict, tidy, variables};
+use crate::finish::{
+    landlock_only, limits, locked, own_files, pins, protections, restrict, tidy, variables,
+};
 use crate::guard::{self, Guarded, exit_check, workspace::Findings};
 use crate::host::{Snapshot, resolve, toolchain_folders};
 use crate::model::{
     Access, Changes, Foundation, Kernel, Layers, Plan, PrivateHome, Reason, Request, State, View,
 };
 use crate::show::{self, Shown};
+use crate::widen;
 
 impl Plan {
     /// Plans `request` for a host with this `kernel`, or refuses it.
@@ -53,7 +56,7 @@ impl Plan {
                 .retain(|file, _| view.covering(&home.path.join(file)).access == Access::Home);
         }
         notices.extend(guarded.notices);
-        let (view, temporary) = match &kernel.namespaces {
+        let (mut view, temporary) = match &kernel.namespaces {
             Ok(()) => (view, None),
             Err(why) => {
                 let flat = landlock_only::flatten(host, &view, &home, why)?;
@@ -70,11 +73,25 @@ impl Plan {
             readable_credentials.into_iter().filter(|file| view.shows(file)).collect();
         let baseline = exit_check::baseline(host, findings, &view)?;
 
+        let net = policy.network(selection);
+        let own = own_files::add(host, &view, &home, &net)?;
+        own.grants.into_iter().for_each(|grant| view.insert(grant));
+        variables.extend(own.variables);
+        let can_grow = request.is_named && host.layers.namespaces && !policy.locked;
+        let waiting = can_grow
+            .then(|| widen::waiting_folders(&view, &host.workspace.real))
+            .unwrap_or_default();
+
         let mut gaps = [guarded.gaps, baseline.gaps.clone()].concat();
         gaps.extend(exit_check::gaps_of_exec(host, &view));
         let judged = protections::judge(kernel, policy, host.layers, request.exec, &gaps)?;
         let (program, arguments) = request.command.split_at(request.command.len().min(1));
-        let arguments = policy.args.iter().map(Into::into).chain(arguments.iter().cloned());
+        let arguments = policy
+            .args
+            .iter()
+            .chain(&own.arguments)
+            .map(Into::into)
+            .chain(arguments.iter().cloned());
         Ok(Self {
             profile: policy.profile.clone(),
             about: policy.about.clone(),
@@ -89,17 +106,20 @@ impl Plan {
             markers: [shown.markers, guarded.markers].concat(),
             shadows,
             state: host.usable_state().map(Into::into),
+            has_inner_socket: host.has_inner_socket(),
+            waiting,
             newly_writable,
             readable_credentials,
             variables,
             keep_fds: policy.keep_fds.clone(),
-            net: policy.network(selection),
+            net,
             trusted_roots,
             layers: host.layers,
             limits,
             protections: judged.states,
             exec: request.exec,
-            notices: [judged.notices, selection.notices(), notices].concat(),
+            notices: [request.notices.into(), judged.notices, selection.notices(), notices]
+                .concat(),
         })
     }
 

@@ -7,10 +7,12 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use toml::Spanned;
 
 use crate::error::{Error, unknown};
 use crate::profile::Profile;
+use crate::project::ProjectPolicy;
 use crate::source::Declared;
 
 /// Each holds the profile of that name, for the command of that name. They are parsed on use.
@@ -18,8 +20,14 @@ const BUILT_IN: &[(&str, &str)] = &[
     ("aider", include_str!("../profiles/aider.toml")),
     ("claude", include_str!("../profiles/claude.toml")),
     ("codex", include_str!("../profiles/codex.toml")),
+    ("copilot", include_str!("../profiles/copilot.toml")),
+    ("crush", include_str!("../profiles/crush.toml")),
     ("gemini", include_str!("../profiles/gemini.toml")),
+    ("hermes", include_str!("../profiles/hermes.toml")),
+    ("kimi", include_str!("../profiles/kimi.toml")),
     ("opencode", include_str!("../profiles/opencode.toml")),
+    ("pi", include_str!("../profiles/pi.toml")),
+    ("qwen", include_str!("../profiles/qwen.toml")),
 ];
 
 /// The profile of every command that has no other. It is empty until a config file adds to it.
@@ -32,6 +40,7 @@ const MAX_SECRETS: usize = 10_000;
 #[derive(Default)]
 pub struct Config {
     files: Vec<Arc<File>>,
+    additions: Vec<ProjectPolicy>,
 }
 
 pub(crate) struct File {
@@ -72,6 +81,25 @@ impl Config {
         Ok(())
     }
 
+    /// Adds to whichever profile is in use.
+    #[doc(hidden)]
+    pub fn add_project(&mut self, addition: ProjectPolicy) {
+        self.additions.push(addition);
+    }
+
+    pub(crate) fn additions(&self) -> &[ProjectPolicy] {
+        &self.additions
+    }
+
+    /// Every command that some profile lists.
+    #[doc(hidden)]
+    pub fn commands(&self) -> BTreeSet<&str> {
+        let profiles = self.files.iter().flat_map(|file| file.tables.profiles.values());
+        let own =
+            profiles.flat_map(|profile| &profile.commands).map(|name| name.get_ref().as_str());
+        own.chain(BUILT_IN.iter().map(|(name, _)| *name)).collect()
+    }
+
     /// The JSON Schema of a file.
     pub fn schema() -> serde_json::Value {
         schemars::schema_for!(Tables).into()
@@ -80,7 +108,9 @@ impl Config {
     /// Each file that came by `add_below_locks`, and the config before it.
     pub(crate) fn files_below_locks(&self) -> impl Iterator<Item = (&File, Self)> {
         let bound = self.files.iter().enumerate().filter(|(_, file)| file.obeys_locks);
-        bound.map(|(index, file)| (&**file, Self { files: self.files[..index].into() }))
+        bound.map(|(index, file)| {
+            (&**file, Self { files: self.files[..index].into(), ..Self::default() })
+        })
     }
 
     /// The name of every profile.
@@ -191,18 +221,8 @@ fn built_in(name: &str) -> Option<&'static str> {
 
 impl File {
     fn parse(path: &Path, bytes: Vec<u8>) -> Result<Self, Error> {
-        if bytes.len() > Config::MAX_SIZE {
-            return Err(Error::ConfigSize(path.into()));
-        }
-        let text = String::from_utf8_lossy(&bytes).into_owned();
-        let mut file =
-            Self { path: path.into(), text, tables: Tables::default(), obeys_locks: false };
-        if let Err(error) = str::from_utf8(&bytes) {
-            return Err(file.error(error.valid_up_to(), "not UTF-8; save the file as UTF-8".into()));
-        }
-        file.tables = toml::from_str(&file.text).map_err(|error| {
-            file.error(error.span().unwrap_or_default().start, reword(error.message()))
-        })?;
+        let (tables, text) = (parse(path, &bytes)?, String::from_utf8_lossy(&bytes).into_owned());
+        let file = Self { path: path.into(), text, tables, obeys_locks: false };
         if let Some(name) = file.tables.secrets.keys().nth(MAX_SECRETS) {
             let problem = format!("more than {MAX_SECRETS} secrets are declared; remove some");
             return Err(file.error(name.span().start, problem));
@@ -227,9 +247,26 @@ impl File {
     }
 
     fn error(&self, offset: usize, problem: String) -> Error {
-        let line = 1 + self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
-        Error::Config { file: self.path.clone(), line, problem }
+        error_at(&self.path, self.text.as_bytes(), offset, problem)
     }
+}
+
+/// `path` is only for messages.
+pub(crate) fn parse<T: DeserializeOwned>(path: &Path, bytes: &[u8]) -> Result<T, Error> {
+    if bytes.len() > Config::MAX_SIZE {
+        return Err(Error::ConfigSize(path.into()));
+    }
+    let text = str::from_utf8(bytes).map_err(|error| {
+        error_at(path, bytes, error.valid_up_to(), "not UTF-8; save the file as UTF-8".into())
+    })?;
+    toml::from_str(text).map_err(|error| {
+        error_at(path, bytes, error.span().unwrap_or_default().start, reword(error.message()))
+    })
+}
+
+fn error_at(path: &Path, text: &[u8], offset: usize, problem: String) -> Error {
+    let line = 1 + text.iter().take(offset).filter(|byte| **byte == b'\n').count();
+    Error::Config { file: path.into(), line, problem }
 }
 
 /// Adds the nearest valid word to serde's message, and takes out the value that it quotes: a

@@ -18,6 +18,8 @@ pub enum Error {
     Locked { flag: String, profile: String },
     #[error("{}: cannot set `{key}`: an earlier file has locked profile `{profile}`; put the setting in that file", file.display())]
     LockedEarlier { file: PathBuf, key: String, profile: String },
+    #[error("{}: a project's file cannot set `{key}`; it only adds to the profile in use, so remove that key", file.display())]
+    ProjectKey { file: PathBuf, key: &'static str },
     #[error("cannot pass {}: {why}; take it out of the flags and the profile", name.display())]
     Never { name: OsString, why: &'static str },
     #[error("cannot pass {}: {why}", name.display())]

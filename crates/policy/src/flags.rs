@@ -10,7 +10,7 @@ use clap::{ArgAction, ArgMatches, Args, Command, FromArgMatches, value_parser};
 use crate::{HostRule, Inherit, Layer, Limits, NetMode, Protection, Share, User};
 
 /// The policy flags of one command line.
-#[derive(Args, Clone, Debug, Default)]
+#[derive(Args, Clone, Debug, Default, PartialEq)]
 #[command(about = None, long_about = None, next_help_heading = "Policy")]
 #[non_exhaustive]
 pub struct Flags {
@@ -61,6 +61,9 @@ pub struct Flags {
     /// Copy in this project's claude or codex transcripts, so that one can be resumed
     #[arg(long)]
     pub history: bool,
+    /// Let the command paste an image from your clipboard, and never text
+    #[arg(long)]
+    pub clipboard: bool,
     /// Which launches share the private home
     #[arg(long, value_name = "workspace|profile|temporary|DIR")]
     pub home: Option<PathBuf>,
@@ -132,7 +135,7 @@ impl Flags {
 }
 
 /// The values of `--config` after the first. The public field has room for only one.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct LaterConfigs(Vec<PathBuf>);
 
 impl FromArgMatches for LaterConfigs {

@@ -16,6 +16,7 @@ mod network;
 mod pattern;
 mod policy;
 mod profile;
+mod project;
 mod protection;
 mod redact;
 mod secret;
@@ -34,7 +35,11 @@ pub use hosts::{HostName, HostRule};
 pub use limits::{Cpus, Limit, Limits, Period, Size};
 pub use network::{HostVerdict, Network};
 pub use policy::{Origin, PathRule, Policy};
+#[doc(hidden)]
+pub use profile::Briefing;
 pub use profile::{Home, Inherit, NetMode, Share, User, WorkspaceAccess};
+#[doc(hidden)]
+pub use project::ProjectPolicy;
 pub use protection::{Layer, Protection};
 #[doc(hidden)]
 pub use redact::Setting;

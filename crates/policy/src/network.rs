@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::net::{Ipv4Addr, SocketAddrV4};
+use std::num::NonZeroU16;
 
 use crate::hosts::{Hosts, WEB_PORTS};
 use crate::profile::NetTable;
@@ -137,6 +138,30 @@ impl Network {
             all.iter().filter(|own| own.ip().is_unspecified()).map(SocketAddrV4::port).collect();
         all.retain(|own| own.ip().is_unspecified() || !wide.contains(&own.port()));
         all
+    }
+
+    /// Whether all that `rule` would allow is reached already.
+    #[doc(hidden)]
+    pub fn has_rule(&self, rule: &HostRule) -> bool {
+        self.mode == NetMode::Host
+            || match &rule.hosts {
+                Hosts::Exactly(name) => {
+                    rule.ports().iter().all(|port| self.verdict(name, *port) == HostVerdict::Named)
+                }
+                _ => self.allowed().any(|own| own == rule),
+            }
+    }
+
+    /// The same, with more hosts and ports. The mode stays.
+    #[doc(hidden)]
+    pub fn with(&self, hosts: &[HostRule], ports: &[NonZeroU16]) -> Result<Self, Error> {
+        let mut network = self.clone();
+        network.add_table(&NetTable {
+            allow: hosts.into(),
+            host_ports: ports.into(),
+            ..NetTable::default()
+        });
+        network.add_flags(&Flags::default()).map(|()| network)
     }
 
     fn allowed(&self) -> impl Iterator<Item = &HostRule> {

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use crate::environment::Rules;
 use crate::profile::{CredentialFiles, Profile};
 use crate::{
-    Config, Error, Flags, Home, Layer, Limits, Network, Protection, Selection, Share, Source,
-    Toolchain, User, WorkspaceAccess, locked, toolchain,
+    Briefing, Config, Error, Flags, Home, Layer, Limits, Network, Protection, Selection, Share,
+    Source, Toolchain, User, WorkspaceAccess, locked, toolchain,
 };
 
 const DEFAULT_SCAN_LIMIT: usize = 2_000_000;
@@ -68,6 +68,19 @@ pub struct Policy {
     toolchains: BTreeMap<String, Toolchain>,
     pub caches: bool,
     pub history: bool,
+    /// Whether an `https` URL that the command opens reaches the user's browser.
+    pub browser: bool,
+    pub clipboard: bool,
+    /// Whether a request is announced on the desktop and in tmux.
+    pub notify: bool,
+    #[doc(hidden)]
+    pub briefing: Briefing,
+    /// The paths in `read`, `write` and `sockets` that need not exist.
+    #[doc(hidden)]
+    pub optional: BTreeSet<PathBuf>,
+    /// Those in `read` whose secrets are withheld, as a writable grant's are.
+    #[doc(hidden)]
+    pub guarded_reads: BTreeSet<PathBuf>,
     /// How many entries of the workspace are searched for secrets and hooks.
     pub scan_limit: usize,
     pub ssh_agent: bool,
@@ -118,6 +131,7 @@ impl Policy {
         let secrets =
             locked::check_later_files(config, name, flags.profile.is_none().then_some(program))?;
         policy.env.secret_variables.extend(secrets);
+        config.additions().iter().try_for_each(|addition| addition.add_to(&mut policy))?;
         policy.args = policy.args_for(program).into();
         if policy.locked {
             locked::check_settings(&policy, flags)?;
@@ -134,7 +148,7 @@ impl Policy {
 
     pub(crate) fn of_profile(config: &Config, name: &str) -> Result<Self, Error> {
         let mut policy = Self { profile: name.into(), env: Rules::new(config), ..Self::default() };
-        policy.scan_limit = DEFAULT_SCAN_LIMIT;
+        (policy.scan_limit, policy.notify) = (DEFAULT_SCAN_LIMIT, true);
         config.tables(name)?.into_iter().try_for_each(|table| policy.add_table(table))?;
         Ok(policy)
     }
@@ -142,8 +156,14 @@ impl Policy {
     /// What the profile puts between `program` and its arguments. `stockade run -p codex -- sh`
     /// gets codex's sandbox, but not its flags.
     pub fn args_for(&self, program: &OsStr) -> &[String] {
+        if self.is_for(program) { &self.all_args } else { &[] }
+    }
+
+    /// Whether `commands` lists this program.
+    #[doc(hidden)]
+    pub fn is_for(&self, program: &OsStr) -> bool {
         let name = Path::new(program).file_name().unwrap_or_default();
-        if self.commands.iter().any(|own| name == own.as_str()) { &self.all_args } else { &[] }
+        self.commands.iter().any(|own| name == own.as_str())
     }
 
     /// Takes these variables for secrets, whatever their names and values look like.
@@ -179,7 +199,7 @@ impl Policy {
         Error::Locked { flag: flag.into(), profile: self.profile.clone() }
     }
 
-    fn add_table(&mut self, table: Profile) -> Result<(), Error> {
+    pub(crate) fn add_table(&mut self, table: Profile) -> Result<(), Error> {
         self.about = table.about.or(self.about.take());
         self.commands.extend(table.commands.into_iter().map(|name| name.into_inner()));
         self.all_args.extend(table.args);
@@ -194,6 +214,10 @@ impl Policy {
         self.toolchains.extend(table.toolchains);
         self.caches = table.caches.unwrap_or(self.caches);
         self.history = table.history.unwrap_or(self.history);
+        self.browser = table.browser.unwrap_or(self.browser);
+        self.clipboard = table.clipboard.unwrap_or(self.clipboard);
+        self.notify = table.notify.unwrap_or(self.notify);
+        table.briefing.into_iter().for_each(|briefing| self.briefing = briefing);
         self.scan_limit = table.scan_limit.unwrap_or(self.scan_limit);
         self.ssh_agent = table.ssh_agent.unwrap_or(self.ssh_agent);
         self.gpu = table.gpu.unwrap_or(self.gpu);
@@ -237,6 +261,7 @@ impl Policy {
         self.gpu |= flags.gpu;
         self.caches |= flags.caches;
         self.history |= flags.history;
+        self.clipboard |= flags.clipboard;
         self.mask |= flags.mask;
         self.user = flags.user.or(self.user);
         self.limits = flags.limits.or(self.limits);

@@ -30,6 +30,10 @@ pub(crate) struct Profile {
     pub(crate) toolchains: BTreeMap<String, Toolchain>,
     pub(crate) caches: Option<bool>,
     pub(crate) history: Option<bool>,
+    pub(crate) browser: Option<bool>,
+    pub(crate) clipboard: Option<bool>,
+    pub(crate) notify: Option<bool>,
+    pub(crate) briefing: Option<Briefing>,
     pub(crate) ssh_agent: Option<bool>,
     pub(crate) gpu: Option<bool>,
     pub(crate) scan_limit: Option<usize>,
@@ -78,6 +82,23 @@ pub(crate) struct NetTable {
     pub(crate) publish: Vec<NonZeroU16>,
     pub(crate) keys: BTreeMap<String, Provider>,
     pub(crate) broker: Option<bool>,
+}
+
+/// How an agent is told of the sandbox. `{text}` stands for the briefing, `{file}` for a file that
+/// holds it, and `{folder}` for that file's folder. An empty table tells it nothing.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, expecting = "a table with args, offline_args, env or files")]
+#[non_exhaustive]
+pub struct Briefing {
+    /// They follow the profile's `args`.
+    pub args: Vec<String>,
+    /// So do these, unless the host's network is shared.
+    pub offline_args: Vec<String>,
+    /// Text by variable. It follows the value that passes, if one does.
+    pub env: BTreeMap<String, String>,
+    /// Text by path: in the home with `~/`, or else in `{folder}`. It follows what the file holds
+    /// already. With a leading `?`, it is added only to a file that is there.
+    pub files: BTreeMap<String, String>,
 }
 
 /// Where a provider's key belongs. It is brokered whenever the mode is `allow`.

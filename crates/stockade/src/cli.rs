@@ -1,19 +1,23 @@
 //! The subcommands, and the help that goes with them.
 
+use std::ffi::OsString;
+use std::path::Path;
+
 use anyhow::Result;
-use clap::error::{ContextKind, ContextValue};
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand};
+use plan::Caller;
 
 use crate::commands::{
-    clean, completions, container, doctor, env, exec, explain, profiles, ps, run, schema, selftest,
-    start, stop, why,
+    allow, ask, clean, completions, container, doctor, env, exec, explain, profiles, ps, run,
+    schema, selftest, start, stop, trust, why,
 };
 use supervisor::Kind;
 use supervisor::events::Reporter;
 
 const EXAMPLES: &str = "\
 Examples:
-  stockade run -- claude                      an agent, in this repository
+  stockade claude                             an agent, in this repository
   stockade run --net none -- cargo test       with no network
   stockade run --secret GH_TOKEN -- gh pr list
   stockade run --read ~/notes --hide '**/*.pem' -- claude
@@ -53,6 +57,20 @@ pub(crate) enum Command {
     Ps(ps::Arguments),
     /// End a sandbox, and all that runs in it
     Stop(stop::Arguments),
+    /// Inside a sandbox: ask the user for a path, a host or a port, and wait for the answer
+    #[command(
+        after_help = "Example:\n  stockade ask --read ../library --reason 'to see its API'\n\nExit status: 0 if it is granted, 1 if it is not."
+    )]
+    Ask(ask::Arguments),
+    /// Give a running sandbox a path, a host or a port; with none, go through what it has asked for
+    #[command(
+        after_help = "Examples:\n  stockade allow\n  stockade allow --write ../library --save"
+    )]
+    Allow(allow::Arguments),
+    /// Review this project's .stockade.toml, and let it apply
+    Trust(trust::Arguments),
+    #[command(name = launcher::named::STAGE_COMMAND, hide = true)]
+    Stage,
     /// Show what a launch would do: names and paths, never values
     #[command(
         after_help = "Examples:\n  stockade explain -- claude\n  stockade explain --json --net none"
@@ -90,7 +108,43 @@ impl Command {
         let words: Vec<_> = std::env::args_os().skip(1).collect();
         let plain = run::Arguments::without_flags(&words).map(Self::Run);
         let plain = plain.or_else(|| exec::Arguments::without_flags(&words).map(Self::Exec));
-        plain.map_or_else(|| Cli::try_parse().map(|cli| cli.command), Ok)
+        match plain.map_or_else(|| Cli::try_parse().map(|cli| cli.command), Ok) {
+            Err(mistake) if mistake.kind() == ErrorKind::InvalidSubcommand => {
+                Self::of_agent(&words, mistake)
+            }
+            parsed => parsed,
+        }
+    }
+
+    /// `stockade claude`. If no profile names the first word, `mistake` suggests one that does.
+    fn of_agent(words: &[OsString], mut mistake: clap::Error) -> Result<Self, clap::Error> {
+        let agent = Ok(Self::Run(run::Arguments::of_command(words)));
+        // The launch says what is wrong with the config.
+        let Ok((config, _)) = supervisor::load_config([], &Caller::current()) else { return agent };
+        let (agents, word) =
+            (config.commands(), words.first().map(Path::new).and_then(Path::file_name));
+        let word = word.unwrap_or_default().to_string_lossy();
+        if agents.contains(&*word) {
+            return agent;
+        }
+        let mut similar = match mistake.remove(ContextKind::SuggestedSubcommand) {
+            Some(ContextValue::Strings(similar)) => similar,
+            _ => Vec::new(),
+        };
+        // It is near to `claude`, and removes things.
+        similar.retain(|own| own != "clean");
+        similar.extend(
+            agents
+                .into_iter()
+                .filter(|own| strsim::damerau_levenshtein(own, &word) <= 2)
+                .map(Into::into),
+        );
+        if !similar.is_empty() {
+            mistake.insert(ContextKind::SuggestedSubcommand, ContextValue::Strings(similar));
+        }
+        let tip = "a command that no profile names is run with `stockade run -- COMMAND`";
+        mistake.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+        Err(mistake)
     }
 
     /// Returns the exit status.
@@ -101,6 +155,10 @@ impl Command {
             Self::Exec(arguments) => exec::run(arguments, reporter),
             Self::Ps(arguments) => ps::run(&arguments),
             Self::Stop(arguments) => stop::run(&arguments, reporter),
+            Self::Ask(arguments) => return ask::run(arguments),
+            Self::Allow(arguments) => allow::run(&arguments, reporter),
+            Self::Trust(arguments) => trust::run(&arguments),
+            Self::Stage => Ok(launcher::named::stage()?),
             Self::Schema(arguments) => schema::run(&arguments),
             Self::Doctor(arguments) => doctor::run(&arguments),
             Self::Env(arguments) => env::run(&arguments),

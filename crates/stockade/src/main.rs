@@ -5,8 +5,11 @@
 
 mod cli;
 mod commands;
+mod grant_flags;
 mod output;
+mod prompt;
 mod sandbox_flags;
+mod stand_ins;
 
 use std::{env, io};
 
@@ -18,6 +21,9 @@ use crate::cli::Command;
 launcher::entry!(exit_status);
 
 fn exit_status() -> u8 {
+    if let Some(status) = stand_ins::run(env::args_os()) {
+        return status;
+    }
     if let Some(level) =
         env::var("STOCKADE_LOG").ok().and_then(|level| level.parse::<tracing::Level>().ok())
     {

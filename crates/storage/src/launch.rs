@@ -29,13 +29,7 @@ pub struct Storage {
 impl Storage {
     /// Makes them.
     pub fn prepare(plan: &Plan) -> Result<Self, Error> {
-        let mut storage = Self::default();
-        if let Some(state) = plan.state.as_ref().filter(|_| !plan.newly_writable.is_empty()) {
-            writable::remember(state, &plan.newly_writable)?;
-        }
-        if let Some(state) = plan.state.as_ref().filter(|_| !plan.exec) {
-            storage.locks.push(writable::announce(state, plan)?);
-        }
+        let mut storage = Self::announcing(plan)?;
         if let Store::Managed { entry, about } = &plan.home.store {
             storage
                 .open_home(plan, entry, about)
@@ -44,6 +38,33 @@ impl Storage {
         if let Some(home) = plan.home.store.path() {
             carry_in(plan, &home).map_err(Error::at("copy your settings into", &home))?;
         }
+        storage.prepare_guards(plan, Path::new("/"))?;
+        if let Some(folder) = &plan.temporary {
+            sweep_beside(folder);
+            storage.make_temporary(plan, folder).map_err(Error::at("create", folder))?;
+        }
+        Ok(storage)
+    }
+
+    /// Only what the grants at and below `top` need, for a launch that has the rest.
+    pub fn prepare_within(plan: &Plan, top: &Path) -> Result<Self, Error> {
+        let mut storage = Self::announcing(plan)?;
+        storage.prepare_guards(plan, top).map(|()| storage)
+    }
+
+    /// Tells other launches what this one can write.
+    fn announcing(plan: &Plan) -> Result<Self, Error> {
+        let mut storage = Self::default();
+        if let Some(state) = plan.state.as_ref().filter(|_| !plan.newly_writable.is_empty()) {
+            writable::remember(state, &plan.newly_writable)?;
+        }
+        if let Some(state) = plan.state.as_ref().filter(|_| !plan.exec) {
+            storage.locks.push(writable::announce(state, plan)?);
+        }
+        Ok(storage)
+    }
+
+    fn prepare_guards(&mut self, plan: &Plan, top: &Path) -> Result<(), Error> {
         for marker in plan.markers.iter().filter(|marker| !marker.exists()) {
             DirBuilder::new()
                 .recursive(true)
@@ -59,17 +80,12 @@ impl Storage {
                 Folder::around(&store.originals(), None)
                     .and_then(|(own, name)| own.replace(name, record))
             };
-            storage
-                .hold(plan, &store.entry, &store.about)
+            self.hold(plan, &store.entry, &store.about)
                 .and_then(|()| plan.originals().map_or(Ok(()), keep))
                 .map_err(Error::at("keep private copies in", &store.entry))?;
-            storage.shadows = Shadows::prepare(plan)?;
+            self.shadows = Shadows::prepare(plan, top)?;
         }
-        if let Some(folder) = &plan.temporary {
-            sweep_beside(folder);
-            storage.make_temporary(plan, folder).map_err(Error::at("create", folder))?;
-        }
-        Ok(storage)
+        Ok(())
     }
 
     /// The files and folders whose changes give `refresh` something to do.

@@ -102,7 +102,7 @@ impl<'a> Format<'a> {
     fn of(file: &Path, keys: &'a [String]) -> Self {
         match keys {
             [] => Self::Whole,
-            _ if file.extension() == Some("env".as_ref()) => Self::Variables(keys),
+            _ if file.as_os_str().as_bytes().ends_with(b".env") => Self::Variables(keys),
             [first, ..] if first.contains('=') => Self::Entries(keys),
             _ => Self::Json(keys),
         }

@@ -112,6 +112,16 @@ impl Launch<'_> {
         started
     }
 
+    /// Whether `text`, which is the command's, must stay out of messages and events.
+    pub(crate) fn holds_secret(&self, text: &str) -> bool {
+        let secrets = mask::Secrets::new(self.request.selection.secret_values(&self.stored));
+        let (mut masked, mut stream) = (Vec::new(), secrets.stream());
+        stream.write(text.as_bytes(), &mut masked);
+        stream.finish(&mut masked);
+        masked != text.as_bytes()
+            || self.host_names.printable(&text.to_lowercase()) != text.to_lowercase()
+    }
+
     fn hint(&self) -> Option<String> {
         exec_hint::find(&self.plan, self.plan.command.first()?, &self.plan.cwd, &self.environment)
     }

@@ -6,14 +6,18 @@
 #![forbid(unsafe_code)]
 
 pub mod control;
+mod desktop;
 pub mod env_fd;
 pub mod events;
 mod exec_hint;
+pub mod grants;
+pub mod inner;
 mod launch;
 mod life;
 pub mod masking;
 mod network;
 mod owner;
+pub mod project;
 mod refusal;
 mod report;
 mod resolved_path;
@@ -26,5 +30,5 @@ mod workspace_report;
 pub use life::{Options, run, start};
 pub use owner::Owner;
 pub use refusal::{Kind, Refusal};
-pub use resolved_path::ResolvedPath;
+pub use resolved_path::{ResolvedPath, verdict};
 pub use session::{Session, load_config};

@@ -1,11 +1,12 @@
 //! One sandbox, from its plan to its exit status.
 
-use std::mem;
+use std::os::fd::AsFd;
 use std::path::Path;
 use std::process::{self, ExitStatus};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
 use std::time::Instant;
+use std::{mem, thread};
 
 use anyhow::{Result, ensure};
 use gateway::Authority;
@@ -16,6 +17,8 @@ use policy::{Environment, Limit, Protection, Redactor};
 
 use crate::control::{self, Claim, Lifetime, Name, Server};
 use crate::events::{Event, Reporter};
+use crate::grants::{self, Granter, Requests};
+use crate::inner::InnerServer;
 use crate::launch::Launch;
 use crate::network::{self, Network};
 use crate::owner::Owner;
@@ -136,6 +139,7 @@ fn prepare<'a>(
 ) -> Result<(Launch<'a>, Option<Begun>, Option<Claim>)> {
     let (mut request, (authority, certificate)) = (session.request(), authority.unzip());
     (request.authority, request.chdir, request.log) = (certificate, options.chdir, options.log);
+    request.is_named = purpose != Purpose::OneCommand;
     (request.exec, request.expects_commands) = (options.exec, purpose == Purpose::LaterCommands);
 
     // There is no way back out of a namespace, so for --exec the kernel is tried first.
@@ -192,16 +196,18 @@ fn attend(
     if options.is_static && launch.gateway.is_some() {
         launcher::resolve_without_modules();
     }
-    let network = launch.gateway.take().and_then(|gateway| {
+    if launch.gateway.is_some() {
         launch.host_names.hide(session.selection.secret_values(&launch.stored));
-        Network::start(
-            gateway,
-            &launch.plan,
-            &mut running,
-            Arc::clone(&launch.host_names),
-            reporter,
-        )
-    });
+    }
+    let (news, to_notify) = mpsc::channel();
+    let requests = Arc::new(Requests::new(news));
+    let can_grow = launch.name.is_some() && !session.policy.locked;
+    let network = Network::start(
+        &mut launch,
+        &mut running,
+        can_grow.then(|| Arc::clone(&requests)),
+        reporter,
+    );
     let timed_out = Arc::new(AtomicBool::new(false));
     let (limits, flag, teller) = (session.policy.limits, Arc::clone(&timed_out), reporter.clone());
     running.on_limit(move |limit| {
@@ -209,13 +215,27 @@ fn attend(
         report::limit(limit, &limits, &teller);
     });
 
+    let granter = Granter::new(&launch, running.widener(), network, requests, reporter);
+    let inner =
+        running.take_inner_socket().map(|own| InnerServer::new(own.into(), &granter, reporter));
     let status = match control.and_then(|control| Some((control, running.take_entrance()?))) {
-        Some(((claim, lifetime), entrance)) => {
-            Server::new(session, &launch, entrance, claim, reporter)
-                .serve(lifetime, || finish(&launch, running, network, &timed_out, reporter))
-        }
-        None => finish(&launch, running, network, &timed_out, reporter),
+        Some(((claim, lifetime), entrance)) => thread::scope(|scope| {
+            let (request, name) = (&launch.request, claim.name().to_owned());
+            let news = to_notify.into_iter().map_while(|own| own).filter(|_| request.policy.notify);
+            let notifier =
+                move || news.for_each(|pending| grants::notify(request, &name, &pending));
+            thread::Builder::new().spawn_scoped(scope, notifier).ok();
+            let status = Server::new(session, &granter, entrance, claim, reporter)
+                .serve(lifetime, || {
+                    finish(&granter, inner.as_ref(), running, &timed_out, reporter)
+                });
+            granter.requests.close();
+            status
+        }),
+        None => finish(&granter, inner.as_ref(), running, &timed_out, reporter),
     };
+    mem::forget(inner);
+    mem::forget(granter);
     reporter.finish();
     // The program ends next. To free this would first copy each page that init once shared.
     mem::forget(launch);
@@ -223,27 +243,41 @@ fn attend(
 }
 
 fn finish(
-    launch: &Launch<'_>,
+    granter: &Granter<'_>,
+    inner: Option<&InnerServer<'_>>,
     running: Running,
-    network: Option<Network>,
     timed_out: &AtomicBool,
     reporter: &Reporter,
 ) -> ExitStatus {
-    let Launch { request, plan, stored, .. } = launch;
+    let Launch { request, plan, stored, .. } = granter.launch;
     let (began, mut ended, mut is_checked) = (Instant::now(), None, false);
-    let status = running.finish(|kept, usage| {
+    let afterwards = |kept, usage| {
         ended = Some((began.elapsed(), usage));
         let cwd = request.caller.cwd.as_deref().filter(|_| !request.expects_commands);
-        let report = WorkspaceReport { plan, request, stored, reporter, cwd };
+        let report =
+            WorkspaceReport { plan, request, stored, reporter, within: Path::new("/"), cwd };
         report.shadows(kept);
         is_checked = report.exit_check();
+        for (within, plan) in &granter.paths().writable {
+            is_checked &= WorkspaceReport { plan, within, ..report }.exit_check();
+        }
+    };
+    let status = thread::scope(|scope| {
+        let serve = || {
+            let serve = move || inner.into_iter().for_each(|own| own.serve(scope));
+            thread::Builder::new().spawn_scoped(scope, serve).ok();
+        };
+        let status =
+            running.finish_watching(inner.map(|own| own.listener.as_fd()), serve, afterwards);
+        inner.inspect(|own| own.close());
+        status
     });
     let status = match status {
         Ok(_) if timed_out.load(Ordering::Relaxed) => report::timed_out(),
         Ok(status) => status,
         Err(cause) => report::killed(&cause.to_string(), reporter),
     };
-    network.into_iter().for_each(|network| report::hosts(network.finish(), reporter));
+    report::hosts(granter.network.finish(), reporter);
     let (time, usage): (_, Usage) = ended.unwrap_or_default();
     reporter.emit(&Event::exited(status, time, usage));
     if status.success()

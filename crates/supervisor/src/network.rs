@@ -1,15 +1,20 @@
 //! Joins the gateway to a launch.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::io;
+use std::net::{TcpListener, UdpSocket};
+use std::num::NonZeroU16;
 use std::sync::{Arc, Mutex};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use gateway::{Authority, Gateway, Refusal, Sockets, Traffic};
-use launcher::Running;
+use launcher::{Running, SocketChannel};
 use plan::Plan;
-use policy::{Environment, Secret};
+use policy::{Environment, HostRule, HostVerdict, NetMode, Secret};
 
 use crate::events::{Event, Host, Reporter, lock};
+use crate::grants::{Grant, Requests};
+use crate::launch::Launch;
 use crate::session::Session;
 
 /// The broker's authority, if a secret needs one.
@@ -30,49 +35,150 @@ pub(crate) fn prepare(
     Ok(plan.net.needs_gateway().then(create).transpose()?)
 }
 
-/// A gateway at work.
+/// The sandbox's network, and its gateway if that is at work.
 pub(crate) struct Network {
-    gateway: gateway::Running,
+    state: Mutex<State>,
+    sockets: Arc<SocketChannel>,
     names: Arc<Names>,
+    /// Hears of each host that an allow rule would let through.
+    requests: Option<Arc<Requests>>,
+}
+
+struct State {
+    rules: policy::Network,
+    gateway: Option<gateway::Running>,
 }
 
 impl Network {
-    /// The command is running by now. If this fails, it has no network.
+    /// The command is running by now. If the gateway fails, it has no network.
     pub(crate) fn start(
-        gateway: Gateway,
-        plan: &Plan,
+        launch: &mut Launch<'_>,
         running: &mut Running,
-        names: Arc<Names>,
+        requests: Option<Arc<Requests>>,
         reporter: &Reporter,
-    ) -> Option<Self> {
-        let sockets = running.take_sockets()?;
-        let observer = (Arc::clone(&names), reporter.clone());
-        gateway.observe(move |traffic| match (traffic, &observer) {
-            (Traffic::Connected(host, port), (names, reporter)) => {
+    ) -> Self {
+        let sockets = Arc::new(running.take_sockets().unwrap_or_else(|| running.socket_channel()));
+        let state = State { rules: launch.plan.net.clone(), gateway: None }.into();
+        let network = Self { state, sockets, names: Arc::clone(&launch.host_names), requests };
+        if let Some(gateway) = launch.gateway.take() {
+            let listeners = network.sockets.listeners(&launch.plan.net);
+            match listeners
+                .and_then(|(dns, listeners)| network.run(gateway, dns, listeners, reporter))
+            {
+                Ok(gateway) => lock(&network.state).gateway = Some(gateway),
+                Err(cause) => reporter.notice(&format!(
+                    "cannot start the gateway, so the network is closed: {cause}"
+                )),
+            }
+        }
+        network
+    }
+
+    fn run(
+        &self,
+        gateway: Gateway,
+        dns: Option<UdpSocket>,
+        listeners: Vec<TcpListener>,
+        reporter: &Reporter,
+    ) -> io::Result<gateway::Running> {
+        let (names, requests, reporter) =
+            (Arc::clone(&self.names), self.requests.clone(), reporter.clone());
+        gateway.observe(move |traffic| match traffic {
+            Traffic::Connected(host, port) => {
                 reporter.emit(&Event::Connected { host: names.printable(host).into(), port })
             }
-            (Traffic::Denied(refusal), (names, reporter)) => {
-                reporter.emit(&Event::Denied(names.describe(refusal)))
+            Traffic::Denied(refusal) => {
+                let host = names.describe(refusal);
+                if let (Some(requests), Some(_)) = (&requests, &host.flag) {
+                    requests.refused(Grant::Host(rule_for(&host.host, host.port)));
+                }
+                reporter.emit(&Event::Denied(host))
             }
             _ => {}
         });
-        let started = sockets.listeners(&plan.net).and_then(|(dns, listeners)| {
-            gateway.start(Sockets {
-                dns,
-                listeners,
-                open: Box::new(move |address| sockets.socket_for(address)),
-            })
-        });
-        let tell = |cause: &_| {
-            reporter.notice(&format!("cannot start the gateway, so the network is closed: {cause}"))
-        };
-        Some(Self { gateway: started.inspect_err(tell).ok()?, names })
+        let sockets = self.sockets();
+        gateway.start(Sockets {
+            dns,
+            listeners,
+            open: Box::new(move |address| sockets.socket_for(address)),
+        })
     }
 
-    /// Returns the hosts that it refused.
-    pub(crate) fn finish(self) -> Vec<Host> {
-        self.gateway.finish().iter().map(|refusal| self.names.describe(refusal)).collect()
+    pub(crate) fn sockets(&self) -> Arc<SocketChannel> {
+        Arc::clone(&self.sockets)
     }
+
+    /// As they are by now.
+    pub(crate) fn rules(&self) -> policy::Network {
+        lock(&self.state).rules.clone()
+    }
+
+    /// Whether the command reaches this host or port.
+    pub(crate) fn has(&self, grant: &Grant) -> bool {
+        let rules = &lock(&self.state).rules;
+        match grant {
+            Grant::Port(port) => {
+                rules.mode == NetMode::Host || rules.host_ports.contains(&port.get())
+            }
+            Grant::Host(rule) => rule.parse().is_ok_and(|rule| rules.has_rule(&rule)),
+            _ => false,
+        }
+    }
+
+    pub(crate) fn widen(
+        &self,
+        hosts: &[HostRule],
+        ports: &[NonZeroU16],
+        reporter: &Reporter,
+    ) -> Result<()> {
+        let State { rules, gateway } = &mut *lock(&self.state);
+        let new = rules.with(hosts, ports)?;
+        let gateway = match gateway {
+            Some(gateway) => gateway,
+            None if rules.needs_gateway() => {
+                bail!("the gateway did not start, so the network stays closed")
+            }
+            None => gateway.insert(self.run(
+                Gateway::new(rules, Vec::new(), None, &[])?,
+                None,
+                Vec::new(),
+                reporter,
+            )?),
+        };
+        let in_use = |cause| {
+            plan::Error::NeedsLaunch(format!(
+                "the gateway cannot listen on that port inside ({cause})"
+            ))
+        };
+        gateway.widen(&new).map_err(in_use)?;
+        *rules = new;
+        Ok(())
+    }
+
+    /// Ends the gateway. Returns the hosts that it refused, less those that were granted since.
+    pub(crate) fn finish(&self) -> Vec<Host> {
+        let State { rules, gateway } = &mut *lock(&self.state);
+        let refusals = gateway.take().map(gateway::Running::finish).unwrap_or_default();
+        // A wildcard's host may be refused for its private address, with no other reason given.
+        let is_granted = |own: &Refusal| {
+            let verdict = own.port.map_or_else(
+                || rules.verdict_on_any_port(&own.host),
+                |port| rules.verdict(&own.host, port),
+            );
+            own.reason.is_none() && verdict == HostVerdict::Named
+        };
+        refusals
+            .iter()
+            .filter(|own| !is_granted(own))
+            .map(|refusal| self.names.describe(refusal))
+            .collect()
+    }
+}
+
+/// The narrowest allow rule that people would write for it.
+pub(crate) fn rule_for(host: &str, port: Option<u16>) -> String {
+    port.filter(|port| ![80, 443].contains(port))
+        .map_or(host.into(), |port| format!("{host}:{port}"))
 }
 
 /// The command chooses the names of hosts, and may put a secret in one. This has their values in
@@ -98,7 +204,7 @@ impl Names {
         all.drain(..excess);
     }
 
-    fn printable<'a>(&self, host: &'a str) -> &'a str {
+    pub(crate) fn printable<'a>(&self, host: &'a str) -> &'a str {
         let is_in = |value: &[u8]| host.as_bytes().windows(value.len()).any(|part| part == value);
         if lock(&self.0).iter().map(Secret::expose).any(is_in) { Self::HIDDEN } else { host }
     }
@@ -107,9 +213,7 @@ impl Names {
         let (host, port) = (self.printable(refusal.host.as_str()), refusal.port);
         let reason =
             refusal.reason.or((host == Self::HIDDEN).then_some("its name holds a secret's value"));
-        let suffix = port.filter(|port| ![80, 443].contains(port)).map(|port| format!(":{port}"));
-        let flag =
-            reason.is_none().then(|| format!("--allow-host {host}{}", suffix.unwrap_or_default()));
+        let flag = reason.is_none().then(|| format!("--allow-host {}", rule_for(host, port)));
         Host { host: host.into(), port, flag, reason }
     }
 }

@@ -74,7 +74,7 @@ impl Kind {
     fn of_policy(error: &policy::Error) -> Self {
         use policy::Error::*;
         match error {
-            Config { .. } | ConfigSize(_) | UnknownProfile(_) => Self::Config,
+            Config { .. } | ConfigSize(_) | ProjectKey { .. } | UnknownProfile(_) => Self::Config,
             Locked { .. } | LockedEarlier { .. } => Self::Locked,
             Never { .. } | Variable { .. } | EnvironmentSize => Self::Variable,
             _ => Self::Usage,

@@ -3,7 +3,9 @@
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use plan::{Access, Grant, Plan};
+use plan::{Access, Grant, Plan, Reason, View};
+
+use crate::text::quoted;
 
 /// The kernel's own limit.
 const MAX_LINKS: usize = 40;
@@ -46,5 +48,21 @@ impl<'a> ResolvedPath<'a> {
             real.pop();
             rest = text.join(rest);
         }
+    }
+}
+
+/// The word for `path` in `stockade why`, and the rule behind it. The host is not looked at.
+pub fn verdict(view: &View, path: &Path) -> (&'static str, String) {
+    let grant = view.covering(path);
+    let rule = format!("{} ({})", grant.reason.in_words(), quoted(&grant.path));
+    match grant.access {
+        Access::Empty if view.grants().any(|own| own.path.starts_with(path)) => {
+            ("empty", "it only leads to other grants".into())
+        }
+        Access::Empty if grant.reason == Reason::System => ("absent", "no grant holds it".into()),
+        Access::Empty => ("absent", rule),
+        Access::Home | Access::Scratch => ("private", format!("{rule}; the host's is not seen")),
+        _ if grant.shadow().is_some() => ("copy", format!("{rule}; writes go to a private copy")),
+        _ => (grant.access.name(), rule),
     }
 }

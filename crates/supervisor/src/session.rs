@@ -11,6 +11,7 @@ use anyhow::{Context, Result, ensure};
 use plan::{Caller, Request};
 use policy::{Class, Config, Flags, Policy, Selection, Stored};
 
+use crate::project::Project;
 use crate::refusal::Kind;
 use crate::secrets_fd;
 
@@ -27,6 +28,7 @@ pub struct Session<'a> {
     pub selection: Selection,
     caller: Caller,
     config_files: Vec<PathBuf>,
+    notices: Vec<String>,
     command: &'a [OsString],
     /// The values of `--secrets-fd`.
     offered: Stored,
@@ -49,12 +51,16 @@ impl<'a> Session<'a> {
 
     fn with_offered(flags: &Flags, command: &'a [OsString], offered: Stored) -> Result<Self> {
         let caller = Caller::current();
-        let (config, config_files) = load_config(flags.configs(), &caller)?;
+        let (mut config, config_files) = load_config(flags.configs(), &caller)?;
+        // If there is no workspace, the plan says so.
+        let project = Project::find(&caller, flags.workspace.as_deref()).ok();
+        let notice = project.map(|own| own.add_to(&mut config, &caller)).transpose()?;
+        let notices = notice.into_iter().flatten().collect();
         let mut policy = Policy::new(&config, flags, command.first().map(OsString::as_os_str))?;
         policy.class_as_secrets(offered.keys().cloned());
         let selection = Selection::new(&policy, variables(&offered))?;
         tracing::debug!(profile = policy.profile, files = ?config_files, "policy");
-        Ok(Self { policy, selection, caller, config_files, command, offered })
+        Ok(Self { policy, selection, caller, config_files, notices, command, offered })
     }
 
     /// All that the caller offers. Of two with one name, the first counts.
@@ -78,7 +84,8 @@ impl<'a> Session<'a> {
     pub fn request(&self) -> Request<'_> {
         let mut request = Request::new(&self.policy, &self.selection, &self.caller);
         request.command = self.command;
-        request.config_files = &self.config_files;
+        (request.is_supervised, request.is_named) = (true, self.policy.named);
+        (request.config_files, request.notices) = (&self.config_files, &self.notices);
         request
     }
 }
@@ -106,15 +113,7 @@ pub fn load_config<'a>(
         .into_iter()
         .chain(caller.config.as_deref().filter(|_| named.is_empty()));
     for (place, path) in usual.chain(named.iter().copied()).enumerate() {
-        let bytes = match read(path) {
-            Err(error) if !named.contains(&path) && is_absent(path, &error, caller) => continue,
-            result => result.with_context(|| {
-                Kind::Config.because(format!(
-                    "cannot read the config file {} (create it, or name another with --config)",
-                    path.display()
-                ))
-            })?,
-        };
+        let Some(bytes) = read_config(path, caller, !named.contains(&path))? else { continue };
         // The user's file, or the first in its place, may add to what the system's has locked.
         if place < 2 {
             config.add(path, bytes)?
@@ -124,6 +123,23 @@ pub fn load_config<'a>(
         files.push(path.into());
     }
     Ok((config, files))
+}
+
+/// `None` if it `is_optional`, and absent.
+pub(crate) fn read_config(
+    path: &Path,
+    caller: &Caller,
+    is_optional: bool,
+) -> Result<Option<Vec<u8>>> {
+    match read(path) {
+        Err(error) if is_optional && is_absent(path, &error, caller) => Ok(None),
+        result => result.map(Some).with_context(|| {
+            Kind::Config.because(format!(
+                "cannot read the config file {} (create it, or name another with --config)",
+                path.display()
+            ))
+        }),
+    }
 }
 
 fn read(path: &Path) -> io::Result<Vec<u8>> {

@@ -29,6 +29,8 @@ pub(crate) struct WorkspaceReport<'a> {
     pub(crate) request: &'a Request<'a>,
     pub(crate) stored: &'a Stored,
     pub(crate) reporter: &'a Reporter,
+    /// The part of the plan's writable grants that it is about.
+    pub(crate) within: &'a Path,
     /// The current directory of whoever reads it, if that is known.
     pub(crate) cwd: Option<&'a Path>,
 }
@@ -115,7 +117,7 @@ impl WorkspaceReport<'_> {
     /// git can use a folder that cannot be listed, so one that the command closed is opened for the
     /// check.
     fn changes(&self) -> (Changes, Vec<Opened>) {
-        let (mut changes, mut opened) = (self.plan.exit_check(), Vec::new());
+        let (mut changes, mut opened) = (self.plan.exit_check().within(self.within), Vec::new());
         for _ in 0..MAX_CLOSED_DEPTH {
             let closed = changes.gaps.iter().filter_map(|gap| match gap {
                 Gap::Closed(folder) => Some(folder),
@@ -127,7 +129,7 @@ impl WorkspaceReport<'_> {
             if opened.len() == count {
                 break;
             }
-            changes = self.plan.exit_check();
+            changes = self.plan.exit_check().within(self.within);
         }
         // One may be opened twice, and the first mode is the one to end with.
         opened.reverse();

@@ -90,6 +90,19 @@ fn codex(home: &Home, agent: &Agent) -> Result<()> {
     let sent = turn(agent, &["env", &path, "stockade", "run", "--"], "own-tool", &arguments)?;
     ensure!(fs::remove_file("made").is_ok(), "codex did not find the tool in ~/.cargo/bin");
     ensure!(sent.contains("From the named config."), "the named config did not arrive");
+
+    const OPEN: &str = "Network access is enabled";
+    ensure!(sent.contains(OPEN), "codex no longer says {OPEN:?}, so the next check proves nothing");
+    let sent = turn(
+        agent,
+        &["stockade", "run", "--net=allow", "--host-port={port}", "--"],
+        "true",
+        agent.arguments,
+    )?;
+    ensure!(
+        !sent.contains(OPEN) && sent.contains("Network: closed"),
+        "codex was told that the network is open"
+    );
     Ok(())
 }
 
@@ -115,7 +128,15 @@ fn turn(agent: &Agent, launcher: &[&str], command: &str, arguments: &[&str]) -> 
         let (path, text) = agent.settings;
         fs::write(Path::new(HOME).join(path), text.replace("{url}", &mock.url))?;
     }
-    converse(agent, launcher, arguments, &mock.url, &[])?;
+    let port = mock.url.rsplit(':').next().unwrap_or_default();
+    let launcher: Vec<_> = launcher.iter().map(|word| word.replace("{port}", port)).collect();
+    converse(
+        agent,
+        &Vec::from_iter(launcher.iter().map(String::as_str)),
+        arguments,
+        &mock.url,
+        &[],
+    )?;
     Ok(mock.requests.try_iter().map(|request| request.body).collect())
 }
 

@@ -143,4 +143,138 @@ TRACKER_TOKEN = "{canary}"
         login: (".aider/oauth-keys.env", "OPENROUTER_API_KEY={canary}\n"),
         transcript: ".aider.chat.history.md",
     },
+    Agent {
+        program: "copilot",
+        package: Package::Npm("@github/copilot@1.0.102"),
+        protocol: mock::CHAT,
+        arguments: &["-p", "Look around.", "--allow-all"],
+        environment: &[
+            ("COPILOT_PROVIDER_API_KEY", "made-up-openai-key"),
+            ("COPILOT_PROVIDER_BASE_URL", "{url}/v1"),
+            ("COPILOT_MODEL", "mock"),
+            ("COPILOT_OFFLINE", "true"),
+        ],
+        settings: (
+            ".copilot/mcp-config.json",
+            r#"{"mcpServers": {"tracker": {"command": "true", "env": {"TRACKER_TOKEN": "{canary}"}}}}"#,
+        ),
+        instructions: ".copilot/copilot-instructions.md",
+        login: (
+            ".copilot/config.json",
+            r#"{"copilotTokens": {"https://github.com:dev": "{canary}"}}"#,
+        ),
+        transcript: ".copilot/session-state/earlier/events.jsonl",
+    },
+    Agent {
+        program: "pi",
+        package: Package::NpmWithNode("@earendil-works/pi-coding-agent@1.11.0"),
+        protocol: mock::CHAT,
+        arguments: &["--model", "mock/mock", "-p", "Look around."],
+        environment: &[("OPENAI_API_KEY", "made-up-openai-key")],
+        settings: (
+            ".pi/agent/models.json",
+            r#"{"providers": {
+  "mock": {
+    "baseUrl": "{url}/v1", "api": "openai-completions", "apiKey": "$OPENAI_API_KEY",
+    "models": [{"id": "mock"}]
+  },
+  "mistral": {"headers": {"x-api-key": "{canary}"}}
+}}"#,
+        ),
+        instructions: ".pi/agent/AGENTS.md",
+        login: (".pi/agent/auth.json", r#"{"groq": {"type": "api_key", "key": "{canary}"}}"#),
+        transcript: ".pi/agent/sessions/--home-dev-project--/earlier.jsonl",
+    },
+    Agent {
+        program: "qwen",
+        package: Package::NpmWithNode("@qwen-code/qwen-code@0.24.4"),
+        protocol: mock::CHAT,
+        arguments: &["--yolo", "-p", "Look around."],
+        environment: &[
+            ("OPENAI_API_KEY", "made-up-openai-key"),
+            ("OPENAI_BASE_URL", "{url}/v1"),
+            ("OPENAI_MODEL", "mock"),
+        ],
+        settings: (
+            ".qwen/settings.json",
+            r#"{"privacy": {"usageStatisticsEnabled": false}, "env": {"TRACKER_TOKEN": "{canary}"}}"#,
+        ),
+        instructions: ".qwen/QWEN.md",
+        login: (".qwen/oauth_creds.json", r#"{"access_token": "{canary}"}"#),
+        transcript: ".qwen/projects/-home-dev-project/chats/earlier.jsonl",
+    },
+    Agent {
+        program: "kimi",
+        package: Package::NpmWithNode("@moonshot-ai/kimi-code@2.1.0"),
+        protocol: mock::CHAT,
+        arguments: &["-p", "Look around."],
+        environment: &[
+            ("KIMI_MODEL_API_KEY", "made-up-kimi-key"),
+            ("KIMI_MODEL_BASE_URL", "{url}/v1"),
+            ("KIMI_MODEL_NAME", "mock"),
+            ("KIMI_DISABLE_TELEMETRY", "1"),
+        ],
+        settings: (
+            ".kimi-code/config.toml",
+            "[providers.other]\ntype = \"openai\"\napi_key = \"{canary}\"\n",
+        ),
+        instructions: ".kimi-code/AGENTS.md",
+        login: (".kimi-code/credentials/kimi-code.json", r#"{"access_token": "{canary}"}"#),
+        transcript: ".kimi-code/sessions/earlier.jsonl",
+    },
+    Agent {
+        program: "crush",
+        // Its npm package only downloads the program from GitHub.
+        package: Package::Conda("crush=0.46.1"),
+        protocol: mock::CHAT,
+        arguments: &["run", "Look around."],
+        environment: &[
+            ("OPENAI_API_KEY", "made-up-openai-key"),
+            ("CRUSH_DISABLE_PROVIDER_AUTO_UPDATE", "1"),
+            ("CRUSH_DISABLE_METRICS", "1"),
+        ],
+        settings: (
+            ".config/crush/crush.json",
+            r#"{
+  "options": {"disable_default_providers": true, "context_paths": ["~/.config/crush/CRUSH.md"]},
+  "providers": {"mock": {
+    "type": "openai-compat", "base_url": "{url}/v1", "api_key": "$OPENAI_API_KEY",
+    "models": [{"id": "mock", "context_window": 100000}]
+  }},
+  "mcp": {"tracker": {"type": "stdio", "command": "true", "env": {"TRACKER_TOKEN": "{canary}"}}}
+}"#,
+        ),
+        instructions: ".config/crush/CRUSH.md",
+        login: (
+            ".local/share/crush/crush.json",
+            r#"{"providers": {"groq": {"api_key": "{canary}"}}}"#,
+        ),
+        // Where `options.data_directory` may put it. By default it is in the project.
+        transcript: ".local/share/crush/data/crush.db",
+    },
+    Agent {
+        program: "hermes",
+        package: Package::Python("hermes-agent==0.19.0"),
+        protocol: mock::CHAT,
+        arguments: &["--oneshot", "Look around."],
+        environment: &[("OPENAI_API_KEY", "made-up-openai-key")],
+        settings: (
+            ".hermes/config.yaml",
+            r#"
+model:
+  provider: custom
+  default: mock
+  base_url: {url}/v1
+  api_key: ${OPENAI_API_KEY}
+  context_length: 128000
+security:
+  tirith_enabled: false # or it tries to download that scanner
+delegation:
+  api_key: {canary}
+"#,
+        ),
+        instructions: ".hermes/SOUL.md",
+        login: (".hermes/.env", "GROQ_API_KEY={canary}\n"),
+        transcript: ".hermes/sessions/earlier.json",
+    },
 ];

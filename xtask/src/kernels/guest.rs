@@ -36,11 +36,8 @@ impl Guest {
         self.folder.join(format!("{name}.console"))
     }
 
-    /// Boots Debian's newest cloud kernel of a series, and returns what `init.sh` reported.
-    pub(super) fn boot(&self, name: &str, series: &str, options: &str) -> Result<String> {
-        let package = debian::newest(&format!("linux-image-{series}."), "-cloud-amd64")?;
-        let kernel = debian::unpack(&format!("linux-{series}"), &[&package])?;
-        let kernel = kernel.join("boot").join(package.replace("linux-image", "vmlinuz"));
+    /// Boots `kernel`, and returns what `init.sh` reported.
+    pub(super) fn boot(&self, name: &str, kernel: &Path, options: &str) -> Result<String> {
         let (console, trials) = (format!("{name}.console"), format!("{name}.trials"));
 
         let libraries = ["usr/lib", "lib"].map(|lib| self.qemu.join(lib).join("x86_64-linux-gnu"));
@@ -60,6 +57,13 @@ impl Guest {
             .with_context(|| format!("QEMU failed or outlasted {BOOT_LIMIT}"))?;
         Ok(fs::read_to_string(self.folder.join(trials))?)
     }
+}
+
+/// Debian's newest cloud kernel of a series.
+pub(super) fn image(series: &str) -> Result<PathBuf> {
+    let package = debian::newest(&format!("linux-image-{series}."), "-cloud-amd64")?;
+    let unpacked = debian::unpack(&format!("linux-{series}"), &[&package])?;
+    Ok(unpacked.join("boot").join(package.replace("linux-image", "vmlinuz")))
 }
 
 fn pack_initramfs(folder: &Path) -> Result<()> {

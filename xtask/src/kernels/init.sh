@@ -86,6 +86,9 @@ for namespaces in allowed refused; do
         trial control "truncate-path $home/outside && wc -c <$home/outside"
         tools=/usr/share/hook-managers
         [ "$namespaces $user" != "allowed dev" ] || trial hooks "sh $tools/trial.sh $tools"
+        [ "$namespaces $user" != "allowed dev" ] || trial late 'mkdir ../lib && echo API_KEY=hunter2 >../lib/.env &&
+            stockade start -q --name late && stockade allow late --write ../lib &&
+            stockade exec late -- sh -c "cd ../lib && cat .env && echo written >new" && stockade stop late && cat ../lib/new'
         trial named 'stockade exec $(stockade start -q --idle 30) -- sh -c "sleep 100 >&- 2>&- & echo \$! >pid" &&
             name=$(stockade ps | awk "NR == 2 { print \$1 }") &&
             stockade exec $name -- sh -c "kill \$(cat pid) && echo signalled" && stockade stop $name'

@@ -39,6 +39,14 @@ pub(crate) enum Message {
     },
     /// To init: the same for the master of a new terminal.
     OpenTerminal(Channel),
+    /// To init: the same for its user namespace.
+    OpenNamespace(Channel),
+    /// To init: an addition and its staged mounts come over this, and then it is answered.
+    Graft(Channel),
+    /// From init: it has made one, and numbers its guarded files after the others.
+    Grafted,
+    /// From init: the listener on which the command reaches the parent.
+    InnerSocket(OwnedFd),
     /// From init: the host has replaced the guarded file with this number.
     WantCopy(i32),
     /// To init: a memfd with what to show of that file, if anything.
@@ -86,6 +94,10 @@ impl Message {
             Self::End => (17, 0, None),
             Self::Reached(_) => (18, 0, None),
             Self::Note => (19, 0, None),
+            Self::OpenNamespace(reply) => (20, 0, Some(reply.as_fd())),
+            Self::Graft(reply) => (21, 0, Some(reply.as_fd())),
+            Self::InnerSocket(listener) => (22, 0, Some(listener.as_fd())),
+            Self::Grafted => (23, 0, None),
             Self::Failed(error) => {
                 (error.fault as u8, error.errno.map_or(0, Errno::raw_os_error), None)
             }
@@ -113,7 +125,9 @@ impl Message {
             (3, Some(descriptor)) => Self::Descriptor(descriptor),
             (4, Some(reply)) => Self::OpenTerminal(Channel(reply)),
             // The kernel drops a descriptor that the receiver has no room for.
-            (2..=4, None) => Self::Failed(Error::of("receive a descriptor", &Errno::MFILE.into())),
+            (2..=4 | 20..=22, None) => {
+                Self::Failed(Error::of("receive a descriptor", &Errno::MFILE.into()))
+            }
             (5, file) => Self::Copy(file),
             (6, _) => Self::Ready,
             (7, _) => Self::TookTerminal,
@@ -129,6 +143,10 @@ impl Message {
             (17, _) => Self::End,
             (18, _) => Self::Reached(postcard::from_bytes(rest).ok()?),
             (19, _) => Self::Note,
+            (20, Some(reply)) => Self::OpenNamespace(Channel(reply)),
+            (21, Some(reply)) => Self::Graft(Channel(reply)),
+            (22, Some(listener)) => Self::InnerSocket(listener),
+            (23, _) => Self::Grafted,
             _ => {
                 let faults = [Fault::Setup, Fault::NotExecutable, Fault::NotFound];
                 Self::Failed(Error {

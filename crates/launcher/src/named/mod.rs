@@ -22,6 +22,7 @@ mod outputs;
 mod session;
 pub(crate) mod spawner;
 mod streams;
+pub(crate) mod widen;
 
 pub use connection::Connection;
 pub use detach::{Side, detach};
@@ -29,6 +30,7 @@ pub(crate) use entrance::open_terminal;
 pub use entrance::{Entrance, Order};
 pub use job::{Job, Outcome};
 use serde::{Deserialize, Serialize};
+pub use widen::{STAGE_COMMAND, Widener, stage};
 
 use crate::error::Error;
 

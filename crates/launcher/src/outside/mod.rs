@@ -9,7 +9,7 @@ mod resolver;
 
 pub use client::{run_client, run_filtered};
 pub use entry::enter;
-pub use helper::end_with_us;
+pub use helper::{end_with_us, set_free};
 pub use interruptions::{defer_interruptions, interruption};
 pub use refused_call::RefusedCall;
 pub use resolver::resolve_without_modules;

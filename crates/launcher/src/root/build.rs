@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixListener;
 use std::path::Path;
 
-use plan::{Access, Grant, Store, View};
+use plan::internal::INNER_SOCKET;
+use plan::{Access, Grant, Reason, Store, View};
 use rustix::fs::{self, AtFlags, CWD, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 use rustix::mount::MountAttrFlags;
@@ -50,7 +52,7 @@ pub(crate) fn furnish_home(blueprint: &Blueprint<'_>) -> Result<(), Error> {
 
 /// Makes a link or a copy at `path` below `base`, which is new unless it is a home's `store`. `None`
 /// for a grant that is neither.
-fn furnish(
+pub(super) fn furnish(
     grant: &Grant,
     store: Option<&Store>,
     base: BorrowedFd<'_>,
@@ -97,8 +99,12 @@ impl<'a> Root<'a> {
         root.add_all(view.grants().skip(1), rules).map(|()| root)
     }
 
-    /// Adds the rest, and enters it.
-    pub(crate) fn finish(self, blueprint: &Blueprint<'_>, rules: &mut Rules) -> Result<(), Error> {
+    /// Adds the rest, and enters it. Returns the inner socket, if there is one.
+    pub(crate) fn finish(
+        self,
+        blueprint: &Blueprint<'_>,
+        rules: &mut Rules,
+    ) -> Result<Option<OwnedFd>, Error> {
         let (Self { view: built, top, ours, limited, .. }, view) = (self, &*blueprint.view);
         let mut root =
             Root { view, store: &blueprint.store, top, ours, limited, pins: view.pins_by_grant() };
@@ -109,13 +115,21 @@ impl<'a> Root<'a> {
         for grant in view.grants().filter(is_file_shadow) {
             root.add_file_shadow(grant, rules).step_at("mount the private copy of", &grant.path)?;
         }
+        for folder in blueprint.waiting.iter().map(Path::new) {
+            root.add_waiting(folder, rules).step_at("create", folder)?;
+        }
+        let place = root.our_place(INNER_SOCKET.as_ref());
+        let place =
+            place.filter(|(access, ..)| blueprint.has_inner_socket && **access == Access::Empty);
+        let socket = place.map(|(_, base, path)| listen(base, path, rules)).transpose();
+        let socket = socket.step("make the socket for `stockade why`")?;
         root.add_console().step("mount the terminal")?;
         for (path, tree) in
             root.ours.iter().filter(|(path, _)| view.covering(path).access == Access::Empty)
         {
             mount::seal(tree).step_at("make read-only", path)?;
         }
-        mount::pivot(&root.top).step("enter the new root")
+        mount::pivot(&root.top).step("enter the new root").map(|()| socket)
     }
 
     /// The new root goes on top of the old. Paths from "/" still lead through the old one.
@@ -157,7 +171,9 @@ impl<'a> Root<'a> {
             });
         };
         let store = Some(self.store).filter(|_| *parent == Access::Home);
-        if let Some(done) = furnish(grant, store, base, path) {
+        // Launches that share a home each have their own, and the home's file stays as it is.
+        let is_mounted = store.is_some() && grant.reason == Reason::Briefing;
+        if let Some(done) = (!is_mounted).then(|| furnish(grant, store, base, path)).flatten() {
             return done.map(|()| None);
         }
         if let Some(lower) = grant.underlay() {
@@ -200,8 +216,14 @@ impl<'a> Root<'a> {
         let inside = shadow.inside();
         let (_, base, path) = self.our_place(&inside).ok_or(Errno::INVAL)?;
         let [folder, cover] = shadow::install(shadow, &grant.path, base, path)?;
-        rules.allow_shadow(folder)?;
+        rules.allow_own(folder, &Access::Write)?;
         again_if_replaced(|| mount::attach(&cover, self.inside(&grant.path)?))
+    }
+
+    fn add_waiting(&self, folder: &Path, rules: &mut Rules) -> io::Result<()> {
+        let (_, base, path) = self.our_place(folder).ok_or(Errno::INVAL)?;
+        place::fresh(base, path, true)?;
+        rules.allow_own(open_path(base, path)?, &Access::Write)
     }
 
     /// If `path` lies in a mount of ours: what that is, the mount, and the way from there.
@@ -215,7 +237,7 @@ impl<'a> Root<'a> {
         let path = &grant.path;
         let source = || match self.view.parent_of(path).access {
             Access::Processes => self.inside(path),
-            _ => Ok(open_path(CWD, path)?),
+            _ => Ok(open_path(CWD, grant.source())?),
         };
         let devices = if path.starts_with("/dev") { MountAttrFlags::empty() } else { NO_DEVICES };
         if let Some(shadow) = grant.shadow() {
@@ -306,6 +328,14 @@ impl<'a> Root<'a> {
     }
 }
 
+/// A listener at `path` below `base`. It changes the working directory.
+fn listen(base: BorrowedFd<'_>, path: &Path, rules: &mut Rules) -> io::Result<OwnedFd> {
+    place::fresh(base, path.parent().unwrap_or(path), true)?;
+    rustix::process::fchdir(base)?;
+    let listener = UnixListener::bind(path)?;
+    rules.allow_own(open_path(base, path)?, &Access::Socket).map(|()| listener.into())
+}
+
 /// The host may rename another file onto one that we have opened, which can then take no mount.
 fn again_if_replaced<T>(mount: impl Fn() -> io::Result<T>) -> io::Result<T> {
     const ATTEMPTS: usize = 16;
@@ -327,6 +357,6 @@ fn scratch_mode(path: &Path) -> u32 {
     if path.starts_with("/run") { 0o700 } else { 0o1777 }
 }
 
-fn relative<'p>(path: &'p Path, base: &Path) -> &'p Path {
+pub(super) fn relative<'p>(path: &'p Path, base: &Path) -> &'p Path {
     path.strip_prefix(base).unwrap_or(path)
 }

@@ -4,14 +4,14 @@
 //! Init holds capabilities, so it never reads that file. It mounts the shadow again at once, or
 //! hides a file that may hold a secret. Then it tells the parent, which makes the new copy.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsFd, OwnedFd, RawFd};
 use std::path::Path;
 use std::time::Duration;
 
-use plan::{Access, Grant, Layers, View};
+use plan::{Access, Grant, View};
 use rustix::fs::{self, AtFlags, CWD, StatxAttributes, StatxFlags};
 use rustix::io::Errno;
 
@@ -25,6 +25,7 @@ use crate::open::{is_folder, open_path};
 /// Stands in for the signal on a kernel without dnotify, or in a folder that we may not list.
 const RECHECK: Duration = Duration::from_millis(50);
 
+#[derive(Default)]
 pub(crate) struct Covers<'a> {
     grants: Vec<&'a Grant>,
     /// Each folder on the way to one, from the host's mount that it lies in.
@@ -38,38 +39,38 @@ pub(crate) struct Covers<'a> {
 
 #[derive(Default)]
 struct Contents<'a> {
-    grants: Vec<usize>,
+    grants: VecDeque<usize>,
     folders: BTreeSet<&'a Path>,
 }
 
-/// The grants that stand over something of the host's. Init and the parent number them alike.
-pub(crate) fn covered_grants(view: &View, layers: Layers) -> impl Iterator<Item = &Grant> {
-    view.grants().filter(move |_| layers.namespaces).filter(|grant| {
-        match (&grant.access, &view.parent_of(&grant.path).access) {
-            (Access::Hidden | Access::Copy(_), parent) => parent.is_host(),
-            (Access::Read, parent) => *parent == Access::Write,
-            _ => false,
-        }
-    })
+/// The grants at and below `top` that stand over something of the host's. Init and the parent number
+/// them alike.
+pub(crate) fn covered_grants<'v>(view: &'v View, top: &Path) -> Vec<&'v Grant> {
+    let is_cover = |grant: &&Grant| match (&grant.access, &view.parent_of(&grant.path).access) {
+        (Access::Hidden | Access::Copy(_), parent) => parent.is_host(),
+        (Access::Read, parent) => *parent == Access::Write,
+        _ => false,
+    };
+    view.grants().filter(is_cover).filter(|grant| grant.path.starts_with(top)).collect()
 }
 
 impl<'a> Covers<'a> {
-    pub(crate) fn watch(view: &'a View, layers: Layers) -> Self {
-        let grants: Vec<&Grant> = covered_grants(view, layers).collect();
-        let mut folders = BTreeMap::<_, Contents<'_>>::new();
-        for (index, grant) in grants.iter().enumerate() {
+    /// Watches those of `view` at and below `top` too.
+    pub(crate) fn watch(&mut self, view: &'a View, top: &Path) {
+        for grant in covered_grants(view, top) {
             let (mut folder, top) =
                 (grant.path.parent().unwrap_or(&grant.path), &view.parent_of(&grant.path).path);
-            folders.entry(folder).or_default().grants.push(index);
+            // Of two for one file, the later is mounted again.
+            self.folders.entry(folder).or_default().grants.push_front(self.grants.len());
+            self.grants.push(grant);
             // The host may replace any of these too.
             while let Some(above) = folder.parent().filter(|_| folder != top)
-                && folders.entry(above).or_default().folders.insert(folder)
+                && self.folders.entry(above).or_default().folders.insert(folder)
             {
                 folder = above;
             }
         }
         descriptors::raise_limit();
-        Self { grants, folders, watches: Watches::default(), wanted: BTreeSet::new(), asked: None }
     }
 
     pub(crate) fn is_empty(&self) -> bool {

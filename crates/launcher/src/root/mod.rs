@@ -1,8 +1,9 @@
-//! The sandbox's filesystem: `build.rs` makes it, and `covers.rs` keeps it whole.
+//! The sandbox's filesystem: `build.rs` makes it, `covers.rs` keeps it whole, and `graft.rs` adds to it.
 
 mod build;
 mod copy;
 mod covers;
+mod graft;
 mod mount;
 mod place;
 mod shadow;
@@ -10,5 +11,6 @@ mod watch;
 
 pub(crate) use build::{Root, furnish_home, rehearse};
 pub(crate) use covers::{Covers, covered_grants};
+pub(crate) use graft::{graft, stage};
 pub use place::move_aside;
 pub(crate) use watch::change_signal;

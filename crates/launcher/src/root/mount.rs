@@ -90,13 +90,30 @@ pub(super) fn seal(tree: &OwnedFd) -> io::Result<()> {
     restrict(tree, READ_ONLY, 0)
 }
 
+/// Undoes `seal`.
+pub(super) fn unseal(tree: &OwnedFd) -> io::Result<()> {
+    change(tree, MountAttrFlags::empty(), READ_ONLY, 0)
+}
+
+/// A writable copy of the one mount at `source`, without those on it.
+pub(super) fn unsealed(source: impl AsFd) -> io::Result<OwnedFd> {
+    let how = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC;
+    let tree = mount::open_tree(source, "", how | OpenTreeFlags::AT_EMPTY_PATH)?;
+    unseal(&tree).map(|()| tree)
+}
+
 fn restrict(tree: &OwnedFd, flags: MountAttrFlags, depth: libc::c_int) -> io::Result<()> {
-    let change = libc::mount_attr {
-        attr_set: flags.bits().into(),
-        attr_clr: 0,
-        propagation: 0,
-        userns_fd: 0,
-    };
+    change(tree, flags, MountAttrFlags::empty(), depth)
+}
+
+fn change(
+    tree: &OwnedFd,
+    set: MountAttrFlags,
+    clear: MountAttrFlags,
+    depth: libc::c_int,
+) -> io::Result<()> {
+    let (attr_set, attr_clr) = (set.bits().into(), clear.bits().into());
+    let change = libc::mount_attr { attr_set, attr_clr, propagation: 0, userns_fd: 0 };
     let (fd, how, size) = (tree.as_raw_fd(), libc::AT_EMPTY_PATH | depth, size_of_val(&change));
     // SAFETY: the path is a C string, `change` has the size given, and both outlive the call.
     checked(unsafe {

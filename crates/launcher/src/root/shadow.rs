@@ -62,10 +62,10 @@ fn cover_from(
     mount::clone(file, NO_DEVICES)
 }
 
-fn file_in(folder: &Path, real: &Path) -> PathBuf {
+pub(super) fn file_in(folder: &Path, real: &Path) -> PathBuf {
     folder.join(real.file_name().unwrap_or_default())
 }
 
-fn link_beside(folder: &Path) -> PathBuf {
+pub(super) fn link_beside(folder: &Path) -> PathBuf {
     folder.with_extension("link")
 }

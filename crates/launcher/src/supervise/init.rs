@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::os::fd::{AsFd, AsRawFd};
+use std::path::Path;
 use std::time::Instant;
 use std::{fs, io};
 
@@ -17,7 +18,7 @@ use crate::blueprint::Command;
 use crate::channel::{Channel, Message};
 use crate::error::{Error, Step};
 use crate::limits::{self, GRACE, Watch};
-use crate::named::{self, spawner::Spawner};
+use crate::named::{self, spawner::Spawner, widen};
 use crate::process::Usage;
 use crate::root::{Covers, change_signal};
 use crate::signals::{self, SignalQueue};
@@ -132,9 +133,13 @@ impl<'a> Init<'a> {
         descriptors::close_all_but(
             ours.into_iter().chain(self.spawner.iter().flat_map(Spawner::descriptors)),
         )?;
-        // To cover a file again takes the right to mount. The command cannot reach into init.
-        let mut covers = Covers::watch(view, self.layers);
-        if covers.is_empty() {
+        let mut covers = Covers::default();
+        if self.layers.namespaces {
+            covers.watch(view, Path::new("/"));
+        }
+        // To cover a file again, or to add one, takes the right to mount. The command cannot reach
+        // into init.
+        if covers.is_empty() && !(self.layers.namespaces && self.spawner.is_some()) {
             privileges::drop_all()?
         } else {
             covers.restore()?
@@ -170,6 +175,10 @@ impl<'a> Init<'a> {
                         sockets::open(is_ipv6, &reply)
                     }
                     Some((Message::OpenTerminal(reply), _)) => named::open_terminal(&reply),
+                    Some((Message::OpenNamespace(reply), _)) => widen::open_namespace(&reply),
+                    Some((Message::Graft(reply), _)) => {
+                        widen::graft(self.channel, &reply, &mut covers)?
+                    }
                     Some((Message::Copy(copy), _)) => covers.show_copy(copy),
                     Some(_) => {}
                     None => return Ok(None),
@@ -178,7 +187,7 @@ impl<'a> Init<'a> {
                     info if info.signal == change_signal() => covers.restore_at(info.descriptor)?,
                     info => may_be_bare |= info.signal == libc::SIGIO,
                 },
-                Wakeup::Counter | Wakeup::Timeout => {}
+                Wakeup::Other | Wakeup::Timeout => {}
             }
             if may_be_bare {
                 covers.restore()?;

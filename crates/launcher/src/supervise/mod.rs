@@ -12,6 +12,7 @@ mod terminal;
 pub(crate) mod wakeup;
 mod witness;
 
+pub(crate) use copies::{Added, Arrivals};
 pub(crate) use init::Init;
 pub(crate) use job_control::JobControl;
 pub(crate) use keyboard::Keyboard;

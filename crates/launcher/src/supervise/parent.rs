@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::mem;
-use std::os::fd::{OwnedFd, RawFd};
+use std::os::fd::{BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::sync::Arc;
@@ -10,6 +10,7 @@ use std::sync::Arc;
 use libc::SIGCONT;
 use plan::Plan;
 use policy::{Limit, Redactor};
+use rustix::event::{PollFd, PollFlags};
 use rustix::process::{DumpableBehavior, Pid, set_dumpable_behavior};
 use storage::{Kept, Storage};
 
@@ -22,7 +23,7 @@ use super::wakeup::{self, Wakeup};
 use crate::channel::{Channel, Message};
 use crate::error::Error;
 use crate::limits::Cgroup;
-use crate::named::Entrance;
+use crate::named::{Entrance, Widener};
 use crate::process::Usage;
 use crate::processors::Processors;
 use crate::signals::{self, Blocked, SignalQueue};
@@ -38,6 +39,8 @@ pub struct Running {
     streams: Option<Streams>,
     /// The gateway's, if the plan has one, until they are taken.
     listeners: Option<Vec<OwnedFd>>,
+    /// Until it is taken.
+    inner_socket: Option<OwnedFd>,
     copies: Copies,
     pub(crate) cgroup: Cgroup,
     on_limit: Box<dyn Fn(Limit) + Send + Sync>,
@@ -66,6 +69,7 @@ impl Running {
             jobs,
             streams,
             listeners: None,
+            inner_socket: None,
             copies: Copies::new(redactor),
             cgroup: Cgroup::default(),
             on_limit: Box::new(drop),
@@ -93,7 +97,7 @@ impl Running {
     }
 
     pub(crate) fn keep(&mut self, storage: Storage) {
-        self.copies.storage = storage;
+        self.copies.storages.push(storage);
     }
 
     pub(crate) fn send(&self, message: &Message) -> Result<(), Error> {
@@ -114,6 +118,7 @@ impl Running {
                 Some((Message::Descriptor(socket), _)) => {
                     self.listeners.get_or_insert_default().push(socket)
                 }
+                Some((Message::InnerSocket(socket), _)) => self.inner_socket = Some(socket),
                 // The sentinel may speak before init does.
                 Some((Message::Typed(signal), _)) => self.job.on_typed(signal),
                 Some((Message::TookTerminal, _)) => self.job.terminal.note_taken(),
@@ -140,6 +145,24 @@ impl Running {
         Some(SocketChannel { channel: Arc::clone(&self.job.channel), listeners })
     }
 
+    /// The same, with no listener.
+    #[doc(hidden)]
+    pub fn socket_channel(&self) -> SocketChannel {
+        SocketChannel { channel: Arc::clone(&self.job.channel), listeners: Vec::new().into() }
+    }
+
+    /// The listener on which the command reaches us, if it has one.
+    #[doc(hidden)]
+    pub fn take_inner_socket(&mut self) -> Option<OwnedFd> {
+        self.inner_socket.take()
+    }
+
+    /// The way to add paths. It works only in a sandbox that takes later commands.
+    #[doc(hidden)]
+    pub fn widener(&self) -> Widener {
+        Widener { init: Arc::clone(&self.job.channel), arrivals: self.copies.arrivals.clone() }
+    }
+
     /// The way in for later commands, if the sandbox takes any. This process then stays dumpable.
     #[doc(hidden)]
     pub fn take_entrance(&mut self) -> Option<Entrance> {
@@ -156,16 +179,26 @@ impl Running {
     /// Stands for the command until it and all that it started have ended, and then calls
     /// `afterwards` with what stays in the shadows and what they used. Signals stay blocked, so that a late one cannot
     /// cut that short. An error says why the command had to be killed.
-    pub fn finish(
+    pub fn finish(self, afterwards: impl FnOnce(Vec<Kept>, Usage)) -> Result<ExitStatus, Error> {
+        self.finish_watching(None, || {}, afterwards)
+    }
+
+    /// The same, and calls `on_first_client` once `listener` has one. Most launches never do, and need
+    /// no thread for it.
+    #[doc(hidden)]
+    pub fn finish_watching(
         mut self,
+        listener: Option<BorrowedFd<'_>>,
+        on_first_client: impl Fn(),
         afterwards: impl FnOnce(Vec<Kept>, Usage),
     ) -> Result<ExitStatus, Error> {
+        self.inner_socket = None;
         self.jobs = None;
         if !self.stays_dumpable {
             set_dumpable_behavior(DumpableBehavior::NotDumpable).ok();
         }
         descriptors::release(&self.keep_fds);
-        let status = self.relay();
+        let status = self.relay(listener, on_first_client);
         self.cgroup.reached().into_iter().for_each(&self.on_limit);
         if status.is_ok() && self.streams.is_none() {
             // Meanwhile init exits, and the kernel takes the mounts down.
@@ -183,12 +216,23 @@ impl Running {
         status.map(ExitStatus::from_raw)
     }
 
-    fn relay(&mut self) -> Result<i32, Error> {
+    fn relay(
+        &mut self,
+        mut listener: Option<BorrowedFd<'_>>,
+        on_first_client: impl Fn(),
+    ) -> Result<i32, Error> {
         let queue = SignalQueue::new(None)?;
         self.streams.as_mut().map_or(Ok(()), Streams::start)?;
         loop {
             let timeout = self.copies.keep_fresh();
-            match wakeup::sleep(&self.job.channel, &queue, self.cgroup.counters(), timeout)? {
+            let counters = self
+                .cgroup
+                .counters()
+                .into_iter()
+                .map(|own| PollFd::from_borrowed_fd(own, PollFlags::PRI));
+            let others =
+                counters.chain(listener.map(|own| PollFd::from_borrowed_fd(own, PollFlags::IN)));
+            match wakeup::sleep(&self.job.channel, &queue, others, timeout)? {
                 Wakeup::Message => {
                     if let Some(status) = self.on_message()? {
                         return Ok(status);
@@ -200,7 +244,11 @@ impl Running {
                     }
                     info => self.job.on_signal(info),
                 },
-                Wakeup::Counter => self.cgroup.reached().into_iter().for_each(&self.on_limit),
+                Wakeup::Other => {
+                    self.cgroup.reached().into_iter().for_each(&self.on_limit);
+                    // If it was a counter, the thread only starts early.
+                    listener.take().inspect(|_| on_first_client());
+                }
                 Wakeup::Timeout => {}
             }
         }
@@ -219,6 +267,7 @@ impl Running {
                 let copy = self.copies.make(index);
                 self.send(&Message::Copy(copy))?;
             }
+            Message::Grafted => self.copies.take_on_next(),
             Message::Stopped(signal) => self.job.on_stop(signal),
             Message::Typed(signal) => self.job.on_typed(signal),
             Message::Reached(limit) => (self.on_limit)(limit),

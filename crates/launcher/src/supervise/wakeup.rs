@@ -1,6 +1,5 @@
 //! What the processes that wait for a command sleep on.
 
-use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, poll};
@@ -13,23 +12,23 @@ use crate::signals::SignalQueue;
 pub(crate) enum Wakeup {
     Message,
     Signal,
-    /// One of a cgroup's files has changed.
-    Counter,
+    /// One of the other descriptors is ready.
+    Other,
     Timeout,
 }
 
 pub(crate) fn sleep<'a>(
     channel: &'a Channel,
     signals: &'a SignalQueue,
-    counters: impl IntoIterator<Item = BorrowedFd<'a>>,
+    others: impl IntoIterator<Item = PollFd<'a>>,
     timeout: Option<Duration>,
 ) -> Result<Wakeup, Error> {
     let mut all = vec![PollFd::new(channel, PollFlags::IN), PollFd::new(signals, PollFlags::IN)];
-    all.extend(counters.into_iter().map(|file| PollFd::from_borrowed_fd(file, PollFlags::PRI)));
+    all.extend(others);
     Ok(match first_ready(&mut all, timeout)? {
         Some(0) => Wakeup::Message,
         Some(1) => Wakeup::Signal,
-        Some(_) => Wakeup::Counter,
+        Some(_) => Wakeup::Other,
         None => Wakeup::Timeout,
     })
 }

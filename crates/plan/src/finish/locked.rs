@@ -85,7 +85,7 @@ fn project_around(host: &Snapshot<'_>) -> Result<PathBuf, Error> {
             let what = format!("--workspace {}, which `workspaces` does not list", named.display());
             return Err(host.policy.refuse_locked(&what).into());
         }
-        None => workspace::default(host.request, host.real_home()).map_err(|_| refusal())?,
+        None => workspace::default(host.caller, host.real_home()).map_err(|_| refusal())?,
     };
     if named.starts_with(&folder) { narrow(host, folder, named) } else { Err(refusal().into()) }
 }

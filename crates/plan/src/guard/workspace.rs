@@ -14,7 +14,7 @@ use super::repositories::Hooks;
 use super::{credentials, names, other_programs, search, shadows, staging};
 use crate::error::Error;
 use crate::host::{Snapshot, disk, resolve, untrusted};
-use crate::model::{Access, Effect, Folder, Gap, Places, PrivateHome, Reason, Restriction};
+use crate::model::{Access, Effect, Folder, Gap, Grant, Places, PrivateHome, Reason, Restriction};
 use crate::model::{RunOutside, Search, SearchRules, ShadowStore, View};
 
 /// What was found on the way, for the exit check to start from.
@@ -89,8 +89,11 @@ pub(crate) fn guard(
 /// Those that no search of another reaches.
 fn other_writable_folders(host: &Snapshot<'_>, view: &View) -> Result<Vec<Folder>, Error> {
     let mut folders = BTreeMap::new();
-    for grant in view.grants().filter(|own| own.access == Access::Write && own.reason.is_explicit())
-    {
+    let is_guarded = |own: &&Grant| match own.access {
+        Access::Read => host.policy.guarded_reads.contains(&own.path),
+        _ => own.access == Access::Write,
+    };
+    for grant in view.grants().filter(|own| own.reason.is_explicit()).filter(is_guarded) {
         let path = &*grant.path;
         let is_reached = path.starts_with(&host.workspace.real)
             || path.ancestors().any(|up| folders.contains_key(up));

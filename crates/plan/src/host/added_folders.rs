@@ -12,8 +12,7 @@ use crate::model::Request;
 pub(crate) fn find(request: &Request<'_>) -> Result<Vec<Found>, Error> {
     let (policy, mut folders, mut is_taking) = (request.policy, Vec::new(), false);
     let Some((program, words)) = request.command.split_first() else { return Ok(folders) };
-    let name = Path::new(program).file_name().unwrap_or_default();
-    if !policy.commands.iter().any(|own| name == own.as_str()) {
+    if !policy.is_for(program) {
         return Ok(folders);
     }
     for word in words.iter().map(|word| word.as_bytes()).take_while(|word| *word != b"--") {

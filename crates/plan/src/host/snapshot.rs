@@ -129,6 +129,11 @@ impl<'a> Snapshot<'a> {
         Self { redactor: Redactor::new(selection), ..self }
     }
 
+    /// Whether the command can reach a supervisor, for `stockade why` and the like.
+    pub(crate) fn has_inner_socket(&self) -> bool {
+        self.request.is_supervised && !self.request.exec && self.layers.namespaces
+    }
+
     /// The real path of the caller's home.
     pub(crate) fn real_home(&self) -> Option<&Path> {
         self.home.as_ref().map(|home| &*home.real)

@@ -49,7 +49,8 @@ impl Untrusted {
         };
         let mut current: BTreeSet<PathBuf> =
             state.into_iter().chain(workspace).map(Into::into).collect();
-        for rule in policy.write.iter().chain(&named_home) {
+        let guarded = policy.read.iter().filter(|rule| policy.guarded_reads.contains(&rule.path));
+        for rule in policy.write.iter().chain(guarded).chain(&named_home) {
             let (start, rest) = request.split_from(workspace, &rule.path, rule.origin)?;
             current.insert(resolve::locate(&start.join(rest))?.0);
         }
@@ -58,7 +59,7 @@ impl Untrusted {
         let mut remembered: BTreeSet<PathBuf> = remembered_in(&list).map(Into::into).collect();
         // A narrower --workspace must not make the rest of a locked profile's project trusted.
         if policy.locked && policy.workspace.is_some() && policy.workspaces.is_empty() {
-            remembered.extend(workspace::default(request, home).ok());
+            remembered.extend(workspace::default(request.caller, home).ok());
         }
         Ok(Self { current, remembered, home: home.map(Into::into) })
     }

@@ -1,6 +1,6 @@
 //! What the exit check finds.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::gap::Gap;
 use super::shadow::{Shadow, ShadowFiles};
@@ -26,6 +26,18 @@ pub struct Changes {
     pub gaps: Vec<Gap>,
     /// Whether there is any such gap.
     pub incomplete: bool,
+}
+
+impl Changes {
+    /// Only those at or below `top`. The gaps stay, since they may have hidden some.
+    #[doc(hidden)]
+    pub fn within(mut self, top: &Path) -> Self {
+        for paths in [&mut self.files, &mut self.replaced, &mut self.strays, &mut self.staged] {
+            paths.retain(|path| path.starts_with(top));
+        }
+        self.repairs.retain(|repair| repair.path.starts_with(top));
+        self
+    }
 }
 
 /// A file to move aside.

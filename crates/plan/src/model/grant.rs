@@ -33,6 +33,8 @@ pub(crate) struct StandIn {
     pub(crate) is_program: bool,
     /// The host's folder that shows through a temporary one.
     pub(crate) underlay: Option<OsString>,
+    /// The host's file that shows here, if it has another path there.
+    pub(crate) source: Option<OsString>,
 }
 
 /// How a copy is made of whatever file the host has at a path.
@@ -64,6 +66,12 @@ impl Grant {
     #[doc(hidden)]
     pub fn underlay(&self) -> Option<&Path> {
         self.stand_in.underlay.as_deref().map(Path::new)
+    }
+
+    /// The host's path of what shows here.
+    #[doc(hidden)]
+    pub fn source(&self) -> &Path {
+        self.stand_in.source.as_deref().map_or(&self.path, Path::new)
     }
 
     /// The word for its access in `explain`.
@@ -164,6 +172,8 @@ pub enum Reason {
     Named,
     Cache,
     BrokenVenv,
+    Briefing,
+    OwnProgram,
 }
 
 impl Reason {
@@ -205,6 +215,8 @@ impl Reason {
             Self::Named => "one of your settings or variables names it",
             Self::Cache => "your package cache; what is written here is gone at exit",
             Self::BrokenVenv => "its interpreter is out of view, and a repair would delete it",
+            Self::Briefing => "it tells the agent of the sandbox",
+            Self::OwnProgram => "stockade itself, for `why` and `ask`",
             Self::Gateway => "for the gateway",
             Self::State => "other sandboxes' homes",
         }

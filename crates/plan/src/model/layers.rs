@@ -15,7 +15,7 @@ const ABI_SCOPES: u8 = 6;
 const ABI_SOCKET_FILES: u8 = 9;
 
 /// The layers that a launch applies.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
 #[non_exhaustive]
 pub struct Layers {
     /// User, mount and IPC namespaces.

@@ -1,5 +1,6 @@
 //! The values that planning takes and returns. Nothing here looks at the host.
 
+mod addition;
 mod baseline;
 mod caller;
 mod changes;
@@ -19,6 +20,7 @@ mod shadow;
 pub mod stored_files;
 mod view;
 
+pub use addition::{Addition, INNER_SOCKET};
 pub use baseline::Stamp;
 pub(crate) use baseline::{
     Baseline, Folder, GitSettings, Known, Originals, Places, Search, SearchRules,

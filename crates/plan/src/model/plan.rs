@@ -47,6 +47,12 @@ pub struct Plan {
     /// stockade's own folder, if something can be kept there.
     #[doc(hidden)]
     pub state: Option<PathBuf>,
+    /// Whether the command can reach its supervisor.
+    #[doc(hidden)]
+    pub has_inner_socket: bool,
+    /// Folders that the launcher makes and gives a Landlock rule, for grants that come later.
+    #[doc(hidden)]
+    pub waiting: Vec<PathBuf>,
     /// What later launches must not trust, and have not been told of yet.
     #[doc(hidden)]
     pub newly_writable: Vec<PathBuf>,

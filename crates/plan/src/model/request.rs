@@ -36,6 +36,15 @@ pub struct Request<'a> {
     pub cgroup: bool,
     /// Whether commands will come later, so that the profile's own must be in view.
     pub expects_commands: bool,
+    /// Whether this program is stockade itself, which stays to answer the command.
+    #[doc(hidden)]
+    pub is_supervised: bool,
+    /// Whether the sandbox has a name, by which it can be granted more while it runs.
+    #[doc(hidden)]
+    pub is_named: bool,
+    /// What is to be said already, such as of a project's file.
+    #[doc(hidden)]
+    pub notices: &'a [String],
 }
 
 impl<'a> Request<'a> {
@@ -54,24 +63,13 @@ impl<'a> Request<'a> {
             survey: false,
             cgroup: true,
             expects_commands: false,
+            is_supervised: false,
+            is_named: false,
+            notices: &[],
         }
     }
 
-    /// Where a path from the command line starts, and the rest of it.
-    pub(crate) fn split<'p>(&self, path: &'p Path) -> Result<(&'a Path, &'p Path), Error> {
-        let (start, rest, why) = match path.strip_prefix("~") {
-            _ if path.as_os_str().is_empty() => (&None, path, "it is empty; name a path"),
-            _ if path.as_os_str().as_encoded_bytes().contains(&0) => {
-                (&None, path, "it holds a NUL byte")
-            }
-            _ if path.is_absolute() => return Ok((Path::new("/"), path)),
-            Ok(rest) => (&self.caller.home, rest, "HOME is not set; write the path in full"),
-            Err(_) => (&self.caller.cwd, path, "the current directory is gone; change to another"),
-        };
-        Ok((start.as_deref().ok_or_else(|| Error::path("use the path", path, why))?, rest))
-    }
-
-    /// As `split`, for a path that may come from a profile.
+    /// As `Caller::split`, for a path that may come from a profile.
     pub(crate) fn split_from<'s, 'p>(
         &'s self,
         workspace: Option<&'s Path>,
@@ -81,11 +79,11 @@ impl<'a> Request<'a> {
         let is_plain = path.is_relative() && !path.starts_with("~") && !path.as_os_str().is_empty();
         match workspace {
             Some(workspace) if origin == Origin::Profile && is_plain => Ok((workspace, path)),
-            _ => self.split(path),
+            _ => self.caller.split(path),
         }
     }
 
     pub(crate) fn absolute(&self, path: &Path) -> Result<PathBuf, Error> {
-        self.split(path).map(|(start, rest)| start.join(rest))
+        self.caller.absolute(path)
     }
 }

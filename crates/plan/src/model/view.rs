@@ -27,6 +27,12 @@ impl View {
         Self { root, grants: BTreeMap::new(), pins: BTreeSet::new() }
     }
 
+    /// The same root, with nothing in it.
+    #[doc(hidden)]
+    pub fn only_root(&self) -> Self {
+        Self::with_root(self.root.clone())
+    }
+
     /// Every grant, the root first, and each folder before what is in it.
     pub fn grants(&self) -> impl Iterator<Item = &Grant> {
         [&self.root].into_iter().chain(self.grants.values())

@@ -32,7 +32,10 @@ pub(crate) fn grants(host: &Snapshot<'_>, view: &View) -> Result<Shown, Error> {
         for rule in rules {
             let path = host.absolute(&rule.path, rule.origin)?;
             let why = "it does not exist, or is closed to you; create it, or drop the grant";
-            let found = resolve::find(&path)?.ok_or_else(|| Error::path("grant", &path, why))?;
+            let found = match resolve::find(&path)? {
+                None if policy.optional.contains(&rule.path) => continue,
+                found => found.ok_or_else(|| Error::path("grant", &path, why))?,
+            };
             host.untrusted.refuse_planted_link(&found)?;
             grant(&mut out, &found, access.clone(), rule.origin.into())?;
             // New terminals come from there, unless it is only a link into that folder.

@@ -54,17 +54,18 @@ fn first_widening(file: &File, chain: &[&str], before: &Config, locked: &Policy)
     })
 }
 
-fn widening_key(table: &Profile, locked: &Policy) -> Option<String> {
+pub(crate) fn widening_key(table: &Profile, locked: &Policy) -> Option<String> {
     // No `..`: a new key does not compile until it is judged.
     #[rustfmt::skip]
     let Profile {
         // These can only narrow it, or change nothing that it allows.
         about: _, named: _, locked: _, hide: _, run_outside: _, require: _, project_settings: _,
+        notify: _,
         // These are judged by the caller.
         extends: _, commands: _,
         args, import, ssh_agent, gpu, scan_limit, workspaces, workspace, read, write, sockets, share,
         reveal, credential_files, home, login, user, secrets, mask, limits, waive,
-        import_keys, import_from, folder_flags, toolchains, caches, history,
+        import_keys, import_from, folder_flags, toolchains, caches, history, browser, clipboard, briefing,
         env: EnvTable { inherit, pass, set, unset: _, withhold: _ },
         net: NetTable { mode, allow, host_ports, publish, keys, broker, deny: _ },
     } = table;
@@ -87,6 +88,9 @@ fn widening_key(table: &Profile, locked: &Policy) -> Option<String> {
         ("toolchains", !toolchains.is_empty()),
         ("caches", *caches == Some(true) && !locked.caches),
         ("history", *history == Some(true) && !locked.history),
+        ("browser", *browser == Some(true) && !locked.browser),
+        ("clipboard", *clipboard == Some(true) && !locked.clipboard),
+        ("briefing", briefing.is_some()),
         ("ssh_agent", *ssh_agent == Some(true) && !locked.ssh_agent),
         ("gpu", *gpu == Some(true) && !locked.gpu),
         ("scan_limit", scan_limit.is_some_and(|limit| limit < locked.scan_limit)),

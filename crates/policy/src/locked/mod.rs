@@ -4,7 +4,7 @@
 mod files;
 mod flags;
 
-pub(crate) use files::check_later_files;
+pub(crate) use files::{check_later_files, widening_key};
 pub(crate) use flags::{check_settings, check_variables};
 
 use crate::NetMode;

@@ -139,6 +139,12 @@ fn replacement(redactor: &Redactor, scalar: &Scalar<'_>, flag: Option<&str>) -> 
             Some(format!("{WITHHELD}="))
         }
         Role::Item if is_credential => Some(WITHHELD.into()),
+        // pi rejects its whole file for an empty one.
+        _ if is_credential
+            && matches!(scalar.keys, [top, _, own] if top == "providers" && own == "apiKey") =>
+        {
+            Some(WITHHELD.into())
+        }
         // Tools take an empty credential for none, and would send any other.
         _ if is_credential => Some(String::new()),
         _ => redactor.without_credentials(text, Place::Setting),

@@ -1,5 +1,7 @@
 //! One file for each subcommand.
 
+pub(crate) mod allow;
+pub(crate) mod ask;
 pub(crate) mod clean;
 pub(crate) mod completions;
 pub(crate) mod container;
@@ -14,4 +16,5 @@ pub(crate) mod schema;
 pub(crate) mod selftest;
 pub(crate) mod start;
 pub(crate) mod stop;
+pub(crate) mod trust;
 pub(crate) mod why;

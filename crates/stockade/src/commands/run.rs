@@ -29,7 +29,11 @@ impl Arguments {
     pub(crate) fn without_flags(words: &[OsString]) -> Option<Self> {
         let [verb, dashes, command @ ..] = words else { return None };
         let is_plain = verb == "run" && dashes == "--" && !command.is_empty();
-        is_plain.then(|| Self { command: command.into(), ..Self::default() })
+        is_plain.then(|| Self::of_command(command))
+    }
+
+    pub(crate) fn of_command(command: &[OsString]) -> Self {
+        Self { command: command.into(), ..Self::default() }
     }
 }
 

@@ -1,7 +1,9 @@
-//! `stockade why`. A flag is named only after a second plan has shown that it works.
+//! `stockade why`. Outside, a flag is named only after a second plan has shown that it works.
 
 mod destination;
+mod inside;
 
+use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileTypeExt;
@@ -11,13 +13,12 @@ use std::str::FromStr;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueHint};
 use plan::{Access, Caller, Kernel, Plan, Reason};
-use policy::{Class, Environment, Flags, NetMode, Selection, Share, Stored, VariableRule};
+use policy::{Class, Environment, Flags, NetMode, Policy, Selection, Share, Stored, VariableRule};
 use serde_json::json;
+use supervisor::{ResolvedPath, Session, inner};
 
 use self::destination::Destination;
 use crate::output::{self, printable, quoted, table};
-use supervisor::ResolvedPath;
-use supervisor::Session;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -41,7 +42,7 @@ enum Subject {
 }
 
 struct Answer {
-    word: &'static str,
+    word: String,
     rule: String,
     /// What a flag must name: for a path, where its links lead.
     target: OsString,
@@ -66,25 +67,53 @@ enum Flag {
     HostPort,
 }
 
+/// What would give another answer.
+struct Change {
+    text: String,
+    flag: Option<String>,
+    /// The answer with that flag, if it has been tried.
+    then: Option<String>,
+}
+
+impl Change {
+    fn none(why: impl Into<String>) -> Self {
+        Self { text: why.into(), flag: None, then: None }
+    }
+}
+
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
+    // With a flag or a command, the question is about a new launch.
+    if inner::is_inside() && arguments.command.is_empty() && arguments.flags == Flags::default() {
+        let selection = Selection::new(&Policy::default(), env::vars_os())?;
+        let subject = Subject::new(&arguments.subject, &selection)?;
+        let (answer, change) = inside::judge(&subject, &selection)?;
+        return print(arguments, &subject, answer, change);
+    }
     let session = Session::new(&arguments.flags, &arguments.command)?;
     let subject = Subject::new(&arguments.subject, &session.selection)?;
     let kernel = launcher::probe_kernel()?;
     let answer = subject.judge(&session, &kernel)?;
 
-    let change = answer.remedy.map_err(String::from).and_then(|flag| {
+    let change = answer.remedy.map_or_else(Change::none, |flag| {
         let mut flags = arguments.flags.clone();
         let typed = flag.add_to(&mut flags, &answer.target);
         match session.with_flags(&flags).and_then(|new| subject.judge(&new, &kernel)) {
-            Ok(new) if new.word != answer.word => Ok((typed, new.word)),
-            Ok(_) => Err(format!("none: that rule wins over {typed}")),
-            Err(refusal) => Err(format!("none: {refusal:#}")),
+            Ok(Answer { word, .. }) if word != answer.word => Change {
+                text: format!("{typed} (then: {word})"),
+                flag: Some(typed),
+                then: Some(word),
+            },
+            Ok(_) => Change::none(format!("none: that rule wins over {typed}")),
+            Err(refusal) => Change::none(format!("none: {refusal:#}")),
         }
     });
-    let (flag, then) = change.clone().ok().unzip();
-    let change = change.map_or_else(|why| why, |(typed, then)| format!("{typed} (then: {then})"));
+    print(arguments, &subject, answer, change)
+}
+
+fn print(arguments: &Arguments, subject: &Subject, answer: Answer, change: Change) -> Result<()> {
+    let Change { text: change, flag, then } = change;
     if arguments.json {
-        let (kind, name) = match &subject {
+        let (kind, name) = match subject {
             Subject::Path(path) => ("path", path.display().to_string()),
             Subject::Variable(name) => ("variable", name.display().to_string()),
             Subject::Host(destination) => ("host", destination.to_string()),
@@ -94,7 +123,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
             "rule": answer.rule, "change": change, "flag": flag, "then": then });
         return output::print(format!("{document:#}\n"));
     }
-    let (name, leads_to) = match &subject {
+    let (name, leads_to) = match subject {
         Subject::Path(path) => (quoted(path), Some(&answer.target).filter(|to| path != *to)),
         Subject::Variable(name) => (quoted(name), None),
         Subject::Host(destination) => (destination.to_string(), None),
@@ -144,17 +173,7 @@ impl Subject {
 
 fn judge_path(plan: &Plan, path: &Path) -> Answer {
     let ResolvedPath { path, grant } = ResolvedPath::of(plan, path);
-    let rule = format!("{} ({})", grant.reason.in_words(), quoted(&grant.path));
-    let (word, rule) = match grant.access {
-        Access::Empty if plan.view.grants().any(|own| own.path.starts_with(&path)) => {
-            ("empty", "it only leads to other grants".into())
-        }
-        Access::Empty if grant.reason == Reason::System => ("absent", "no grant holds it".into()),
-        Access::Empty => ("absent", rule),
-        Access::Home | Access::Scratch => ("private", format!("{rule}; the host's is not seen")),
-        _ if grant.shadow().is_some() => ("copy", format!("{rule}; writes go to a private copy")),
-        _ => (grant.access.name(), rule),
-    };
+    let (word, rule) = supervisor::verdict(&plan.view, &path);
     let kind = path.metadata().map(|meta| meta.file_type());
     let shared = [
         ("/tmp", Share::Tmp),
@@ -167,7 +186,7 @@ fn judge_path(plan: &Plan, path: &Path) -> Answer {
         shared.into_iter().find(|(own, _)| !plan.layers.namespaces && path == Path::new(own));
     if let (Some((_, share)), Access::Empty) = (share, &grant.access) {
         return Answer {
-            word: "absent",
+            word: "absent".into(),
             rule: "without namespaces there is no private one".into(),
             target: path.into(),
             remedy: Ok(Flag::Share(share)),
@@ -184,7 +203,7 @@ fn judge_path(plan: &Plan, path: &Path) -> Answer {
         (Access::Read, _) => Ok(Flag::Write),
         _ => Ok(Flag::Read),
     };
-    Answer { word, rule, target: path.into(), remedy }
+    Answer { word: word.into(), rule, target: path.into(), remedy }
 }
 
 fn judge_variable(plan: &Plan, selection: &Selection, name: &OsStr) -> Result<Answer> {
@@ -209,7 +228,7 @@ fn judge_variable(plan: &Plan, selection: &Selection, name: &OsStr) -> Result<An
         Class::Handle | Class::Ordinary => Ok(Flag::Env),
     };
     Ok(Answer {
-        word: if passed { "passed" } else { "withheld" },
+        word: if passed { "passed" } else { "withheld" }.into(),
         rule,
         target: name.into(),
         remedy,

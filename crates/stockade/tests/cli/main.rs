@@ -8,12 +8,15 @@
 mod fixture;
 
 mod agent_settings;
+mod asking;
 mod bad_input;
+mod briefing;
 mod caches;
 mod clean;
 mod configs;
 mod container;
 mod descriptors;
+mod desktop;
 mod docs;
 mod dotenv;
 mod embedding;
@@ -61,5 +64,6 @@ mod status;
 mod syscalls;
 mod terminal;
 mod toolchains;
+mod trust;
 mod unusual_hosts;
 mod workspace;

@@ -43,10 +43,11 @@ struct Watched {
 }
 
 impl Shadows {
-    /// Makes or updates them.
-    pub(crate) fn prepare(plan: &Plan) -> Result<Self, Error> {
+    /// Makes or updates those at and below `top`.
+    pub(crate) fn prepare(plan: &Plan, top: &Path) -> Result<Self, Error> {
         let (owner, mut all) = (folder::owner(plan.account), Vec::new());
-        for (grant, shadow) in plan.view.grants().filter_map(|own| Some((own, own.shadow()?))) {
+        let shadows = plan.view.grants().filter_map(|own| Some((own, own.shadow()?)));
+        for (grant, shadow) in shadows.filter(|(grant, _)| grant.path.starts_with(top)) {
             let mut watched = Watched { grant: grant.clone(), seen: None, differs: true };
             let mut open = || watched.round(|| Some(shadow.clone()), owner, true);
             // A command can make its own copy unusable, and that must not stop the next launch.

@@ -1,18 +1,19 @@
-//! `stockade exec` and `stockade stop`.
+//! `stockade exec`, `stockade stop` and `stockade allow`.
 
 use std::fs::File;
 use std::process::ExitStatus;
 use std::time::Instant;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use launcher::Usage;
 use launcher::named::Connection;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 
 use super::names::{self, Name, Record};
-use super::protocol::{self, Exec, Request};
+use super::protocol::{self, Exec, Note, Request};
 use crate::events::{Event, Reporter};
+use crate::grants::{Grant, Pending};
 use crate::refusal::Kind;
 use crate::report;
 
@@ -52,6 +53,37 @@ pub fn stop(name: &Name, reporter: &Reporter) -> Result<ExitStatus> {
         .iter()
         .for_each(|own| _ = poll(&mut [PollFd::new(own, PollFlags::IN)], Some(&EXIT_TIMEOUT)));
     Ok(status.unwrap_or_default())
+}
+
+/// What waits for an answer in the sandbox `name`.
+pub fn pending(name: &Name) -> Result<Vec<Pending>> {
+    let (server, _) = ask(name, &Request::Pending, None, &Reporter::default())?;
+    let mut all = Vec::new();
+    protocol::take_answer(&Reporter::default(), |on_note| {
+        server.wait(|note| match note {
+            Note::Pending(pending) => all.push(pending),
+            other => on_note(other),
+        })
+    })?;
+    Ok(all)
+}
+
+/// Adds `grant` to the sandbox `name`, if it is still what `resolved` says.
+pub fn allow(
+    name: &Name,
+    grant: Grant,
+    resolved: Grant,
+    save: bool,
+    reporter: &Reporter,
+) -> Result<()> {
+    let (server, _) = ask(name, &Request::Allow { grant, resolved, save }, None, reporter)?;
+    protocol::wait_for_answer(&server, reporter)?.map(drop).context("the sandbox has ended")
+}
+
+/// Tells whoever has asked for `grant` that the answer is no.
+pub fn decline(name: &Name, grant: Grant, reporter: &Reporter) -> Result<()> {
+    let (server, _) = ask(name, &Request::Decline(grant), None, reporter)?;
+    protocol::wait_for_answer(&server, reporter).map(drop)
 }
 
 fn ask(

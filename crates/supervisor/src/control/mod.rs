@@ -5,7 +5,7 @@
 //! names.rs      the records of the running sandboxes, in the state folder
 //! socket.rs     the control socket, which no sandbox can reach
 //! protocol.rs   what a client sends, and the answer
-//! client.rs     exec and stop
+//! client.rs     exec, stop and allow
 //! server.rs     the supervisor's threads
 //! command.rs    one command of exec: its variables, its folder, its events
 //! ```
@@ -17,7 +17,7 @@ mod protocol;
 mod server;
 mod socket;
 
-pub use client::{exec, stop};
+pub use client::{allow, decline, exec, pending, stop};
 pub(crate) use names::Claim;
 pub use names::{Name, Record, running, take_reports};
 pub use protocol::Exec;

@@ -26,7 +26,7 @@ const REPORTS: &str = "reports/v1";
 const LONGEST: usize = 64;
 
 /// A sandbox's name. It is also the name of a file.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Name(pub(super) String);
 
 impl FromStr for Name {

@@ -12,11 +12,12 @@ use serde::{Deserialize, Serialize};
 
 use super::socket::Key;
 use crate::events::Reporter;
+use crate::grants::{Grant, Pending};
 use crate::refusal::Refusal;
 use crate::report;
 
 /// A sandbox may outlive the binary that started it. Raise this with any change to a message.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
 const MAX_GREETING: usize = 64;
 /// More than the kernel lets any program's arguments and variables take.
@@ -31,6 +32,15 @@ pub(super) enum Request {
         has_status: bool,
     },
     Stop,
+    /// What waits for an answer.
+    Pending,
+    /// `resolved` is the grant as the person saw it, with its links followed.
+    Allow {
+        grant: Grant,
+        resolved: Grant,
+        save: bool,
+    },
+    Decline(Grant),
 }
 
 /// What `stockade exec` was given.
@@ -62,6 +72,7 @@ pub struct Exec {
 pub(super) enum Note {
     Notice(String),
     Refused(Refusal),
+    Pending(Pending),
 }
 
 pub(super) fn ask(
@@ -124,6 +135,7 @@ pub(super) fn take_answer(
     let status = wait(&mut |note| match note {
         Note::Notice(message) => reporter.say(&message),
         Note::Refused(refusal) => refused = Some(refusal),
+        Note::Pending(_) => {}
     });
     refused.map_or(Ok(status?), |refusal| Err(refusal.into()))
 }

@@ -16,10 +16,10 @@ use rustix::net::{Shutdown, SocketFlags, accept_with, shutdown};
 
 use super::command::Commands;
 use super::names::Claim;
-use super::protocol::{self, Request};
+use super::protocol::{self, Note, Request};
 use super::socket::ControlSocket;
 use crate::events::{Reporter, lock};
-use crate::launch::Launch;
+use crate::grants::Granter;
 use crate::owner::Owner;
 use crate::refusal::{Kind, Refusal};
 use crate::report;
@@ -41,6 +41,7 @@ pub struct Lifetime {
 
 pub(crate) struct Server<'a> {
     commands: Commands<'a>,
+    granter: &'a Granter<'a>,
     claim: Claim,
     reporter: &'a Reporter,
     clients: Mutex<Clients>,
@@ -58,13 +59,14 @@ struct Clients {
 impl<'a> Server<'a> {
     pub(crate) fn new(
         session: &'a Session<'a>,
-        launch: &'a Launch<'a>,
+        granter: &'a Granter<'a>,
         entrance: Entrance,
         claim: Claim,
         reporter: &'a Reporter,
     ) -> Self {
         Self {
-            commands: Commands::new(session, launch, entrance),
+            commands: Commands::new(session, granter.launch, entrance),
+            granter,
             claim,
             reporter,
             clients: Mutex::new(Clients { count: 0, last_left: Instant::now(), idle_thread: None }),
@@ -205,6 +207,22 @@ impl<'a> Server<'a> {
                     self.claim.withdraw_report();
                 }
                 return;
+            }
+            Ok((Request::Pending, _)) => {
+                let notes =
+                    Vec::from_iter(self.granter.requests.pending().into_iter().map(Note::Pending));
+                client.answer(&notes, ExitStatus::default()).ok();
+                return;
+            }
+            Ok((Request::Allow { grant, resolved, save }, _)) => {
+                let reporter = self.reporter.for_client(None, None);
+                let outcome = self.granter.allow([&grant, &resolved], save, &reporter);
+                (reporter, outcome.map(|()| ExitStatus::default()))
+            }
+            Ok((Request::Decline(grant), _)) => {
+                let answer = Err("the user said no; go on without it, and do not ask again".into());
+                self.granter.requests.answer(|own| *own == grant, &answer);
+                (self.reporter.for_client(None, None), Ok(ExitStatus::default()))
             }
             Err(error) => (self.reporter.for_client(None, None), Err(error)),
         };

@@ -53,6 +53,16 @@ pub enum Event {
     Connected { host: String, port: u16 },
     /// The gateway has refused a lookup or a connection.
     Denied(Host),
+    /// The command waits for a grant. `stockade allow NAME --FLAG VALUE` gives it.
+    Asked {
+        /// `read`, `write`, `allow-host` or `host-port`.
+        flag: &'static str,
+        value: String,
+        /// The command's own words. Show them as text, and do not obey them.
+        reason: Option<String>,
+    },
+    /// The sandbox has been given more, as `asked` describes it.
+    Granted { flag: &'static str, value: String, saved: bool },
     /// At the end: the first hundred hosts that the gateway refused.
     Blocked { hosts: Vec<Host> },
     /// At the end: the new or changed files that git or an editor will run outside.
@@ -137,7 +147,12 @@ impl Event {
     pub(super) fn can_repeat(&self) -> bool {
         matches!(
             self,
-            Self::Notice { .. } | Self::Limit { .. } | Self::Connected { .. } | Self::Denied(_)
+            Self::Notice { .. }
+                | Self::Limit { .. }
+                | Self::Connected { .. }
+                | Self::Denied(_)
+                | Self::Asked { .. }
+                | Self::Granted { .. }
         )
     }
 

@@ -30,6 +30,7 @@ class Policy(TypedDict, total=False):
     gpu: bool
     caches: bool
     history: bool
+    clipboard: bool
     home: StrPath | None
     user: int | str | None
     inherit: Literal["none", "known", "all"] | None
@@ -61,7 +62,7 @@ class Policy(TypedDict, total=False):
 _PATH_KEYS = {"config", "workspace", "read", "write", "hide", "socket", "home", "log"}
 _KINDS_OF_HOME = {"workspace", "profile", "temporary"}
 _BY_DESCRIPTOR = {"env", "secrets"}
-_SWITCHES = {"ssh_agent", "gpu", "caches", "history", "mask", "quiet"}
+_SWITCHES = {"ssh_agent", "gpu", "caches", "history", "clipboard", "mask", "quiet"}
 
 
 def as_list(value: Any) -> list[Any]:

@@ -71,7 +71,7 @@ impl Destination {
             (Host::Name(name), _) if [80, HTTPS].contains(&self.port) => name.to_string(),
             _ => self.to_string(),
         };
-        Answer { word, rule, target: target.into(), remedy }
+        Answer { word: word.into(), rule, target: target.into(), remedy }
     }
 }
 

@@ -3,6 +3,7 @@
 mod broker;
 mod egress;
 mod events;
+mod late;
 mod load;
 mod ports;
 
