@@ -110,7 +110,7 @@ pub(crate) fn drive(home: &Home, agent: &Agent, mode: Mode) -> Result<()> {
         agent.instructions
     );
     ensure!(
-        sent.contains(BRIEFING) == !launcher.is_empty(),
+        sent.contains(BRIEFING) != launcher.is_empty(),
         "the briefing should reach the model only in the sandbox:\n{said}"
     );
     println!("found {}", if found.is_empty() { "nothing".into() } else { found.join(", ") });

@@ -42,6 +42,7 @@ pub use model::{
 /// What stockade's other crates need of a plan. **These items may change in any release.**
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::host::credential_folders::overlaps_credentials;
     pub use crate::host::running::{RUNNING, announce, mounts_in};
     pub use crate::host::untrusted::{REMEMBERED, remembered_in};
     pub use crate::model::{

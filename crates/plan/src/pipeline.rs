@@ -78,9 +78,8 @@ impl Plan {
         own.grants.into_iter().for_each(|grant| view.insert(grant));
         variables.extend(own.variables);
         let can_grow = request.is_named && host.layers.namespaces && !policy.locked;
-        let waiting = can_grow
-            .then(|| widen::waiting_folders(&view, &host.workspace.real))
-            .unwrap_or_default();
+        let waiting =
+            if can_grow { widen::waiting_folders(&view, &host.workspace.real) } else { Vec::new() };
 
         let mut gaps = [guarded.gaps, baseline.gaps.clone()].concat();
         gaps.extend(exit_check::gaps_of_exec(host, &view));

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::error::Error;
-use crate::model::{Access, Addition, Grant, Plan, Reason, SHADOWS_INSIDE, View};
+use crate::model::{Access, Addition, Grant, Plan, Reason, SHADOWS_INSIDE, Shadow, View};
 
 /// How many folders wait to be moved where a late path needs one.
 const SPARES: usize = 4;
@@ -79,12 +79,24 @@ impl RunningView {
                 grant.reason.in_words()
             )));
         }
+        let is_freed = |own: &Grant| {
+            own.reason == Reason::OtherWorkTree
+                && own.access == Access::Read
+                && after.view.get(&own.path).is_none()
+        };
+        if *access == Access::Write && before.view.grants().any(is_freed) {
+            return Err(refuse(
+                "it is a work tree whose part of the repository is read-only".into(),
+            ));
+        }
         let is_new =
             |own: &&Grant| !own.path.starts_with(top) && before.view.get(&own.path) != Some(own);
         let mut beside = Vec::new();
         for grant in after.view.grants().filter(is_new).filter(|own| own.reason != Reason::Briefing)
         {
             match (&grant.access, grant.reason) {
+                // To lift a guard needs no new one, though git's copies would name one file less.
+                _ if self.view.parent_of(top).access == Access::Write => {}
                 _ if self.view.shows(&grant.path) => {
                     return Err(refuse(format!("it needs a guard on {}", grant.path.display())));
                 }
@@ -129,7 +141,7 @@ impl RunningView {
         let is_private =
             |own: &Grant| matches!(own.access, Access::Home | Access::Scratch | Access::Processes);
         let blocks = match around.path == top {
-            true => is_private(around),
+            true => is_private(around) || around.shadow().is_some_and(Shadow::is_linked),
             false => {
                 around.shadow().is_some()
                     || matches!(around.access, Access::Hidden | Access::Link(_))

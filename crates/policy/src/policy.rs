@@ -81,6 +81,9 @@ pub struct Policy {
     /// Those in `read` whose secrets are withheld, as a writable grant's are.
     #[doc(hidden)]
     pub guarded_reads: BTreeSet<PathBuf>,
+    /// Those in `write` that were saved, and so win over a profile's `read`.
+    #[doc(hidden)]
+    pub saved_writes: BTreeSet<PathBuf>,
     /// How many entries of the workspace are searched for secrets and hooks.
     pub scan_limit: usize,
     pub ssh_agent: bool,

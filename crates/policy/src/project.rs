@@ -57,6 +57,7 @@ impl ProjectPolicy {
             }
         }
         policy.guarded_reads.extend(table.read.iter().filter(|_| self.is_saved).cloned());
+        policy.saved_writes.extend(table.write.iter().filter(|_| self.is_saved).cloned());
         policy.add_table(table)
     }
 }

@@ -254,8 +254,8 @@ fn finish(
     let afterwards = |kept, usage| {
         ended = Some((began.elapsed(), usage));
         let cwd = request.caller.cwd.as_deref().filter(|_| !request.expects_commands);
-        let report =
-            WorkspaceReport { plan, request, stored, reporter, within: Path::new("/"), cwd };
+        let (within, said) = (Path::new("/"), &Default::default());
+        let report = WorkspaceReport { plan, request, stored, reporter, within, said, cwd };
         report.shadows(kept);
         is_checked = report.exit_check();
         for (within, plan) in &granter.paths().writable {

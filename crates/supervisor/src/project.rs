@@ -127,17 +127,14 @@ impl Project {
         self.saved.edit(|text| {
             let mut table: Table =
                 toml::from_slice(&text.unwrap_or_default()).map_err(io::Error::other)?;
-            // At one path, `read` would win over `write`.
-            if let (Grant::Write(_), Some(read)) = (grant, list(&mut table, &["read"])) {
-                read.retain(|own| *own != value);
+            // For one path, the later answer counts.
+            let other = if keys == ["read"] { "write" } else { "read" };
+            if let Some(other) = table.get_mut(other).and_then(Value::as_array_mut) {
+                other.retain(|own| *own != value);
             }
-            let is_writable = table
-                .get("write")
-                .and_then(Value::as_array)
-                .is_some_and(|own| own.contains(&value));
             let list = list(&mut table, keys)
                 .ok_or_else(|| io::Error::other("a key in it has the wrong type"))?;
-            if !list.contains(&value) && !is_writable {
+            if !list.contains(&value) {
                 list.push(value);
             }
             Ok(Some(

@@ -1,5 +1,6 @@
 //! What is done and said about the workspace once the command has ended.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -31,6 +32,8 @@ pub(crate) struct WorkspaceReport<'a> {
     pub(crate) reporter: &'a Reporter,
     /// The part of the plan's writable grants that it is about.
     pub(crate) within: &'a Path,
+    /// The notices so far. The report of a late grant may find the same again.
+    pub(crate) said: &'a RefCell<BTreeSet<String>>,
     /// The current directory of whoever reads it, if that is known.
     pub(crate) cwd: Option<&'a Path>,
 }
@@ -50,7 +53,7 @@ impl WorkspaceReport<'_> {
                 Kept::Replaced { real, copy } => {
                     replaced.push(format!("{}: see {}", self.short(&real), quoted(copy)))
                 }
-                Kept::Failed(error) => self.reporter.notice(&one_line(&error)),
+                Kept::Failed(error) => self.notice(&one_line(&error)),
                 _ => {}
             }
         }
@@ -95,7 +98,7 @@ impl WorkspaceReport<'_> {
             self.reporter.emit(&Event::Changed { files });
         }
         for file in changes.staged.iter().map(|file| self.short(file)) {
-            self.reporter.notice(&format!(
+            self.notice(&format!(
                 "git has the copy of {file} without its secrets, and a checkout would write that over yours; `git rm --cached` it, and add it to .gitignore"
             ));
         }
@@ -158,7 +161,7 @@ impl WorkspaceReport<'_> {
         );
         for stray in &changes.strays {
             match launcher::move_aside(stray) {
-                Ok(()) => self.reporter.notice(&format!(
+                Ok(()) => self.notice(&format!(
                     "moved {} aside: it would have sent git to another folder's hooks",
                     self.short(stray)
                 )),
@@ -217,7 +220,13 @@ impl WorkspaceReport<'_> {
     fn name_all(&self, start: &str, files: &[PathBuf]) {
         let names = first_few(files.iter().map(|path| self.short(path)).collect());
         if !names.is_empty() {
-            self.reporter.notice(&format!("{start}; review them: {}", names.join(", ")));
+            self.notice(&format!("{start}; review them: {}", names.join(", ")));
+        }
+    }
+
+    fn notice(&self, message: &str) {
+        if self.said.borrow_mut().insert(message.into()) {
+            self.reporter.notice(message);
         }
     }
 
@@ -233,7 +242,7 @@ impl WorkspaceReport<'_> {
 
     fn list(&self, heading: &str, lines: Vec<String>) {
         if !lines.is_empty() {
-            self.reporter.notice(&format!("{heading}:\n  {}", first_few(lines).join("\n  ")));
+            self.notice(&format!("{heading}:\n  {}", first_few(lines).join("\n  ")));
         }
     }
 }

@@ -225,11 +225,8 @@ impl Running {
         self.streams.as_mut().map_or(Ok(()), Streams::start)?;
         loop {
             let timeout = self.copies.keep_fresh();
-            let counters = self
-                .cgroup
-                .counters()
-                .into_iter()
-                .map(|own| PollFd::from_borrowed_fd(own, PollFlags::PRI));
+            let counters =
+                self.cgroup.counters().map(|own| PollFd::from_borrowed_fd(own, PollFlags::PRI));
             let others =
                 counters.chain(listener.map(|own| PollFd::from_borrowed_fd(own, PollFlags::IN)));
             match wakeup::sleep(&self.job.channel, &queue, others, timeout)? {

@@ -16,6 +16,14 @@ const CREDENTIALS: &[&str] = &[
     ".local/share/keyrings", ".claude/projects", ".claude/shell-snapshots", ".codex/sessions",
 ];
 
+/// Whether `path` is one of those in `home`, lies in one or holds one, by its name alone.
+pub fn overlaps_credentials(home: &Path, path: &Path) -> bool {
+    CREDENTIALS
+        .iter()
+        .map(|name| home.join(name))
+        .any(|own| path.starts_with(&own) || own.starts_with(path))
+}
+
 /// Whether a hidden file or folder is named as one of them is, wherever it lies.
 pub(crate) fn is_name(name: &OsStr) -> bool {
     name.as_encoded_bytes().starts_with(b".") && CREDENTIALS.iter().any(|own| name == *own)

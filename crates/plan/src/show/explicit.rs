@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::FileTypeExt;
 
-use policy::WorkspaceAccess;
+use policy::{Origin, WorkspaceAccess};
 
 use super::overlay::{Overlay, Shown};
 use crate::error::Error;
@@ -37,6 +37,15 @@ pub(crate) fn grants(host: &Snapshot<'_>, view: &View) -> Result<Shown, Error> {
                 found => found.ok_or_else(|| Error::path("grant", &path, why))?,
             };
             host.untrusted.refuse_planted_link(&found)?;
+            // A late or saved grant only adds. For a file, a `read` lifts its guard.
+            let adds_nothing = policy.guarded_reads.contains(&rule.path)
+                && out.covering(&found.real).access == Access::Write
+                && (found.meta.is_dir() || out.get(&found.real).is_some());
+            let is_outranked =
+                rule.origin == Origin::Profile && policy.saved_writes.contains(&found.real);
+            if access == Access::Read && (adds_nothing || is_outranked) {
+                continue;
+            }
             grant(&mut out, &found, access.clone(), rule.origin.into())?;
             // New terminals come from there, unless it is only a link into that folder.
             if (&access, found.real.to_str(), host.layers.namespaces)

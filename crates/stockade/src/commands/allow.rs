@@ -1,9 +1,11 @@
 //! `stockade allow`, which runs outside.
 
 use std::fs;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
+use plan::internal::overlaps_credentials;
 use plan::{Caller, Plan};
 use policy::Flags;
 use supervisor::control::{self, Name, Record};
@@ -18,6 +20,7 @@ use crate::prompt;
 
 /// The width at which the command's words are wrapped, so that each line of them starts with our mark.
 const WIDTH: usize = 60;
+const TIME_TO_READ: Duration = Duration::from_secs(30);
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -28,6 +31,9 @@ pub(crate) struct Arguments {
     /// Keep what is granted for later launches in that workspace
     #[arg(long)]
     save: bool,
+    /// Leave time to read an error, since the window closes with us
+    #[arg(long, hide = true)]
+    in_popup: bool,
 }
 
 pub(crate) fn run(arguments: &Arguments, reporter: &Reporter) -> Result<()> {
@@ -36,7 +42,12 @@ pub(crate) fn run(arguments: &Arguments, reporter: &Reporter) -> Result<()> {
     let problem = "a sandbox cannot grant itself anything; `stockade ask` asks the user";
     ensure!(!(inner::is_inside() && running.is_empty()), Kind::Usage.because(problem));
     if grants.is_empty() {
-        return go_through(arguments, &running, reporter);
+        let outcome = go_through(arguments, &running, reporter);
+        if let (Err(error), true) = (&outcome, arguments.in_popup) {
+            let start = Instant::now();
+            prompt::line(&format!("{error:#}\nPress Enter. "), || start.elapsed() < TIME_TO_READ)?;
+        }
+        return outcome;
     }
     let name = arguments
         .name
@@ -133,15 +144,19 @@ fn answer(
     }
     output::print(printable(&describe(record, pending, &resolved)))?;
     let question = format!("Grant {resolved}? [y]es, [a]lways, [N]o: ");
-    match prompt::line(&question, is_waiting)?.as_deref() {
-        Some("y" | "yes") => allow(name, grant, resolved, save, reporter),
-        Some("a" | "always") => allow(name, grant, resolved, true, reporter),
-        Some(_) => control::decline(name, grant.clone(), reporter),
-        None if is_waiting() => output::print(printable(&format!(
-            "to grant it: stockade allow {} {grant}\n",
-            record.name
-        ))),
-        None => output::print("it is no longer waiting\n"),
+    loop {
+        return match prompt::line(&question, is_waiting)?.as_deref() {
+            Some("y" | "yes") => allow(name, grant, resolved, save, reporter),
+            Some("a" | "always") => allow(name, grant, resolved, true, reporter),
+            Some("" | "n" | "no") => control::decline(name, grant.clone(), reporter),
+            // It may have been meant for the agent.
+            Some(_) => continue,
+            None if is_waiting() => output::print(printable(&format!(
+                "to grant it: stockade allow {} {grant}\n",
+                record.name
+            ))),
+            None => output::print("it is no longer waiting\n"),
+        };
     }
 }
 
@@ -157,7 +172,22 @@ fn describe(record: &Record, pending: &Pending, resolved: &Grant) -> String {
     if *resolved != pending.grant {
         text += &format!("That path is a link, and leads to {}\n", quoted(resolved.value()));
     }
-    text
+    text + &warning(record, resolved).map(|own| format!("Take care: {own}.\n")).unwrap_or_default()
+}
+
+fn warning(record: &Record, grant: &Grant) -> Option<&'static str> {
+    let Some((path, _)) = grant.path() else {
+        return grant.value().starts_with('*').then_some("this allows many hosts");
+    };
+    if !path.exists() {
+        Some("it does not exist; create it before you answer")
+    } else if Caller::current().home.is_some_and(|home| overlaps_credentials(&home, path)) {
+        Some("your keys or logins are kept there")
+    } else if path.starts_with(&record.workspace) || path.iter().any(|name| name == ".git") {
+        Some("this lifts a guard, on a secret or on something that runs outside the sandbox")
+    } else {
+        None
+    }
 }
 
 fn shares_terminal_with(record: &Record) -> bool {

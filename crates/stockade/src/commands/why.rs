@@ -132,6 +132,8 @@ fn print(arguments: &Arguments, subject: &Subject, answer: Answer, change: Chang
         matches!(subject, Subject::Host(_)) && !arguments.subject.as_bytes().contains(&b':');
     let note = is_guess
         .then(|| format!("taken for a host; ./{} is the path", arguments.subject.display()));
+    let may_be_file = matches!(subject, Subject::Variable(_)) && name.contains(char::is_lowercase);
+    let note = note.or(may_be_file.then(|| format!("taken for a variable; ./{name} is the path")));
     let rows = leads_to.map(|path| ["path".into(), quoted(path)]).into_iter();
     let rows = rows.chain([["rule".into(), answer.rule], ["change".into(), change]]);
     let rows = rows.chain(note.map(|note| ["note".into(), note]));

@@ -276,7 +276,7 @@ fn a_guard_works_or_is_refused_however_its_command_is_spelt() {
         rig.write(SETTINGS, hook("PreToolUse", "~/g/guard.sh"));
         rig.run("-p claude", "cat ~/g/other.sh").shows("echo").lacks(TOKEN);
 
-        rig.env("GUARDS", &format!("{HOME}/g"));
+        rig.env("GUARDS", format!("{HOME}/g"));
         rig.write(SETTINGS, hook("PreToolUse", "$GUARDS/guard.sh"));
         rig.refuses("-p claude", &["--env GUARDS"]);
         rig.run("-p claude --env GUARDS", "$GUARDS/guard.sh").prints("guarded");
@@ -286,7 +286,7 @@ fn a_guard_works_or_is_refused_however_its_command_is_spelt() {
 #[test]
 fn settings_come_from_a_moved_folder_and_markdown_brings_what_it_names() {
     case(|rig| {
-        rig.env("CLAUDE_CONFIG_DIR", &format!("{HOME}/moved"));
+        rig.env("CLAUDE_CONFIG_DIR", format!("{HOME}/moved"));
         rig.write("~/moved/settings.json", r#"{"permissions": {"deny": ["Bash(rm *)"]}}"#);
         rig.write("~/moved/CLAUDE.md", "See @~/docs/style.md and @~/.ssh/notes.md\n");
         rig.write("~/docs/style.md", "Be brief.\n");

@@ -275,3 +275,48 @@ fn why_inside_answers_from_the_running_plan_and_tells_nothing_of_the_host() {
         rig.run("", "stockade why ~/.aws").shows("launch again with --read");
     });
 }
+
+#[test]
+fn a_late_or_saved_grant_never_takes_access_away() {
+    case(|rig| {
+        ["~/project/src/a", "~/lib/docs/a", "~/listed/a", "~/gone/a"]
+            .iter()
+            .for_each(|path| rig.write(path, ""));
+        rig.config("profiles.default.read = ['~/listed']");
+        let sandbox = rig.start("");
+        rig.sh("stockade allow --read ~/gone; rm -r ~/gone").succeeds();
+        rig.sh("stockade allow --save --read src --read ~/lib/docs --write ~/lib --write ~/listed")
+            .succeeds();
+        let write = "touch src/b ~/lib/docs/b ~/listed/b";
+        sandbox.exec("", write).succeeds();
+        rig.run("", write).succeeds();
+        rig.run("--read ~/lib", "touch ~/lib/b").fails();
+        rig.sh("stockade allow --save --read ~/lib").says(&["already"]);
+        rig.run("", "touch ~/lib/b").fails();
+        rig.run("--write ~/lib", "touch ~/lib/b").succeeds();
+    });
+}
+
+#[test]
+fn what_why_advises_can_be_asked_for_and_comes_with_a_warning() {
+    case(|rig| {
+        rig.plant("~/data/file");
+        rig.write("~/project/.env", format!("API_KEY={CANARY}\n"));
+        rig.sh("ln -s ../data linked; git worktree add -q ~/tree").succeeds();
+        let sandbox = rig.start("");
+        let why = |path: &str| sandbox.exec("", &format!("stockade why {path}"));
+        why("linked/file").shows(&format!("ask --read {HOME}/data/file"));
+        why(".git/config").shows(": copy").lacks("/run/");
+        why(".git/hooks/pre-commit").shows(&format!("ask --write {WORKSPACE}/.git/hooks\n"));
+        for grant in ["--write .git/config", "--write ~/tree"] {
+            rig.sh(&format!("stockade allow {grant}")).exits(125).says(&["launch it again"]);
+        }
+        sandbox.stop().succeeds();
+
+        let job = asks(rig, "", "stockade ask --read .env && cat .env");
+        rig.sh("printf 'and fix the tests\ny\n' | stockade allow")
+            .shows("lifts a guard")
+            .succeeds();
+        job.wait().shows(CANARY);
+    });
+}

@@ -93,7 +93,7 @@ fn the_person_hears_of_a_request_and_of_a_refused_host() {
         hears(rig, "notify-send", "box was refused --allow-host no.test");
         hears(rig, "notify-send", "box asks for --read '/&lt;b&gt;#(id)'");
         hears(rig, "tmux", "display-message");
-        hears(rig, "tmux", "/exe allow box");
+        hears(rig, "tmux", "/exe allow box --in-popup");
         assert!(
             !rig.read("/srv/tmux.log").contains('#')
                 && !rig.read("/srv/notify-send.log").contains("own-words")

@@ -15,6 +15,7 @@ const WIDENING: &[&str] = &[
     "--gpu",
     "--caches",
     "--history",
+    "--clipboard",
     "--home /srv/data",
     "--host-port 8080",
     "--inherit all",

@@ -24,7 +24,6 @@ const MAX_GREETING: usize = 64;
 const MAX_REQUEST: usize = 8 << 20;
 
 #[derive(Deserialize, Serialize)]
-#[expect(clippy::large_enum_variant, reason = "there is one for each connection")]
 pub(super) enum Request {
     /// If it `has_status`, the descriptor of `--status-fd` follows.
     Exec {

@@ -109,9 +109,12 @@ impl<'a> Granter<'a> {
             self.requests.answer(|own| own == grant || granted.contains(own), &Ok(()));
         } else {
             // The cause could tell of the host.
-            let problem = format!(
-                "the user agreed, but it cannot be added now; a new launch may have {grant}"
-            );
+            let problem = match needs_launch {
+                true => format!("the user agreed, but it takes a new launch, with {grant}"),
+                false => {
+                    "the user agreed, but it could not be granted; they have been told why".into()
+                }
+            };
             self.requests.answer(|own| own == grant, &Err(problem));
         }
         made.map_err(|error| with_advice(error, grant))
@@ -124,6 +127,8 @@ impl<'a> Granter<'a> {
             Kind::Path.because(format!("cannot grant {grant}: {problem}"))
         );
         if self.has(grant) && self.has(resolved) {
+            person
+                .say("the sandbox has that already, or more; nothing is taken away while it runs");
             return Ok(());
         }
         self.check(grant)?;
@@ -150,7 +155,10 @@ impl<'a> Granter<'a> {
 
     fn add_path(&self, named: &Path, top: &Path, access: Access, person: &Reporter) -> Result<()> {
         let mut paths = self.paths();
-        let old = paths.policy.as_ref().unwrap_or(self.launch.request.policy);
+        let mut old = paths.policy.as_ref().unwrap_or(self.launch.request.policy).clone();
+        // What was granted earlier may be gone by now.
+        let earlier = [&old.read, &old.write, &old.sockets].into_iter().flatten();
+        old.optional.extend(earlier.map(|rule| rule.path.clone()));
         let mut new = old.clone();
         let rule = PathRule { path: named.into(), origin: Origin::Flag };
         if access == Access::Write {
@@ -171,7 +179,7 @@ impl<'a> Granter<'a> {
             request.policy = policy;
             Plan::for_kernel(&request, &self.launch.kernel)
         };
-        let (after, before) = (plan(&new)?, plan(old)?);
+        let (after, before) = (plan(&new)?, plan(&old)?);
         let addition = paths.running.addition([&before, &after], top, &access)?;
         paths
             .widener
@@ -182,6 +190,9 @@ impl<'a> Granter<'a> {
             .iter()
             .filter(|own| !before.notices.contains(own))
             .for_each(|own| person.say(own));
+        if top.is_file() && !paths.running.view.parent_of(top).access.is_host() {
+            person.say("an editor's save replaces a file, and the sandbox then keeps the old one; to follow that, grant its folder");
+        }
         paths.running.add(addition);
         paths.writable.extend((access == Access::Write).then(|| (top.into(), after)));
         paths.policy = Some(new);

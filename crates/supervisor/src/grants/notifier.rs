@@ -40,9 +40,9 @@ pub(crate) fn notify(request: &Request<'_>, name: &str, pending: &Pending) {
                     .map(|own| own.as_os_str()),
             );
             command
-                .args(["display-popup", "-EE", "-d", "/", "-w", "90%", "-h", "18", "env"])
+                .args(["display-popup", "-E", "-d", "/", "-w", "90%", "-h", "18", "env"])
                 .arg(state);
-            command.args([&format!("/proc/{}/exe", process::id()), "allow", name]);
+            command.args([&format!("/proc/{}/exe", process::id()), "allow", name, "--in-popup"]);
         } else {
             // A host's name has none of the letters that tmux expands.
             let text = format!("{name} {what} {}; stockade allow {name}", pending.grant.value());

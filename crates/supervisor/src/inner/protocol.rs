@@ -45,6 +45,8 @@ pub struct PathVerdict {
     pub word: String,
     pub rule: String,
     pub reason: Reason,
+    /// The path of the grant that decides.
+    pub decided_at: OsString,
     pub can_ask: bool,
 }
 

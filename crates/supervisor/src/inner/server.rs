@@ -93,12 +93,14 @@ impl<'a> InnerServer<'a> {
         Ok(match question {
             Question::Path(path) => {
                 let view = &granter.paths().running.view;
-                let ((word, rule), reason) =
-                    (verdict(view, path.as_ref()), view.covering(path.as_ref()).reason);
+                let ((word, rule), grant) =
+                    (verdict(view, path.as_ref()), view.covering(path.as_ref()));
+                let (reason, decided_at) = (grant.reason, grant.path.clone().into());
                 json!(PathVerdict {
                     word: word.into(),
                     rule,
                     reason,
+                    decided_at,
                     can_ask: can_ask(Grant::Read(path))
                 })
             }
@@ -177,11 +179,13 @@ fn hear(client: &UnixStream) -> Result<Question> {
 fn checked(grant: Grant) -> Result<Grant> {
     let is_plain = |path: &Path| {
         let text = path.to_str().filter(|text| text.len() <= LONGEST_PATH && !text.contains("  "));
-        let is_visible =
-            |letter: char| "'\"\\".contains(letter) || letter.escape_debug().len() == 1;
+        // Control characters, and those that turn or hide text, are the ones that get escaped.
+        let is_visible = |text: &str| {
+            text.split(['\'', '"', '\\']).all(|part| part.escape_debug().eq(part.chars()))
+        };
         path.is_absolute()
             && path.components().all(|part| part != Component::ParentDir)
-            && text.is_some_and(|text| text.chars().all(is_visible))
+            && text.is_some_and(is_visible)
     };
     let problem = format!(
         "a path that is asked for must be plain text of at most {LONGEST_PATH} bytes; ask for its folder"

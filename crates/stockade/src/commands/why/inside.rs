@@ -7,11 +7,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use plan::Reason;
+use plan::internal::SHADOWS_INSIDE;
 use policy::{Class, Flags, NetMode, Network, Selection};
 use supervisor::inner::{self, NetworkRules, PathVerdict, Question};
 
 use super::{Answer, Change, Flag, Subject};
 use crate::grant_flags::without_dots;
+
+/// The kernel's own limit.
+const MAX_LINKS: usize = 40;
 
 pub(super) fn judge(subject: &Subject, selection: &Selection) -> Result<(Answer, Change)> {
     let (answer, can_ask) = match subject {
@@ -43,11 +47,7 @@ pub(super) fn judge(subject: &Subject, selection: &Selection) -> Result<(Answer,
 }
 
 fn judge_path(path: &Path) -> Result<(Answer, bool)> {
-    // Only the links that the command can follow.
-    let real = path
-        .ancestors()
-        .find_map(|own| Some(own.canonicalize().ok()?.join(path.strip_prefix(own).ok()?)));
-    let path: PathBuf = without_dots(real.unwrap_or(path.into()));
+    let path = followed(path);
     let (verdict, _): (PathVerdict, _) =
         inner::put(&Question::Path(path.clone().into()))?.map_err(|why| anyhow!(why))?;
     let remedy = match (&*verdict.word, verdict.reason) {
@@ -56,10 +56,28 @@ fn judge_path(path: &Path) -> Result<(Answer, bool)> {
         ("read", _) | (_, Reason::WorkspaceHook) => Ok(Flag::Write),
         _ => Ok(Flag::Read),
     };
-    Ok((
-        Answer { word: verdict.word, rule: verdict.rule, target: path.into(), remedy },
-        verdict.can_ask,
-    ))
+    // A guard is lifted as a whole.
+    let target = if verdict.word == "copy" { verdict.decided_at } else { path.into() };
+    Ok((Answer { word: verdict.word, rule: verdict.rule, target, remedy }, verdict.can_ask))
+}
+
+/// Where the links that the command sees lead, even if it sees nothing there. A shadow's link is ours.
+fn followed(path: &Path) -> PathBuf {
+    let mut path = path.to_path_buf();
+    for _ in 0..MAX_LINKS {
+        let links = path.ancestors().filter_map(|at| Some((at, at.read_link().ok()?)));
+        let Some((at, text)) = links.filter(|(_, text)| !text.starts_with(SHADOWS_INSIDE)).last()
+        else {
+            break;
+        };
+        path = at
+            .with_file_name("")
+            .join(text)
+            .join(path.strip_prefix(at).unwrap_or(&path))
+            .components()
+            .collect();
+    }
+    without_dots(path)
 }
 
 fn judge_variable(name: &OsStr, selection: &Selection) -> Answer {

@@ -100,7 +100,7 @@ fn a_malformed_or_oversized_message_gets_an_error_and_harms_nothing() {
         let piece = |bytes: &[u8]| [&[13, 0, 0, 0, 0], bytes].concat();
         let greeting = |version: u8, key: &[u8]| piece(&[&[version], key].concat());
         let (key, stop) = (fs::read(key).unwrap(), piece(&[1]));
-        let endless = [vec![greeting(2, &key)], vec![piece(&[0; 8187]); 1100]].concat();
+        let endless = [vec![greeting(3, &key)], vec![piece(&[0; 8187]); 1100]].concat();
         let _silent = connect(&socket);
         for (packets, error) in [
             (vec![b"GET / HTTP/1.1\r\n\r\n".to_vec()], "malformed"),
@@ -108,11 +108,11 @@ fn a_malformed_or_oversized_message_gets_an_error_and_harms_nothing() {
             (vec![vec![17, 0, 0, 0, 0]], "malformed"),
             (vec![vec![13; 100_000]], "too long"),
             (vec![piece(&[1; 100])], "over its limit"),
-            (vec![greeting(2, &[0; 16]), stop.clone()], "key"),
+            (vec![greeting(3, &[0; 16]), stop.clone()], "key"),
             (vec![greeting(1, &key), stop.clone()], "another release"),
-            (vec![greeting(2, &key), piece(&[0, 255, 255, 255, 255, 15])], "malformed"),
-            (vec![greeting(2, &key), piece(&[1, 1])], "malformed"),
-            (vec![greeting(2, &key), piece(&[0; 11])], "no command"),
+            (vec![greeting(3, &key), piece(&[0, 255, 255, 255, 255, 15])], "malformed"),
+            (vec![greeting(3, &key), piece(&[1, 1])], "malformed"),
+            (vec![greeting(3, &key), piece(&[0; 11])], "no command"),
             (endless, "over its limit"),
         ] {
             let answer = answer_to(&socket, &packets);
@@ -124,7 +124,7 @@ fn a_malformed_or_oversized_message_gets_an_error_and_harms_nothing() {
 
         // The control: these are the real messages, and a silent client keeps nothing waiting.
         let supervisor = format!("/proc/{}/status", sandbox.supervisor());
-        answer_to(&socket, &[greeting(2, &key), stop]);
+        answer_to(&socket, &[greeting(3, &key), stop]);
         assert!(rig.sandboxes().is_empty());
         crate::fixture::wait_until("the supervisor ends", || !rig.exists(&supervisor));
     });
