@@ -1,10 +1,11 @@
-//! Any bytes parse as a `#!` line, an ssh config and a passwd file, and give only usable words.
+//! Any bytes parse as a `#!` line, an ssh config, a passwd file and a shell command, and give only
+//! usable words.
 
 #![no_main]
 
 use std::os::unix::ffi::OsStrExt;
 
-use plan::fuzzing::{account_line, shebang, ssh_includes};
+use plan::fuzzing::{account_line, shebang, shell_words, ssh_includes};
 
 libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     let includes = ssh_includes(text).into_iter().map(|path| path.as_os_str().as_bytes());
@@ -18,4 +19,7 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     let database = format!("{}\nme:x:1000:1000::/:/bin/sh", String::from_utf8_lossy(text));
     let line = account_line(&database, 1000).unwrap();
     assert_eq!(line.split(':').nth(2).unwrap().parse(), Ok(1000));
+
+    let command = format!("/first.sh;{}", String::from_utf8_lossy(text));
+    assert_eq!(shell_words(&command)[0], "/first.sh");
 });

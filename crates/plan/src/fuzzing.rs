@@ -18,3 +18,8 @@ pub fn ssh_includes(text: &[u8]) -> Vec<&Path> {
 pub fn account_line(database: &str, id: u32) -> Option<&str> {
     passwd::line_of(database, id)
 }
+
+/// The words of a hook's command, in which every variable is `$A$A`.
+pub fn shell_words(text: &str) -> Vec<String> {
+    formats::shell::commands(text, &mut |_| Some("$A$A".into())).concat()
+}
