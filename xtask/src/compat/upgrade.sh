@@ -37,7 +37,8 @@ done
         folder=.claude/projects/$(echo "$project" | tr -c "[:alnum:]\n" -); mkdir -p "$folder"
         echo "{\"cwd\":\"$project\"}" >"$folder/session.jsonl"
     done' sh "$PWD"
-homes() { "$1" clean | grep ' profile '; }
+# Without their sizes, since a launch may add a file of its own.
+homes() { "$1" clean | grep ' profile ' | sed 's/ *[0-9]* KiB//'; }
 homes=$(homes "$released")
 # Only the release's record says that this was withheld.
 git add --intent-to-add .env
