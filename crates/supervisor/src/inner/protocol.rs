@@ -4,6 +4,7 @@ use std::env;
 use std::ffi::OsString;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -63,7 +64,10 @@ pub struct NetworkRules {
 
 /// Whether this process runs in a sandbox.
 pub fn is_inside() -> bool {
-    env::var_os("STOCKADE").is_some() || std::path::Path::new(INNER_SOCKET).exists()
+    // Inside it is a profile's name. A script may have the program's path there.
+    let has_profile =
+        env::var_os("STOCKADE").is_some_and(|own| !own.as_encoded_bytes().contains(&b'/'));
+    has_profile || Path::new(INNER_SOCKET).exists()
 }
 
 /// Returns the answer and the bytes after it, or the supervisor's reason for giving none.
