@@ -190,7 +190,10 @@ impl<'a> Commands<'a> {
             &is_wanted,
         )?);
 
-        let environment = addition.apply(base, &stored, &plan.variables)?;
+        // The plan's PATH is made of the starter's, and must not replace one that the client passes.
+        let mut own = plan.variables.clone();
+        own.retain(|(name, _)| name != "PATH" || !addition.takes(name));
+        let environment = addition.apply(base, &stored, &own)?;
         if plan.net.needs_gateway() {
             self.launch.host_names.hide(addition.selection.secret_values(&stored));
         }

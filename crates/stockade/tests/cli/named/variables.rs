@@ -95,3 +95,13 @@ fn the_sandboxs_own_variables_win_as_under_run() {
         }
     });
 }
+
+#[test]
+fn a_client_that_passes_its_path_gets_that_one() {
+    case(|rig| {
+        let sandbox = rig.start("");
+        sandbox.exec("", "echo $PATH").shows("/run/stockade/bin:");
+        rig.sh(&format!("PATH=$PATH:/own stockade exec {} -e PATH -- printenv PATH", sandbox.name))
+            .shows(":/own");
+    });
+}
