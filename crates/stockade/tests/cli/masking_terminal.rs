@@ -2,6 +2,7 @@
 
 use crate::container::install_engine;
 use crate::fixture::{CANARY, Rig, Terminal, case};
+use crate::terminal::ready_then_idle;
 
 /// Plays `scene` on each kind of host, with `$RUN` as the launcher. The terminal's modes must end
 /// as they began.
@@ -48,11 +49,11 @@ fn a_resize_reaches_the_command() {
 
 #[test]
 fn ctrl_c_arrives_once() {
-    masked(|_, terminal| {
+    masked(|rig, terminal| {
         terminal.enter("$RUN probe report").expect("<ready>").control(b'C').expect("<INT>");
         terminal.enter("alive").expect("<alive>").enter("quit").prompt();
         assert_eq!(terminal.screen().matches("<INT>").count(), 1);
-        terminal.enter("$RUN sh -c 'echo ready; exec sleep 600'").expect("ready").control(b'C');
+        terminal.enter(&format!("$RUN {}", ready_then_idle(rig))).expect("ready").control(b'C');
         terminal.prompt().enter("echo =$?=").expect("=130=").prompt();
     });
 }
@@ -107,7 +108,7 @@ fn a_containers_client_keeps_its_terminal() {
         install_engine(rig);
         let mut terminal = rig.env("A_TOKEN", CANARY).terminal();
         let run = "stockade container --mask --secret A_TOKEN -- engine run image";
-        let script = "test -t 0 -a -t 1 && printf Name?; read name; echo $name $A_TOKEN; exec cat";
+        let script = "test -t 0 -a -t 1 && printf Name?; read name; echo $name $A_TOKEN >said; exec cat said -";
         terminal.enter(&format!("{run} sh -c '{script}'")).expect("Name?");
         terminal.enter("Ada").expect("Ada <secret-hidden>\r\n").control(b'C');
         terminal.prompt().enter("echo =$?=").expect("=130=");

@@ -15,6 +15,13 @@ fn as_outside(scene: impl Fn(&Rig, &mut Terminal)) {
     });
 }
 
+/// A command that prints "ready" and then waits for ever, without reading or writing. One program
+/// does both, since a shell loses a SIGINT that arrives just before it executes the next.
+pub(crate) fn ready_then_idle(rig: &Rig) -> &'static str {
+    rig.sh("echo ready > greeting; test -p silence || mkfifo silence").succeeds();
+    "cat greeting silence"
+}
+
 /// Presses Ctrl-C and Ctrl-\ at a running `probe report`, and ends it.
 fn interrupt_once(terminal: &mut Terminal) {
     terminal.expect("<ready>").control(b'C').expect("<INT>").control(b'\\').expect("<QUIT>");
@@ -47,8 +54,8 @@ fn ctrl_c_is_caught_once() {
 
 #[test]
 fn ctrl_c_ends_the_command_and_its_children() {
-    as_outside(|_, terminal| {
-        terminal.enter("$RUN sh -c 'sleep 600 | { echo ready; cat; }'").expect("ready");
+    as_outside(|rig, terminal| {
+        terminal.enter(&format!("$RUN sh -c '{} | cat'", ready_then_idle(rig))).expect("ready");
         terminal.control(b'C').prompt().enter("echo =$?=").expect("=130=");
     });
 }
@@ -145,8 +152,8 @@ fn ctrl_c_is_caught_once_in_a_pipeline() {
 
 #[test]
 fn ctrl_c_ends_a_whole_pipeline() {
-    as_outside(|_, terminal| {
-        terminal.enter("sleep 600 | $RUN sh -c 'echo ready; exec cat' | cat").expect("ready");
+    as_outside(|rig, terminal| {
+        terminal.enter(&format!("{} | $RUN cat | cat", ready_then_idle(rig))).expect("ready");
         terminal.control(b'C').prompt();
     });
 }
