@@ -129,8 +129,11 @@ fn a_signal_to_the_clients_group_reaches_the_commands_children_and_one_to_the_cl
         for (send, left) in [(kill_process_group as fn(_, _) -> _, 0), (kill_process, 1)] {
             let job = sandbox.spawn("", &format!("{SERVER} wait"));
             wait_until("it starts", || rig.count("sleep 601") == 1);
-            let children = format!("/proc/{0}/task/{0}/children", job.pid());
-            wait_until("the client can tell the two apart", || !rig.read(&children).is_empty());
+            // That is once it has started its witness, and has gone back to sleep.
+            let read = |file: &str| rig.read(&format!("/proc/{0}/task/{0}/{file}", job.pid()));
+            wait_until("the client can tell the two apart", || {
+                !read("children").is_empty() && read("stat").contains(") S ")
+            });
             send(job.pid(), Signal::TERM).unwrap();
             job.wait().dies_of(Signal::TERM);
             wait_until("the right ones end", || rig.count("sleep 601") == left);
