@@ -1,5 +1,7 @@
 //! git's index, versions 2 to 4.
 
+use sha2::{Digest, Sha256};
+
 /// An entry's times, ids, mode and size come before its object's id.
 const STAT: usize = 40;
 const EXTENDED: u16 = 0x4000;
@@ -18,6 +20,26 @@ pub struct Entry<'a> {
     pub id: &'a [u8],
     /// Whether it is a submodule, or another repository that was added.
     pub is_link: bool,
+    /// Its mode, its stage in a merge, and marks such as skip-worktree.
+    pub mode_and_flags: [u8; 8],
+}
+
+/// The length of its ids, going by the hash at its end. `None` if it is damaged.
+pub fn id_size(bytes: &[u8]) -> Option<usize> {
+    let is_whole = |size: &usize| {
+        let Some((text, sum)) = bytes.len().checked_sub(*size).map(|at| bytes.split_at(at)) else {
+            return false;
+        };
+        match size {
+            // With `index.skipHash`, there are zeros in its place.
+            _ if sum.iter().all(|byte| *byte == 0) => {
+                entries(text, *size, |_| {}).is_some_and(|rest| rest.first() != Some(&0))
+            }
+            20 => sha1_smol::Sha1::from(text).digest().bytes() == sum,
+            _ => Sha256::digest(text)[..] == *sum,
+        }
+    };
+    [20, 32].into_iter().find(is_whole)
 }
 
 /// Calls `visit` with each entry, as far as the index makes sense. Returns
@@ -31,15 +53,17 @@ pub fn entries(bytes: &[u8], id_size: usize, mut visit: impl FnMut(Entry<'_>)) -
         let before = rest.len();
         let (stat, id) = rest.split_off(..STAT + id_size)?.split_at(STAT);
         let is_link = stat[26] & 0xf0 == GITLINK;
-        if u16::from_be_bytes(*rest.split_off(..2)?.first_chunk()?) & EXTENDED != 0 {
-            rest.split_off(..2)?;
-        }
+        let flags: [u8; 2] = *rest.split_off(..2)?.first_chunk()?;
+        let is_extended = u16::from_be_bytes(flags) & EXTENDED != 0;
+        let more = if is_extended { *rest.split_off(..2)?.first_chunk()? } else { [0; 2] };
+        let mode_and_flags =
+            [stat[24], stat[25], stat[26], stat[27], flags[0], flags[1], more[0], more[1]];
         // Version 4 says how much to drop from the path before, and pads nothing.
         let dropped = if compressed { varint(&mut rest)? } else { path.len() };
         path.truncate(path.len().checked_sub(dropped)?);
         path.extend(rest.split_off(..rest.iter().position(|byte| *byte == 0)?)?);
         rest.split_off(..if compressed { 1 } else { 8 - (before - rest.len()) % 8 })?;
-        (path.len() <= 4096).then(|| visit(Entry { path: &path, id, is_link }))?;
+        (path.len() <= 4096).then(|| visit(Entry { path: &path, id, is_link, mode_and_flags }))?;
     }
     Some(rest)
 }
@@ -56,7 +80,7 @@ pub fn shared_index(mut extensions: &[u8], id_size: usize) -> Option<&[u8]> {
     }
 }
 
-fn varint(rest: &mut &[u8]) -> Option<usize> {
+pub(crate) fn varint(rest: &mut &[u8]) -> Option<usize> {
     let mut value = 0_usize;
     loop {
         let byte = *rest.split_off_first()?;

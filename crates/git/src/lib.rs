@@ -7,7 +7,9 @@
 
 pub mod config;
 pub mod harmless;
+pub mod history;
 pub mod index;
+pub mod objects;
 pub mod programs;
 pub mod sequencer;
 pub mod signing;

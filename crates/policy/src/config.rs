@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 
+use crate::checkpoints::CheckpointLimits;
 use crate::error::{Error, unknown};
 use crate::profile::Profile;
 use crate::project::ProjectPolicy;
@@ -63,6 +64,7 @@ pub(crate) struct Tables {
     #[schemars(with = "BTreeMap<String, Declared>")]
     pub(crate) secrets: BTreeMap<Spanned<String>, Declared>,
     pub(crate) profiles: BTreeMap<String, Profile>,
+    pub(crate) checkpoints: CheckpointLimits,
 }
 
 impl Config {
@@ -118,6 +120,12 @@ impl Config {
         let own = self.files.iter().flat_map(|file| file.tables.profiles.keys());
         let built_in = BUILT_IN.iter().map(|(name, _)| *name).chain([DEFAULT]);
         own.map(String::as_str).chain(built_in).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// How much checkpoints keep.
+    #[doc(hidden)]
+    pub fn checkpoint_limits(&self) -> CheckpointLimits {
+        self.files.iter().fold(Default::default(), |all, file| all.with(&file.tables.checkpoints))
     }
 
     pub(crate) fn never(&self) -> Vec<String> {

@@ -64,6 +64,13 @@ pub struct Flags {
     /// Let the command paste an image from your clipboard, and never text
     #[arg(long)]
     pub clipboard: bool,
+    /// Copy what the command can write first, for `stockade diff` and `stockade undo` [default: for
+    /// an agent at a terminal]
+    #[arg(long, overrides_with = "no_checkpoint")]
+    pub checkpoint: bool,
+    /// Take no such copy
+    #[arg(long)]
+    pub no_checkpoint: bool,
     /// Which launches share the private home
     #[arg(long, value_name = "workspace|profile|temporary|DIR")]
     pub home: Option<PathBuf>,

@@ -3,6 +3,7 @@
 
 #![forbid(unsafe_code)]
 
+mod checkpoints;
 mod class;
 mod config;
 mod deprecated;
@@ -23,6 +24,8 @@ mod secret;
 mod source;
 mod toolchain;
 
+#[doc(hidden)]
+pub use checkpoints::CheckpointLimits;
 pub use class::Class;
 pub use config::Config;
 pub use deprecated::*;

@@ -98,7 +98,7 @@ impl Limits {
 
 /// A length of time, from a millisecond to a thousand days.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Period(Duration);
+pub struct Period(pub(crate) Duration);
 
 impl Period {
     /// Its length.
@@ -138,7 +138,7 @@ impl fmt::Display for Period {
 
 /// A number of bytes. Its units are powers of 1024.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Size(u64);
+pub struct Size(pub(crate) u64);
 
 impl Size {
     /// In bytes.

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use crate::environment::Rules;
 use crate::profile::{CredentialFiles, Profile};
 use crate::{
-    Briefing, Config, Error, Flags, Home, Layer, Limits, Network, Protection, Selection, Share,
-    Source, Toolchain, User, WorkspaceAccess, locked, toolchain,
+    Briefing, CheckpointLimits, Config, Error, Flags, Home, Layer, Limits, Network, Protection,
+    Selection, Share, Source, Toolchain, User, WorkspaceAccess, locked, toolchain,
 };
 
 const DEFAULT_SCAN_LIMIT: usize = 2_000_000;
@@ -71,6 +71,10 @@ pub struct Policy {
     /// Whether an `https` URL that the command opens reaches the user's browser.
     pub browser: bool,
     pub clipboard: bool,
+    /// Whether there must be a checkpoint, or must be none. If neither, an agent at a terminal gets one.
+    pub checkpoint: Option<bool>,
+    #[doc(hidden)]
+    pub checkpoint_limits: CheckpointLimits,
     /// Whether a request is announced on the desktop and in tmux.
     pub notify: bool,
     #[doc(hidden)]
@@ -152,6 +156,7 @@ impl Policy {
     pub(crate) fn of_profile(config: &Config, name: &str) -> Result<Self, Error> {
         let mut policy = Self { profile: name.into(), env: Rules::new(config), ..Self::default() };
         (policy.scan_limit, policy.notify) = (DEFAULT_SCAN_LIMIT, true);
+        policy.checkpoint_limits = config.checkpoint_limits();
         config.tables(name)?.into_iter().try_for_each(|table| policy.add_table(table))?;
         Ok(policy)
     }
@@ -219,6 +224,7 @@ impl Policy {
         self.history = table.history.unwrap_or(self.history);
         self.browser = table.browser.unwrap_or(self.browser);
         self.clipboard = table.clipboard.unwrap_or(self.clipboard);
+        self.checkpoint = table.checkpoint.or(self.checkpoint);
         self.notify = table.notify.unwrap_or(self.notify);
         table.briefing.into_iter().for_each(|briefing| self.briefing = briefing);
         self.scan_limit = table.scan_limit.unwrap_or(self.scan_limit);
@@ -265,6 +271,9 @@ impl Policy {
         self.caches |= flags.caches;
         self.history |= flags.history;
         self.clipboard |= flags.clipboard;
+        if flags.checkpoint || flags.no_checkpoint {
+            self.checkpoint = Some(flags.checkpoint);
+        }
         self.mask |= flags.mask;
         self.user = flags.user.or(self.user);
         self.limits = flags.limits.or(self.limits);

@@ -32,6 +32,7 @@ pub(crate) struct Profile {
     pub(crate) history: Option<bool>,
     pub(crate) browser: Option<bool>,
     pub(crate) clipboard: Option<bool>,
+    pub(crate) checkpoint: Option<bool>,
     pub(crate) notify: Option<bool>,
     pub(crate) briefing: Option<Briefing>,
     pub(crate) ssh_agent: Option<bool>,

@@ -9,8 +9,8 @@ use clap::{Parser, Subcommand};
 use plan::Caller;
 
 use crate::commands::{
-    allow, ask, clean, completions, container, doctor, env, exec, explain, profiles, ps, run,
-    schema, selftest, start, stop, trust, why,
+    allow, ask, checkpoints, clean, completions, container, diff, doctor, env, exec, explain,
+    profiles, ps, run, schema, selftest, start, stop, trust, undo, why,
 };
 use supervisor::Kind;
 use supervisor::events::Reporter;
@@ -69,6 +69,14 @@ pub(crate) enum Command {
     Allow(allow::Arguments),
     /// Review this project's .stockade.toml, and let it apply
     Trust(trust::Arguments),
+    /// Show what the last launch here changed, ignored files and branches included
+    #[command(after_help = "Examples:\n  stockade diff\n  stockade diff --stat")]
+    Diff(diff::Arguments),
+    /// Take back what the last launch here changed, or some of it
+    #[command(after_help = "Examples:\n  stockade undo\n  stockade undo -- src/main.rs")]
+    Undo(undo::Arguments),
+    /// List the checkpoints that `diff` and `undo` can go back to
+    Checkpoints(checkpoints::Arguments),
     #[command(name = launcher::named::STAGE_COMMAND, hide = true)]
     Stage,
     /// Show what a launch would do: names and paths, never values
@@ -95,7 +103,7 @@ pub(crate) enum Command {
     Doctor(doctor::Arguments),
     /// List the profiles
     Profiles(profiles::Arguments),
-    /// List the private homes and shadows, or remove some
+    /// List the private homes, shadows and checkpoints, or remove some
     Clean(clean::Arguments),
     /// Print the JSON Schema of config files or of events
     Schema(schema::Arguments),
@@ -158,6 +166,9 @@ impl Command {
             Self::Ask(arguments) => return ask::run(arguments),
             Self::Allow(arguments) => allow::run(&arguments, reporter),
             Self::Trust(arguments) => trust::run(&arguments),
+            Self::Diff(arguments) => diff::run(&arguments),
+            Self::Undo(arguments) => undo::run(&arguments),
+            Self::Checkpoints(arguments) => checkpoints::run(&arguments),
             Self::Stage => Ok(launcher::named::stage()?),
             Self::Schema(arguments) => schema::run(&arguments),
             Self::Doctor(arguments) => doctor::run(&arguments),

@@ -3,10 +3,12 @@
 #![forbid(unsafe_code)]
 #![cfg_attr(target_env = "gnu", no_main)]
 
+mod changes;
 mod cli;
 mod commands;
 mod grant_flags;
 mod output;
+mod pager;
 mod prompt;
 mod sandbox_flags;
 mod stand_ins;

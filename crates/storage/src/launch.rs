@@ -58,8 +58,10 @@ impl Storage {
         if let Some(state) = plan.state.as_ref().filter(|_| !plan.newly_writable.is_empty()) {
             writable::remember(state, &plan.newly_writable)?;
         }
-        if let Some(state) = plan.state.as_ref().filter(|_| !plan.exec) {
-            storage.locks.push(writable::announce(state, plan)?);
+        match &plan.state {
+            Some(state) if plan.exec => writable::announce_exec(state, plan)?,
+            Some(state) => storage.locks.push(writable::announce(state, plan)?),
+            None => {}
         }
         Ok(storage)
     }
@@ -116,7 +118,7 @@ impl Storage {
 
     fn hold(&mut self, plan: &Plan, entry: &Path, about: &str) -> io::Result<()> {
         self.locks.push(entries::hold(entry, about)?);
-        if plan.exec { marker::leave(entry) } else { Ok(()) }
+        if plan.exec { marker::leave(entry, &[]) } else { Ok(()) }
     }
 
     fn open_home(&mut self, plan: &Plan, entry: &Path, about: &str) -> io::Result<()> {

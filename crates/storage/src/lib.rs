@@ -27,4 +27,4 @@ pub use launch::Storage;
 pub use project::ProjectFile;
 pub use repair::{Opened, repair};
 pub use shadows::Kept;
-pub use writable::forget;
+pub use writable::{forget, written_under_exec};

@@ -6,12 +6,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::{fs, io, process};
 
+use crate::folder::missing;
 use crate::in_use::is_alive;
 
 const FOLDER: &str = "running";
 
 /// Marks `entry` as this process's, and clears away the markers of those that have ended.
-pub(crate) fn leave(entry: &Path) -> io::Result<()> {
+pub(crate) fn leave(entry: &Path, contents: &[u8]) -> io::Result<()> {
     let (folder, here, pid) = (entry.join(FOLDER), Place::current(), process::id());
     fs::create_dir_all(&folder)?;
     for marker in fs::read_dir(&folder)?.flatten() {
@@ -20,7 +21,7 @@ pub(crate) fn leave(entry: &Path) -> io::Result<()> {
         }
     }
     let start = start_time(pid).unwrap_or_default();
-    fs::write(folder.join(format!("{}_{}_{pid}_{start}", here.boot, here.namespace)), "")
+    fs::write(folder.join(format!("{}_{}_{pid}_{start}", here.boot, here.namespace)), contents)
 }
 
 /// Why `entry` must be taken to be in use, if it must.
@@ -31,6 +32,20 @@ pub(crate) fn occupant(entry: &Path) -> io::Result<Option<String>> {
     };
     let here = Place::current();
     Ok(markers.iter().find_map(|marker| here.obstacle(&marker.path())))
+}
+
+/// What the markers hold whose processes are running here.
+pub(crate) fn contents(entry: &Path) -> io::Result<Vec<u8>> {
+    let (here, mut all) = (Place::current(), Vec::new());
+    for marker in missing(fs::read_dir(entry.join(FOLDER)))?.into_iter().flatten() {
+        let marker = marker?;
+        let is_ours =
+            marker.file_name().to_string_lossy().contains(&format!("_{}_", here.namespace));
+        if is_ours && here.obstacle(&marker.path()).is_some() {
+            all.extend(missing(fs::read(marker.path()))?.unwrap_or_default());
+        }
+    }
+    Ok(all)
 }
 
 /// Where a pid means something.

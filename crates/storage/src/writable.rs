@@ -13,6 +13,10 @@ use rustix::fs::OFlags;
 
 use crate::error::Error;
 use crate::folder::Folder;
+use crate::marker;
+
+/// Holds a marker for each launch with `--exec`, with its writable grants.
+const EXEC: &str = "exec/v1";
 
 /// Whenever the list has grown by this many paths, those that are gone are dropped.
 const BETWEEN_SWEEPS: usize = 64;
@@ -38,18 +42,37 @@ pub(crate) fn announce(state: &Path, plan: &Plan) -> Result<File, Error> {
         File::options().read(true).append(true).create(true).open(&path)
     };
     let announce = |file: File| {
-        let is_writable = |path: &Path| plan.view.covering(path).access == Access::Write;
-        let mut grants = plan.view.grants().filter(|grant| {
-            grant.access == Access::Write
-                && grant.reason != Reason::System
-                && !grant.path.parent().is_some_and(is_writable)
-        });
-        grants.try_for_each(|grant| internal::announce(&file, &grant.path))?;
+        outermost(plan).try_for_each(|grant| internal::announce(&file, grant))?;
         let home = plan.home.store.path().filter(|_| plan.layers.namespaces);
         home.map_or(Ok(()), |home| internal::announce(&file, &internal::mounts_in(&home)))
             .map(|()| file)
     };
     File::open(&path).or_else(make).and_then(announce).map_err(Error::at("lock", &path))
+}
+
+/// The same for a launch with `--exec`, which can keep no file open.
+pub(crate) fn announce_exec(state: &Path, plan: &Plan) -> Result<(), Error> {
+    let entry = state.join(EXEC);
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(&entry);
+    made.and_then(|()| marker::leave(&entry, &encode(outermost(plan))))
+        .map_err(Error::at("write", &entry))
+}
+
+/// What the launches with `--exec` that are running can write.
+pub fn written_under_exec(state: &Path) -> Result<Vec<PathBuf>, Error> {
+    let entry = state.join(EXEC);
+    let listed = marker::contents(&entry).map_err(Error::at("read", &entry))?;
+    Ok(remembered_in(&listed).map(Into::into).collect())
+}
+
+fn outermost(plan: &Plan) -> impl Iterator<Item = &Path> {
+    let is_writable = |path: &Path| plan.view.covering(path).access == Access::Write;
+    let grants = plan.view.grants().filter(move |grant| {
+        grant.access == Access::Write
+            && grant.reason != Reason::System
+            && !grant.path.parent().is_some_and(is_writable)
+    });
+    grants.map(|grant| grant.path.as_path())
 }
 
 /// Whether it was deleted, as opposed to being on a disk that is not mounted now.

@@ -11,6 +11,7 @@ use launcher::{Begun, Fault, Filter, Purpose, Running};
 use plan::{Kernel, Plan, Request};
 use policy::{Environment, Redactor, Stored};
 
+use crate::checkpoints::LaunchCheckpoint;
 use crate::events::{Event, Reporter, Started};
 use crate::network::Names;
 use crate::{exec_hint, masking};
@@ -22,6 +23,7 @@ pub(crate) struct Launch<'a> {
     pub(crate) stored: Stored,
     pub(crate) environment: Environment,
     pub(crate) gateway: Option<Gateway>,
+    pub(crate) checkpoint: Option<LaunchCheckpoint>,
     pub(crate) host_names: Arc<Names>,
     pub(crate) name: Option<String>,
     pub(crate) kernel: Kernel,
@@ -50,7 +52,9 @@ impl Launch<'_> {
                 self.plan.limits.values.timeout.map(|own| Instant::now() + own.duration());
             match self.try_start(begun.take()) {
                 Ok(running) => return Ok(running),
-                Err(failure) => self.plan_again(failure, reporter)?,
+                Err(failure) => self
+                    .plan_again(failure, reporter)
+                    .inspect_err(|_| self.checkpoint.iter().for_each(LaunchCheckpoint::discard))?,
             }
         }
     }
@@ -108,17 +112,14 @@ impl Launch<'_> {
             Started::new(pid, self.request.policy, self.request.selection, &self.environment);
         (started.missing, started.name) = (self.plan.missing(), self.name.clone());
         started.program = self.plan.command.first().map(|word| word.display().to_string());
+        started.checkpoint = self.checkpoint.as_ref().map(LaunchCheckpoint::id);
         started.workspace = Some(self.plan.workspace.display().to_string());
         started
     }
 
     /// Whether `text`, which is the command's, must stay out of messages and events.
     pub(crate) fn holds_secret(&self, text: &str) -> bool {
-        let secrets = mask::Secrets::new(self.request.selection.secret_values(&self.stored));
-        let (mut masked, mut stream) = (Vec::new(), secrets.stream());
-        stream.write(text.as_bytes(), &mut masked);
-        stream.finish(&mut masked);
-        masked != text.as_bytes()
+        masking::holds_secret(self.request.selection, &self.stored, text.as_bytes())
             || self.host_names.printable(&text.to_lowercase()) != text.to_lowercase()
     }
 

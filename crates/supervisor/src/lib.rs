@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod checkpoints;
 pub mod control;
 mod desktop;
 pub mod env_fd;

@@ -15,6 +15,7 @@ use launcher::{Begun, Fault, Purpose, Running, Usage};
 use plan::Plan;
 use policy::{Environment, Limit, Protection, Redactor};
 
+use crate::checkpoints::{self, LaunchCheckpoint};
 use crate::control::{self, Claim, Lifetime, Name, Server};
 use crate::events::{Event, Reporter};
 use crate::grants::{self, Granter, Requests};
@@ -142,12 +143,18 @@ fn prepare<'a>(
     request.is_named = purpose != Purpose::OneCommand;
     (request.exec, request.expects_commands) = (options.exec, purpose == Purpose::LaterCommands);
 
-    // There is no way back out of a namespace, so for --exec the kernel is tried first.
-    let kernel = if options.exec { launcher::probe_kernel()? } else { launcher::presume_kernel()? };
+    // There is no way back out of a namespace, so for --exec the kernel is tried first. So it is for a
+    // checkpoint, since the kernel decides which files the command can change.
+    let has_checkpoint = checkpoints::is_wanted(&request)?;
+    let kernel = if options.exec || has_checkpoint {
+        launcher::probe_kernel()?
+    } else {
+        launcher::presume_kernel()?
+    };
     // Masked streams need the secrets, and so the whole plan.
     let can_begin = !options.exec && !request.policy.mask && !request.expects_commands;
     let mut begun = None;
-    let plan = Plan::with_foundation(&request, &kernel, |foundation| {
+    let mut plan = Plan::with_foundation(&request, &kernel, |foundation| {
         // If this fails, so does the later start, which says why.
         if can_begin && foundation.layers.namespaces && foundation.limits.cgroup.is_none() {
             begun = Begun::new(foundation, purpose, Redactor::new(request.selection)).ok();
@@ -164,6 +171,8 @@ fn prepare<'a>(
     let stored = sources::fetch(session)?;
     let environment = Environment::new(request.selection, &stored, &plan.variables)?;
     let gateway = network::prepare(&plan, &environment, authority)?;
+    let take = || LaunchCheckpoint::take(&mut plan, &request, reporter.is_quiet());
+    let checkpoint = has_checkpoint.then(take).transpose()?.flatten();
     plan.notices.iter().for_each(|line| reporter.say(line));
     let name = claim.as_ref().map(|claim| claim.name().into());
     Ok((
@@ -173,6 +182,7 @@ fn prepare<'a>(
             stored,
             environment,
             gateway,
+            checkpoint,
             name,
             kernel,
             purpose,
@@ -249,18 +259,21 @@ fn finish(
     timed_out: &AtomicBool,
     reporter: &Reporter,
 ) -> ExitStatus {
-    let Launch { request, plan, stored, .. } = granter.launch;
+    let Launch { request, plan, stored, checkpoint, .. } = granter.launch;
     let (began, mut ended, mut is_checked) = (Instant::now(), None, false);
     let afterwards = |kept, usage| {
         ended = Some((began.elapsed(), usage));
         let cwd = request.caller.cwd.as_deref().filter(|_| !request.expects_commands);
-        let (within, said) = (Path::new("/"), &Default::default());
-        let report = WorkspaceReport { plan, request, stored, reporter, within, said, cwd };
+        let (within, said, run_outside) =
+            (Path::new("/"), &Default::default(), &Default::default());
+        let report =
+            WorkspaceReport { plan, request, stored, reporter, within, said, run_outside, cwd };
         report.shadows(kept);
         is_checked = report.exit_check();
         for (within, plan) in &granter.paths().writable {
             is_checked &= WorkspaceReport { plan, within, ..report }.exit_check();
         }
+        checkpoint.iter().for_each(|own| own.end(run_outside.take(), reporter));
     };
     let status = thread::scope(|scope| {
         let serve = || {

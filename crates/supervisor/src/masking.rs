@@ -18,3 +18,12 @@ pub(crate) fn filters_for(secrets: mask::Secrets) -> impl Fn() -> Filter {
         })
     }
 }
+
+/// Whether `text` holds a secret, in any form that the masker knows.
+pub(crate) fn holds_secret(selection: &Selection, stored: &Stored, text: &[u8]) -> bool {
+    let (mut masked, mut stream) =
+        (Vec::new(), mask::Secrets::new(selection.secret_values(stored)).stream());
+    stream.write(text, &mut masked);
+    stream.finish(&mut masked);
+    masked != text
+}

@@ -12,10 +12,8 @@ use policy::{Format, Protection, Redactor, Stored};
 use storage::{Kept, Opened};
 
 use crate::events::{Event, Reporter};
-use crate::text::quoted;
-
-/// How many things of one kind are named on stderr. An event has all the files.
-const NAMED: usize = 12;
+use crate::masking;
+use crate::text::{NAMED, first_few, quoted};
 
 /// Past these, a closed folder is only reported. Each level costs a check, and each folder a
 /// descriptor.
@@ -34,6 +32,8 @@ pub(crate) struct WorkspaceReport<'a> {
     pub(crate) within: &'a Path,
     /// The notices so far. The report of a late grant may find the same again.
     pub(crate) said: &'a RefCell<BTreeSet<String>>,
+    /// The changed files that are run outside, as they are found.
+    pub(crate) run_outside: &'a RefCell<Vec<PathBuf>>,
     /// The current directory of whoever reads it, if that is known.
     pub(crate) cwd: Option<&'a Path>,
 }
@@ -96,6 +96,7 @@ impl WorkspaceReport<'_> {
         if !changed.is_empty() {
             let files = changed.iter().map(|file| file.display().to_string()).collect();
             self.reporter.emit(&Event::Changed { files });
+            self.run_outside.borrow_mut().extend(changed);
         }
         for file in changes.staged.iter().map(|file| self.short(file)) {
             self.notice(&format!(
@@ -207,13 +208,9 @@ impl WorkspaceReport<'_> {
         let (selection, raw) =
             (self.request.selection, [&key.dotted()[..], value.map_or(&[], |own| own)].join(&b' '));
         let text = config::serialize([(key, value.map_or(&b"true"[..], |own| own))]);
-        let (mut masked, mut stream) =
-            (Vec::new(), mask::Secrets::new(selection.secret_values(self.stored)).stream());
-        stream.write(&raw, &mut masked);
-        stream.finish(&mut masked);
         raw.len() <= LONGEST_VALUE
             && str::from_utf8(&raw).is_ok_and(|text| !text.contains(char::is_control))
-            && masked == raw
+            && !masking::holds_secret(selection, self.stored, &raw)
             && Redactor::new(selection).redact(Format::Git, &text) == Some(text)
     }
 
@@ -245,13 +242,6 @@ impl WorkspaceReport<'_> {
             self.notice(&format!("{heading}:\n  {}", first_few(lines).join("\n  ")));
         }
     }
-}
-
-fn first_few(mut all: Vec<String>) -> Vec<String> {
-    let more = all.len().saturating_sub(NAMED);
-    all.truncate(NAMED);
-    all.extend((more > 0).then(|| format!("and {more} more")));
-    all
 }
 
 /// A sandbox chooses names, and must not add lines of its own to a message.

@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: measures the static release build, and fails where it misses a bar.
 
+mod checkpoint;
 mod corpus;
 mod gateway;
 mod masker;
@@ -25,6 +26,8 @@ pub(crate) enum Part {
     Mask,
     /// The waiting parent, a build inside, and a project of 100,000 files
     Work,
+    /// A first and a later checkpoint of 100,000 files, against `cp -a` and `find`
+    Checkpoint,
     /// The gateway's throughput and start-up
     Gateway,
     /// A trivial command through Hermes, with its adapter and without
@@ -52,6 +55,7 @@ pub(crate) fn measure(home: &Home, part: Part) -> Result<()> {
         Part::Start => start::measure(),
         Part::Named => named::measure(),
         Part::Work => work::measure(home),
+        Part::Checkpoint => checkpoint::measure(),
         Part::Gateway => gateway::measure(home),
         Part::Hermes => orchestrators::time_hermes(home),
         // Both run, so that one miss does not hide the next.

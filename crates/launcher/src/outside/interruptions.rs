@@ -1,4 +1,4 @@
-//! Gives the self-test time to tidy up after Ctrl-C.
+//! Lets the self-test tidy up after Ctrl-C, and `stockade diff` wait for its pager.
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;

@@ -11,7 +11,7 @@ mod flow;
 pub(crate) mod glob;
 mod guarded;
 pub(crate) mod hide;
-mod names;
+pub(crate) mod names;
 mod originals;
 mod other_programs;
 pub(crate) mod other_projects;

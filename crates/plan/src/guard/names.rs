@@ -57,6 +57,11 @@ pub(super) fn secrets_format(path: &Path) -> Option<Format> {
     MIXED.contains(&name).then(|| Format::of(name.as_ref()))
 }
 
+/// Whether a file with this name would be searched for secrets.
+pub fn may_hold_secrets(name: &OsStr) -> bool {
+    secrets_format(name.as_ref()).is_some()
+}
+
 /// Whether an entry of a git folder is a copy of its config, or one of the user's files of secrets.
 pub(super) fn may_hold_gits_token(name: &OsStr) -> bool {
     let text = name.to_string_lossy();

@@ -64,7 +64,7 @@ pub(crate) fn folder_of(top: &Path) -> Result<Option<Found>, Error> {
 }
 
 /// The repository that a linked work tree's git folder belongs to, going by its place alone.
-pub(crate) fn common_by_place(folder: &Path) -> Option<&Path> {
+pub fn common_by_place(folder: &Path) -> Option<&Path> {
     // A clone may be named `worktrees`.
     folder
         .parent()

@@ -24,12 +24,12 @@ pub fn announce(file: &File, grant: &Path) -> std::io::Result<()> {
 
 /// Whether a launch that is running can write `path`.
 pub(crate) fn is_written(state: &Path, path: &Path) -> Result<bool, Error> {
-    is_any_announced(state, path.ancestors())
+    Ok(first_announced(state, path.ancestors())?.is_some())
 }
 
 /// Whether a launch that is running has mounts in the private home that is stored at `home`.
 pub(crate) fn has_mounts(state: &Path, home: &Path) -> Result<bool, Error> {
-    is_any_announced(state, [&*mounts_in(home)])
+    Ok(first_announced(state, [&*mounts_in(home)])?.is_some())
 }
 
 /// What such a launch announces.
@@ -37,22 +37,23 @@ pub fn mounts_in(home: &Path) -> PathBuf {
     home.join("\0mounts")
 }
 
-fn is_any_announced<'p>(
+/// The first of `paths` that a running launch has announced.
+pub fn first_announced<'p>(
     state: &Path,
     paths: impl IntoIterator<Item = &'p Path>,
-) -> Result<bool, Error> {
+) -> Result<Option<&'p Path>, Error> {
     let name = state.join(RUNNING);
     let answer = File::open(&name).and_then(|file| {
         for folder in paths {
             let mut lock = byte_of(folder, libc::F_WRLCK);
             fcntl(&file, FcntlArg::F_OFD_GETLK(&mut lock))?;
             if i32::from(lock.l_type) != libc::F_UNLCK {
-                return Ok(true);
+                return Ok(Some(folder));
             }
         }
-        Ok(false)
+        Ok(None)
     });
-    Ok(disk::optional(&name, answer)? == Some(true))
+    Ok(disk::optional(&name, answer)?.flatten())
 }
 
 fn byte_of(path: &Path, kind: libc::c_int) -> libc::flock {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::os::fd::RawFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use policy::{Network, Protection};
 
@@ -94,6 +94,12 @@ impl Plan {
     #[doc(hidden)]
     pub fn originals(&self) -> Option<&[u8]> {
         self.baseline.originals.to_store.as_deref()
+    }
+
+    /// The git folder of the workspace, which lies outside a linked work tree.
+    #[doc(hidden)]
+    pub fn git_folder(&self) -> Option<&Path> {
+        self.baseline.places.repository.as_ref().map(|(folder, _)| folder.as_path())
     }
 
     /// The protections that were wanted and cannot be held.

@@ -1,6 +1,8 @@
 //! The table of files that other programs run: `data/run-outside.txt`, and the user's additions.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::path::Path;
 
 const TABLE: &str = include_str!("../../data/run-outside.txt");
 
@@ -44,6 +46,22 @@ impl RunOutside {
         let all = TABLE.lines().chain(self.added.iter().map(String::as_str));
         let all = lines(all).take_while(|_| self.has(name));
         all.filter(|(first, _)| matches(first, name)).map(|(_, rest)| rest).collect()
+    }
+}
+
+/// A test of whether a relative path is in the table, or lies in a folder that is. `added` are the
+/// user's lines.
+pub fn run_outside(added: &[String]) -> impl Fn(&Path) -> bool + use<> {
+    let table = RunOutside::new(added);
+    move |path| {
+        let names: Vec<_> = path.iter().map(OsStr::as_encoded_bytes).collect();
+        let goes_on = |rest: &Rest<'_>, names: &[&[u8]]| {
+            let mut names = names.iter();
+            let mut patterns = rest.path.split_terminator('/');
+            patterns.all(|pattern| names.next().is_some_and(|name| matches(pattern, name)))
+        };
+        (0..names.len())
+            .any(|at| table.after(names[at]).iter().any(|own| goes_on(own, &names[at + 1..])))
     }
 }
 

@@ -40,6 +40,9 @@ fn first_widening(file: &File, chain: &[&str], before: &Config, locked: &Policy)
     if !chain.contains(&&*locked.profile) {
         return Some("commands".into());
     }
+    if locked.checkpoint == Some(true) && file.tables.checkpoints != Default::default() {
+        return Some("checkpoints".into());
+    }
     let is_settled =
         |name: &OsStr| locked.env.may_select(name) || locked.env.declared.contains_key(name);
     let mut declared = file.tables.secrets.keys().map(|name| name.get_ref());
@@ -66,6 +69,7 @@ pub(crate) fn widening_key(table: &Profile, locked: &Policy) -> Option<String> {
         args, import, ssh_agent, gpu, scan_limit, workspaces, workspace, read, write, sockets, share,
         reveal, credential_files, home, login, user, secrets, mask, limits, waive,
         import_keys, import_from, folder_flags, toolchains, caches, history, browser, clipboard, briefing,
+        checkpoint,
         env: EnvTable { inherit, pass, set, unset: _, withhold: _ },
         net: NetTable { mode, allow, host_ports, publish, keys, broker, deny: _ },
     } = table;
@@ -90,6 +94,7 @@ pub(crate) fn widening_key(table: &Profile, locked: &Policy) -> Option<String> {
         ("history", *history == Some(true) && !locked.history),
         ("browser", *browser == Some(true) && !locked.browser),
         ("clipboard", *clipboard == Some(true) && !locked.clipboard),
+        ("checkpoint", *checkpoint == Some(false) && locked.checkpoint == Some(true)),
         ("briefing", briefing.is_some()),
         ("ssh_agent", *ssh_agent == Some(true) && !locked.ssh_agent),
         ("gpu", *gpu == Some(true) && !locked.gpu),

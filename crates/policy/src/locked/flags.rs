@@ -13,6 +13,7 @@ pub(crate) fn check_settings(profile: &Policy, flags: &Flags) -> Result<(), Erro
         config: _,
         hide: _,
         mask: _,
+        checkpoint: _,
         require: _,
         deny_host: _,
         // These are judged by what comes of them: in `check_variables`, and in the plan.
@@ -32,6 +33,7 @@ pub(crate) fn check_settings(profile: &Policy, flags: &Flags) -> Result<(), Erro
         caches,
         history,
         clipboard,
+        no_checkpoint,
         home,
         user,
         inherit,
@@ -62,6 +64,7 @@ pub(crate) fn check_settings(profile: &Policy, flags: &Flags) -> Result<(), Erro
         ("--caches", *caches && !profile.caches),
         ("--history", *history && !profile.history),
         ("--clipboard", *clipboard && !profile.clipboard),
+        ("--no-checkpoint", *no_checkpoint && profile.checkpoint == Some(true)),
         ("--home", home.clone().map(Home::from).is_some_and(is_wider_home)),
         ("--user", user.is_some() && profile.user.is_some() && *user != profile.user),
         ("--inherit", inherit.is_some_and(|inherit| inherit > profile.env.inherit)),

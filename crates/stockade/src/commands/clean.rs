@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use checkpoint::{Record, Store};
 use clap::Args;
 use launcher::Fault;
 use plan::Caller;
@@ -12,14 +13,17 @@ use crate::output::{self, quoted, table};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    /// The homes and shadows to remove, as listed
+    /// The homes, shadows and checkpoints to remove, as listed
     #[arg(value_name = "NAME")]
     names: Vec<String>,
     /// Remove all that is not in use, logins included, but no home with a git work tree in it
     #[arg(long, conflicts_with = "names")]
     all: bool,
+    /// Remove every checkpoint that is not in use, and nothing else
+    #[arg(long, conflicts_with_all = ["names", "all"])]
+    checkpoints: bool,
     /// Trust this folder again, although an earlier sandbox could write it
-    #[arg(long, value_name = "DIR", conflicts_with_all = ["names", "all"])]
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["names", "all", "checkpoints"])]
     forget: Option<PathBuf>,
 }
 
@@ -29,14 +33,18 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
         return forget(&state, folder).map(|()| 0);
     }
     let (homes, shadows) = (Stored::homes(&state)?, Stored::shadows(&state)?);
-    if arguments.names.is_empty() && !arguments.all {
-        output::print(listing(&homes, &shadows))?;
+    let store = Store::new(&state);
+    let checkpoints = store.list()?;
+    if arguments.names.is_empty() && !arguments.all && !arguments.checkpoints {
+        output::print(listing(&homes, &shadows) + &checkpoints_line(&store, checkpoints.len()))?;
         return Ok(0);
     }
     let all = || homes.iter().chain(&shadows);
-    for name in &arguments.names {
+    for name in
+        arguments.names.iter().filter(|name| !checkpoints.iter().any(|own| own.id == **name))
+    {
         all().find(|own| own.name() == name).with_context(|| {
-            format!("there is no private home `{name}`; `stockade clean` lists them")
+            format!("there is no private home `{name}`; `stockade clean` lists them, and `stockade checkpoints` the checkpoints")
         })?;
     }
     let is_named = |own: &Stored| arguments.names.iter().any(|name| name == own.name());
@@ -57,7 +65,31 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
             trees.inspect(|trees| output::say(&format!("{name} held {trees}")));
         }
     }
+    let is_chosen =
+        |own: &Record| arguments.all || arguments.checkpoints || arguments.names.contains(&own.id);
+    if arguments.names.is_empty() || checkpoints.iter().any(is_chosen) {
+        let removed = store.remove(is_chosen)?;
+        for Record { id, .. } in checkpoints.iter().filter(|own| is_chosen(own)) {
+            if removed.contains(id) {
+                output::print(format!("removed checkpoint {id}\n"))?;
+            } else {
+                output::say(&format!("kept checkpoint {id}: it is in use"));
+                status = if arguments.names.is_empty() { status } else { Fault::Setup as u8 };
+            }
+        }
+    }
     Ok(status)
+}
+
+fn checkpoints_line(store: &Store, count: usize) -> String {
+    if count == 0 {
+        return String::new();
+    }
+    format!(
+        "\nCheckpoints: {count}, in {}. `stockade checkpoints --all` lists them, and `stockade clean ID...`\n\
+         or --checkpoints removes them.\n",
+        output::size(store.size())
+    )
 }
 
 fn forget(state: &Path, folder: &Path) -> Result<()> {
@@ -84,7 +116,7 @@ fn listing(homes: &[Stored], shadows: &[Stored]) -> String {
     let rows = |all: &[Stored]| {
         table(all.iter().map(|own| {
             let state = if own.is_in_use() { " (in use)" } else { "" };
-            [own.name().into(), readable(own.size()), own.about() + state]
+            [own.name().into(), output::size(own.size()), own.about() + state]
         }))
     };
     let warnings = homes
@@ -98,12 +130,4 @@ fn listing(homes: &[Stored], shadows: &[Stored]) -> String {
     output::sections(sections)
         + "\nRemove them with `stockade clean NAME...` or --all. A home takes its logins, history and\n\
            caches with it. Shadows take the hooks, git settings and .env lines that exist only inside.\n"
-}
-
-fn readable(bytes: u64) -> String {
-    let units = [(1_u64 << 30, "GiB"), (1 << 20, "MiB")];
-    match units.into_iter().find(|(unit, _)| bytes >= *unit) {
-        Some((unit, name)) => format!("{:.1} {name}", bytes as f64 / unit as f64),
-        None => format!("{} KiB", bytes.div_ceil(1024)),
-    }
 }

@@ -1,7 +1,7 @@
 //! A differential test: seeded sequences of everyday git commands, some inside and some outside,
 //! leave what they leave with all of them outside.
 
-use crate::fixture::{CANARY, Caller, Rig, case_for_each};
+use crate::fixture::{CANARY, Caller, Random, Rig, case_for_each};
 
 const SEEDS: u64 = 6;
 const STEPS: usize = 30;
@@ -47,19 +47,12 @@ const STATE: &str = "git for-each-ref; git symbolic-ref HEAD; git ls-files -st; 
 /// Returns each step's status and the state after it.
 fn play(rig: &Rig, seed: u64, uses_stockade: bool) -> Vec<String> {
     rig.sh("rm -rf ~/project ~/r.git; cp -a /srv/before/* ~").succeeds();
-    let commands: Vec<_> = COMMANDS.trim().lines().collect();
-    let mut state = seed;
-    let mut below = |limit: usize| {
-        // Knuth's linear congruential generator.
-        state =
-            state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (state >> 33) as usize % limit
-    };
+    let mut random = Random(seed);
     let step = |step| {
-        let script = format!("n={}; step={step}; {}", below(2), commands[below(commands.len())]);
+        let script = format!("n={}; step={step}; {}", random.below(2), random.line(COMMANDS));
         let date = "2026-01-01T00:00:00Z";
         let script = format!("export GIT_AUTHOR_DATE={date} GIT_COMMITTER_DATE={date}; {script}");
-        let outcome = match below(4) > 0 && uses_stockade {
+        let outcome = match random.below(4) > 0 && uses_stockade {
             true => rig.run("--write ~/r.git", &script),
             false => rig.sh(&script),
         };

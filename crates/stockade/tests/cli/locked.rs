@@ -41,6 +41,8 @@ const WIDENING: &[&str] = &[
 /// Each starts under the locked profile.
 const NARROWING: &[&str] = &[
     "--chdir sub",
+    "--checkpoint",
+    "--no-checkpoint",
     "--config ~/.config/stockade/config.toml",
     "--cpus 1",
     "--deny-host ok.test",

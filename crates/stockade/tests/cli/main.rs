@@ -12,6 +12,7 @@ mod asking;
 mod bad_input;
 mod briefing;
 mod caches;
+mod checkpoints;
 mod clean;
 mod configs;
 mod container;

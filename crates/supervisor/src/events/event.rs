@@ -101,6 +101,8 @@ pub struct Started {
     pub program: Option<String>,
     /// The workspace. `stockade container` has none.
     pub workspace: Option<String>,
+    /// The ID that `stockade diff` and `stockade undo` take, if the launch has a checkpoint.
+    pub checkpoint: Option<String>,
     profile: String,
     /// The SHA-256 of the settings and flags, less the values of variables. Compare it only within
     /// one release.
@@ -178,6 +180,7 @@ impl Started {
             name: None,
             program: None,
             workspace: None,
+            checkpoint: None,
             profile: policy.profile.clone(),
             // This form has every setting, and no variable's value.
             policy: format!("{:x}", Sha256::digest(format!("{policy:?}"))),

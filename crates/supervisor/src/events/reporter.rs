@@ -81,6 +81,10 @@ impl Reporter {
         self.is_quiet = is_quiet;
     }
 
+    pub(crate) fn is_quiet(&self) -> bool {
+        self.is_quiet
+    }
+
     /// A caller must hear of a refusal even when the rest of its command line makes no sense.
     pub fn from_unparsed(arguments: impl Iterator<Item = OsString>) -> Self {
         let flags: Vec<OsString> = arguments.take_while(|word| word != "--").collect();

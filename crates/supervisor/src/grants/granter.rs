@@ -181,6 +181,11 @@ impl<'a> Granter<'a> {
         };
         let (after, before) = (plan(&new)?, plan(&old)?);
         let addition = paths.running.addition([&before, &after], top, &access)?;
+        if let Some(checkpoint) =
+            self.launch.checkpoint.as_ref().filter(|_| access == Access::Write)
+        {
+            checkpoint.cover(&after, top, person)?;
+        }
         paths
             .widener
             .add(&after, &addition)

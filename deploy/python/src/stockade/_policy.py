@@ -31,6 +31,8 @@ class Policy(TypedDict, total=False):
     caches: bool
     history: bool
     clipboard: bool
+    checkpoint: bool
+    no_checkpoint: bool
     home: StrPath | None
     user: int | str | None
     inherit: Literal["none", "known", "all"] | None
@@ -62,7 +64,7 @@ class Policy(TypedDict, total=False):
 _PATH_KEYS = {"config", "workspace", "read", "write", "hide", "socket", "home", "log"}
 _KINDS_OF_HOME = {"workspace", "profile", "temporary"}
 _BY_DESCRIPTOR = {"env", "secrets"}
-_SWITCHES = {"ssh_agent", "gpu", "caches", "history", "clipboard", "mask", "quiet"}
+_SWITCHES = {"ssh_agent", "gpu", "caches", "history", "clipboard", "checkpoint", "no_checkpoint", "mask", "quiet"}
 
 
 def as_list(value: Any) -> list[Any]:

@@ -1,0 +1,154 @@
+//! The contents of files and folders. Each is stored once, under its hash.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::{draft_in, open_to_append, write_file};
+use crate::entry::{Content, Digest, Entry, Tree};
+use crate::error::Error;
+
+/// A smaller file is read into memory. A larger one is copied by the kernel, which shares its blocks
+/// where the file system can.
+const SMALL: u64 = 256 << 10;
+
+/// If stockade is killed, at most this much of what it added is not counted.
+const COUNT_EVERY: u64 = 16 << 20;
+
+pub(crate) struct Objects {
+    folder: PathBuf,
+    /// The file that counts what is added.
+    counter: PathBuf,
+    uncounted: AtomicU64,
+}
+
+/// What a file of this length takes, in whole blocks.
+pub(crate) fn on_disk(length: u64) -> u64 {
+    length.div_ceil(4096).saturating_mul(4096)
+}
+
+impl Objects {
+    pub(super) fn new(folder: PathBuf, counter: PathBuf) -> Self {
+        Self { folder, counter, uncounted: AtomicU64::new(0) }
+    }
+
+    /// Stores the first `length` bytes of `file`. Without `may_store`, they are only looked for.
+    pub(crate) fn add_file(
+        &self,
+        file: &File,
+        length: u64,
+        may_store: bool,
+    ) -> io::Result<Option<Digest>> {
+        let mut source = file.take(length);
+        if !may_store {
+            let digest = hash(source)?;
+            return Ok(self.has(&digest, length).then_some(digest));
+        }
+        if length <= SMALL {
+            let mut bytes = Vec::with_capacity(length as usize);
+            source.read_to_end(&mut bytes)?;
+            return self.add(&bytes).map(Some);
+        }
+        // The copy is what is hashed, since the original may be changing.
+        let mut draft = draft_in(&self.folder)?;
+        let length = io::copy(&mut source, draft.as_file_mut())?;
+        draft.rewind()?;
+        let digest = hash(draft.as_file())?;
+        if !self.has(&digest, length) {
+            let path = self.path(&digest);
+            super::make_folder(path.parent().unwrap_or(&path))?;
+            draft.persist(path)?;
+            self.count(length);
+        }
+        Ok(Some(digest))
+    }
+
+    pub(crate) fn add_tree(&self, tree: &Tree) -> io::Result<Digest> {
+        self.add(&postcard::to_stdvec(tree).map_err(io::Error::other)?)
+    }
+
+    /// The entries of a folder. Anything else has none.
+    pub(crate) fn tree(&self, entry: Option<&Entry>) -> Result<Tree, Error> {
+        let Some(Content::Folder(digest)) = entry.map(|own| &own.content) else {
+            return Ok(Tree::new());
+        };
+        let tree = self
+            .read_digest(digest)
+            .and_then(|bytes| postcard::from_bytes(&bytes).map_err(|_| damaged()));
+        tree.map_err(Error::at("read the copy", &self.path(digest)))
+    }
+
+    /// The bytes of a file of at most `limit` bytes. `None` for anything else.
+    pub(crate) fn read(&self, entry: Option<&Entry>, limit: u64) -> Result<Option<Vec<u8>>, Error> {
+        let Some(Content::File(digest)) =
+            entry.filter(|own| own.size <= limit).map(|own| &own.content)
+        else {
+            return Ok(None);
+        };
+        self.read_digest(digest).map(Some).map_err(Error::at("read the copy", &self.path(digest)))
+    }
+
+    /// Its bytes are not checked.
+    pub(crate) fn open(&self, digest: &Digest) -> io::Result<File> {
+        File::open(self.path(digest))
+    }
+
+    /// Fails if the stored bytes are no longer those that were stored.
+    pub(crate) fn copy_to(&self, digest: &Digest, target: &mut File) -> io::Result<()> {
+        io::copy(&mut self.open(digest)?, target)?;
+        target.rewind()?;
+        if hash(target)? == *digest { Ok(()) } else { Err(damaged()) }
+    }
+
+    pub(super) fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub(super) fn path(&self, digest: &Digest) -> PathBuf {
+        let hex = blake3::Hash::from(*digest).to_hex();
+        self.folder.join(&hex[..2]).join(hex.as_str())
+    }
+
+    fn read_digest(&self, digest: &Digest) -> io::Result<Vec<u8>> {
+        let bytes = fs::read(self.path(digest))?;
+        if blake3::hash(&bytes) == *digest { Ok(bytes) } else { Err(damaged()) }
+    }
+
+    fn add(&self, bytes: &[u8]) -> io::Result<Digest> {
+        let (digest, length) = (blake3::hash(bytes).into(), bytes.len() as u64);
+        if !self.has(&digest, length) {
+            write_file(&self.path(&digest), bytes)?;
+            self.count(length);
+        }
+        Ok(digest)
+    }
+
+    /// A loss of power can leave a new file empty, and that one is then stored again.
+    fn has(&self, digest: &Digest, length: u64) -> bool {
+        self.path(digest).metadata().is_ok_and(|meta| meta.len() == length)
+    }
+
+    fn count(&self, length: u64) {
+        if self.uncounted.fetch_add(on_disk(length), Relaxed) + length >= COUNT_EVERY {
+            self.write_count();
+        }
+    }
+
+    /// If this fails, the next pruning counts afresh.
+    pub(crate) fn write_count(&self) {
+        let bytes = self.uncounted.swap(0, Relaxed);
+        if bytes > 0 {
+            let line = format!("{bytes}\n");
+            open_to_append(&self.counter).and_then(|mut own| own.write_all(line.as_bytes())).ok();
+        }
+    }
+}
+
+fn hash(source: impl Read) -> io::Result<Digest> {
+    Ok(blake3::Hasher::new().update_reader(source)?.finalize().into())
+}
+
+fn damaged() -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, "the checkpoint's copy is damaged")
+}

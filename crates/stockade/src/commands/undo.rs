@@ -1,0 +1,135 @@
+//! `stockade undo`.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use checkpoint::{Change, Choice, Held, Maker, Record, Undo};
+use clap::Args;
+use plan::Caller;
+use supervisor::Kind;
+
+use crate::changes::{self, Which};
+use crate::output::{self, count};
+use crate::prompt;
+
+/// How many paths of one kind are listed.
+const LISTED: usize = 40;
+
+#[derive(Args)]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    which: Which,
+    /// Do it without being asked
+    #[arg(short, long)]
+    yes: bool,
+    /// Also take back what has changed since the launch ended
+    #[arg(long)]
+    overwrite: bool,
+    /// Only these files and folders
+    #[arg(last = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<()> {
+    let store = changes::store()?;
+    let record = arguments.which.find(&store)?;
+    let paths = arguments.paths.iter().map(|own| resolve(own, &record)).collect::<Result<_>>()?;
+    let undo =
+        Undo::plan(&store, record.clone(), Choice { paths, overwrites: arguments.overwrite })?;
+    output::print(format!("{}\n{}", changes::title(&record), describe(&undo, &record)?))?;
+    if undo.is_empty() {
+        let earlier =
+            store.list()?.into_iter().find(|own| own.maker == Maker::Undo(record.id.clone()));
+        let hint = earlier
+            .map(|own| format!(" To get back what was undone, run `stockade undo {}`.", own.id));
+        return output::print(format!("There is nothing to undo.{}\n", hint.unwrap_or_default()));
+    }
+    if !arguments.yes {
+        let answer = prompt::line("Undo this? [y/N] ", || true)?;
+        let problem = "nothing was undone; answer y, or pass --yes";
+        ensure!(matches!(answer.as_deref(), Some("y" | "yes")), Kind::Usage.because(problem));
+    }
+    let (id, moved) = undo.apply()?;
+    let moved = moved.iter().map(|own| changes::path(changes::short(own, &record)));
+    output::print(list("These were in the way and have no copy, so they were renamed:", moved))?;
+    output::print(format!("Undone. To get it back, run `stockade undo {id}`.\n"))
+}
+
+fn describe(undo: &Undo, record: &Record) -> Result<String> {
+    let mut text = String::new();
+    if !record.has_end {
+        text +=
+            "Its end is not recorded, so changes that you have made since are taken back too.\n";
+    }
+    // What is inside a folder that comes or goes is counted with it.
+    let mut steps: Vec<(&Change, usize)> = Vec::new();
+    for step in undo.files() {
+        match steps.last_mut() {
+            Some((outer, inside)) if !is_kept(outer) && step.path.starts_with(&outer.path) => {
+                *inside += 1
+            }
+            _ => steps.push((step, 0)),
+        }
+    }
+    let line = |(step, inside): &(&Change, usize)| {
+        let shown = Change::clone(step).reversed();
+        let more = (*inside > 0).then(|| format!(" and {} in it", count(*inside, "path")));
+        changes::name(&shown, record) + &more.unwrap_or_default()
+    };
+    text += &list("Restore:", steps.iter().filter(|(own, _)| own.old.is_some()).map(line));
+    text += &list("Remove:", steps.iter().filter(|(own, _)| own.old.is_none()).map(line));
+    for (folder, refs) in undo.repositories()? {
+        let name = changes::path(changes::short(&folder, record));
+        let action = match undo.restores_only_objects(&folder) {
+            true => "Put missing objects back into",
+            false => "Take back the changes to",
+        };
+        text += &format!("{action} the repository {name}\n{}", changes::refs_in_words(&refs));
+    }
+    let mut held = BTreeMap::<_, Vec<_>>::new();
+    for (why, path) in &undo.held {
+        held.entry(why).or_default().push(changes::path(changes::short(path, record)));
+    }
+    text.extend(held.into_iter().map(|(why, paths)| list(&heading(*why), paths.into_iter())));
+    Ok(text)
+}
+
+/// Whether it is a folder both now and afterwards.
+fn is_kept(step: &Change) -> bool {
+    [&step.old, &step.new].iter().all(|own| own.as_ref().is_some_and(|own| own.is_folder()))
+}
+
+fn heading(why: Held) -> String {
+    let reason = match why {
+        Held::NoCopy(why) => return format!("Leave alone what has no copy ({}):", why.in_words()),
+        Held::ChangedSince => "what has changed since the launch ended",
+        Held::UsedSince => "the repositories in which git has been used since the launch ended",
+        Held::OtherWorkTree => "what was done in another work tree",
+    };
+    format!("Leave alone {reason} (--overwrite takes that back too):")
+}
+
+fn list(heading: &str, lines: impl Iterator<Item = String>) -> String {
+    let lines: Vec<_> = lines.map(|own| format!("  {own}\n")).collect();
+    match lines.split_at_checked(LISTED) {
+        _ if lines.is_empty() => String::new(),
+        Some((first, rest @ [_, ..])) => {
+            format!("{heading}\n{}  and {} more\n", first.concat(), rest.len())
+        }
+        _ => format!("{heading}\n{}", lines.concat()),
+    }
+}
+
+/// Links are followed on the way to a folder that the checkpoint covers, and never inside one.
+fn resolve(typed: &Path, record: &Record) -> Result<PathBuf> {
+    let mut path = PathBuf::new();
+    for part in Caller::current().absolute(typed)?.components() {
+        match part {
+            Component::ParentDir => _ = path.pop(),
+            _ if record.paths().any(|own| path.starts_with(own)) => path.push(part),
+            _ => path = path.join(part).canonicalize().unwrap_or_else(|_| path.join(part)),
+        }
+    }
+    Ok(path)
+}

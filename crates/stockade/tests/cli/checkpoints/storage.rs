@@ -1,0 +1,96 @@
+//! How much checkpoints keep, and for how long.
+
+use super::{STORE, ids, launch, undo};
+use crate::fixture::{Rig, case, wait_until};
+
+fn kibibytes(rig: &Rig) -> u64 {
+    rig.sh(&format!("du -sk {STORE} | cut -f1")).stdout().trim().parse().unwrap()
+}
+
+#[test]
+fn each_content_is_kept_once() {
+    case(|rig| {
+        rig.sh("head -c 3M /dev/urandom > one; cp one two; cp -a . /srv/other").succeeds();
+        launch(rig, "cp one three; touch one").succeeds();
+        rig.run("--checkpoint --workspace /srv/other", "rm one").succeeds();
+        assert!((3072..4096).contains(&kibibytes(rig)));
+        rig.sh("stockade checkpoints").shows(&ids(rig)[1]).lacks(&ids(rig)[0]);
+        undo(rig, "--workspace /srv/other");
+        rig.sh("cmp one /srv/other/one").succeeds();
+    });
+}
+
+#[test]
+fn the_oldest_go_when_the_store_is_too_large_or_they_are_too_old() {
+    case(|rig| {
+        rig.config("checkpoints.max_size = '4M'");
+        let mut taken = Vec::new();
+        for _ in 0..5 {
+            launch(rig, "head -c 1M /dev/urandom > data").succeeds();
+            taken.insert(0, ids(rig).remove(0));
+            assert!(kibibytes(rig) <= 4096);
+        }
+        assert_eq!(ids(rig), taken[..2]);
+        undo(rig, "");
+        undo(rig, &taken[1]).shows("Undone");
+
+        rig.config("checkpoints.max_age = '1ms'");
+        let running = rig.start("--checkpoint");
+        let in_use = ids(rig);
+        assert_eq!(in_use.len(), 1);
+        running.exec("", "rm README.md").succeeds();
+        launch(rig, "true").succeeds();
+        assert!(ids(rig).contains(&in_use[0]) && kibibytes(rig) < 2048);
+        running.stop();
+        undo(rig, &in_use[0]);
+        assert!(rig.exists("README.md"));
+    });
+}
+
+#[test]
+fn a_launch_that_writes_more_than_fits_can_still_be_undone() {
+    case(|rig| {
+        rig.config("checkpoints.max_size = '1M'");
+        launch(rig, "rm README.md; for own in a b c; do head -c 2M /dev/urandom > $own; done")
+            .says(&["3 files added"]);
+        undo(rig, "").shows("no room");
+        assert!(rig.exists("README.md") && rig.exists("a") && kibibytes(rig) <= 1024);
+    });
+}
+
+#[test]
+fn clean_removes_those_that_are_not_in_use() {
+    case(|rig| {
+        launch(rig, "head -c 1M /dev/urandom > data").succeeds();
+        launch(rig, "rm data").succeeds();
+        let running = rig.start("--checkpoint");
+        let all = ids(rig);
+        rig.sh("stockade clean").shows("Checkpoints: 3, in 1.");
+        rig.sh(&format!("stockade clean {}", all[0])).exits(125).says(&["in use"]);
+        rig.sh(&format!("stockade clean {}", all[2]))
+            .prints(&format!("removed checkpoint {}", all[2]));
+        assert!(kibibytes(rig) > 1024);
+        rig.sh("stockade clean --checkpoints").succeeds();
+        assert!(ids(rig) == all[..1] && kibibytes(rig) < 1024);
+        running.stop();
+        wait_until("all is removed", || {
+            rig.sh("stockade clean --all").status.success() && ids(rig).is_empty()
+        });
+        rig.sh(&format!("find {STORE}/v1/objects -type f")).prints("");
+    });
+}
+
+#[test]
+fn a_bad_limit_is_named() {
+    case(|rig| {
+        for (line, word) in [
+            ("max_size = 5", "64K"),
+            ("max_age = 'soon'", "90s"),
+            ("remade = ['a/b']", "names of folders"),
+            ("size = '1G'", "max_size"),
+        ] {
+            rig.config(format!("[checkpoints]\n{line}"));
+            rig.refuses("--checkpoint", &["config.toml", word]);
+        }
+    });
+}
