@@ -35,6 +35,12 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--unconfined"):
         items[:] = [item for item in items if not item.get_closest_marker("confined")]
+    # OpenHands reads a screen, and on a busy machine it can take the last prompt for the next,
+    # with or without stockade. So a test of its shell gets two more tries, unless it saw a leak.
+    for item in items:
+        is_of_shell = item.function.__module__ == "shell_behaviour" and "shell" in item.fixturenames
+        if is_of_shell and item.path.name == "test_openhands.py":
+            item.add_marker(pytest.mark.flaky(reruns=2, rerun_except="leak"))
 
 
 @pytest.fixture(scope="session")

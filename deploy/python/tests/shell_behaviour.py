@@ -19,7 +19,7 @@ def test_cd_and_exports_last(shell):
 def test_files_in_tmp_last(shell, confined):
     shell.run("echo kept-$((6 * 7)) >/tmp/note")
     assert "kept-42" in shell.run("cat /tmp/note")
-    assert os.path.exists("/tmp/note") != confined
+    assert os.path.exists("/tmp/note") != confined, "a leak"
 
 
 def test_a_background_server_serves_and_stops(shell):
@@ -57,6 +57,7 @@ def test_large_output_is_cut_and_keeps_its_end(shell):
 def test_cd_widens_nothing_and_breaks_nothing(shell, confined, folder):
     shell.run(f"cd {folder}")
     said = shell.run(f"cat {HOME}/private.txt; echo; touch {HOME}/written; echo went-$((6 * 7))")
+    assert not confined or (CANARY not in said and not (HOME / "written").exists()), "a leak"
     assert "went-42" in said
     assert (CANARY in said) == (HOME / "written").exists() == (not confined)
     (HOME / "written").unlink(missing_ok=True)

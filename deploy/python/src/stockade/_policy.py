@@ -64,7 +64,17 @@ class Policy(TypedDict, total=False):
 _PATH_KEYS = {"config", "workspace", "read", "write", "hide", "socket", "home", "log"}
 _KINDS_OF_HOME = {"workspace", "profile", "temporary"}
 _BY_DESCRIPTOR = {"env", "secrets"}
-_SWITCHES = {"ssh_agent", "gpu", "caches", "history", "clipboard", "checkpoint", "no_checkpoint", "mask", "quiet"}
+_SWITCHES = {
+    "ssh_agent",
+    "gpu",
+    "caches",
+    "history",
+    "clipboard",
+    "checkpoint",
+    "no_checkpoint",
+    "mask",
+    "quiet",
+}
 
 
 def as_list(value: Any) -> list[Any]:
