@@ -71,14 +71,24 @@ pub(crate) fn compare(
     old: Option<&Entry>,
     new: Option<&Entry>,
 ) -> Result<Vec<Change>, Error> {
-    let mut changes = Vec::new();
+    Ok(compare_all(objects, path, old, new)?.0)
+}
+
+/// The same, and apart from those, each index that git has rewritten and that stages what it did.
+pub(crate) fn compare_all(
+    objects: &Objects,
+    path: &Path,
+    old: Option<&Entry>,
+    new: Option<&Entry>,
+) -> Result<(Vec<Change>, Vec<Change>), Error> {
+    let (mut changes, mut refreshed) = (Vec::new(), Vec::new());
     let mut pending =
         vec![Change { path: path.into(), old: old.cloned(), new: new.cloned(), repository: None }];
     while let Some(mut change) = pending.pop() {
         let (old, new) = (change.old.as_ref(), change.new.as_ref());
         if old.map(|own| &own.content) != new.map(|own| &own.content) {
             let (old_tree, new_tree) = (objects.tree(old)?, objects.tree(new)?);
-            if is_repository(&change.path, &old_tree, &new_tree) {
+            if is_repository(&change, &old_tree, &new_tree) {
                 change.repository = Some(change.path.as_path().into());
             }
             let names: BTreeSet<_> = old_tree.keys().chain(new_tree.keys()).collect();
@@ -92,22 +102,29 @@ pub(crate) fn compare(
                 }));
             }
         }
-        if !is_same(old, new) && !repository::is_refreshed_index(objects, &change)? {
-            changes.push(change);
+        if !is_same(old, new) {
+            if repository::is_refreshed_index(objects, &change)? {
+                &mut refreshed
+            } else {
+                &mut changes
+            }
+            .push(change);
         }
     }
-    Ok(changes)
+    Ok((changes, refreshed))
 }
 
 pub(crate) fn is_same(old: Option<&Entry>, new: Option<&Entry>) -> bool {
     old.zip(new).map_or(old == new, |(old, new)| old.is_same(new))
 }
 
-/// The command must not get an old folder's changes summed up, by making it look like a repository.
-fn is_repository(path: &Path, old: &Tree, new: &Tree) -> bool {
-    let tree = if old.is_empty() { new } else { old };
-    let has = |name: &str| tree.contains_key(std::ffi::OsStr::new(name));
-    repository::is_git_folder(path.file_name().unwrap_or_default(), has)
+/// The command must not get a folder's changes summed up, by making it look like a repository. So a new
+/// one counts only where a repository is expected.
+fn is_repository(change: &Change, old: &Tree, new: &Tree) -> bool {
+    let name = change.path.file_name().unwrap_or_default();
+    let is_expected = name.as_encoded_bytes().ends_with(b".git") || change.repository.is_some();
+    let tree = if old.is_empty() && is_expected { new } else { old };
+    repository::is_git_folder(name, |own| tree.contains_key(std::ffi::OsStr::new(own)))
 }
 
 /// The entry at `inner`, a relative path, in the copy `top`.
@@ -116,6 +133,7 @@ pub(crate) fn look_up(
     top: Option<&Entry>,
     inner: &Path,
 ) -> Result<Option<Entry>, Error> {
-    let step = |folder: Option<Entry>, name| Ok(objects.tree(folder.as_ref())?.remove(name));
+    let step =
+        |folder: Option<Entry>, name| Ok(objects.cached_tree(folder.as_ref())?.get(name).cloned());
     inner.iter().try_fold(top.cloned(), step)
 }

@@ -14,9 +14,7 @@ pub enum Error {
     TooLarge { path: PathBuf, size: u64 },
     #[error("there is no state folder that the sandbox cannot reach; set XDG_STATE_HOME to one")]
     NoState,
-    #[error(
-        "there is no checkpoint `{0}`; `stockade checkpoints` lists them, and paths go after `--`"
-    )]
+    #[error("there is no checkpoint `{0}`; `stockade checkpoints` lists them")]
     Unknown(String),
     #[error("checkpoint {0} is in use; end its sandbox, or its `stockade diff` or `undo`, first")]
     InUse(String),

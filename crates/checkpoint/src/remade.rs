@@ -1,4 +1,5 @@
-//! The folders that a build remakes. A checkpoint records that they changed, and keeps no contents.
+//! The folders that a build remakes. A checkpoint records that they changed, and keeps no contents,
+//! unless git tracks something in one.
 
 use std::ffi::{OsStr, OsString};
 

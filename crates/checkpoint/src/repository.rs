@@ -1,11 +1,16 @@
 //! What the files of a git folder are for (gitrepository-layout(5)).
 
-use std::ffi::OsStr;
+use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, Read, Seek};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::compare::Change;
 use crate::error::Error;
+use crate::folder::Folder;
+use crate::remade;
 use crate::store::Objects;
 
 /// `has` tells whether the folder `name` holds an entry.
@@ -37,6 +42,7 @@ impl Part {
                 || BOOKKEEPING.split_whitespace().any(|own| own.as_bytes() == name)
         };
         match names[..] {
+            [b"objects", b"info", name] if name.ends_with(b"alternates") => Self::Other,
             [b"objects", b"info", ..] | [b"objects", b"pack", b"multi-pack-index"] => {
                 Self::Bookkeeping
             }
@@ -71,4 +77,40 @@ pub(crate) fn staged(index: &[u8]) -> Option<blake3::Hash> {
         all.update(entry.path).update(&[0]).update(entry.id).update(&entry.mode_and_flags);
     })?;
     git::index::shared_index(extensions, id_size).is_none().then(|| all.finalize())
+}
+
+/// Whether it is a git config with a token in it. `file` is read from its start, and left there.
+pub(crate) fn is_config_with_token(name: &OsStr, file: &File) -> io::Result<bool> {
+    if !name.as_bytes().starts_with(b"config") {
+        return Ok(false);
+    }
+    let (mut text, mut file) = (Vec::new(), file);
+    file.take(git::config::MAX_SIZE).read_to_end(&mut text)?;
+    file.rewind()?;
+    Ok(text.split(|byte| *byte == b'\n').any(policy::Secret::is_shaped_like_one))
+}
+
+/// The folders in `workspace` that have the name of one that a build remakes, and a file that git tracks.
+pub(crate) fn tracked_remade(
+    workspace: &Path,
+    git_folder: &Path,
+    added: &[String],
+) -> BTreeSet<OsString> {
+    let (path, mut index) = (git_folder.join("index"), Vec::new());
+    if let Ok(file) = Folder::around(&path).and_then(|(folder, name)| folder.open_file(name)) {
+        file.take(git::index::MAX_SIZE).read_to_end(&mut index).ok();
+    }
+    let (mut found, mut last) = (BTreeSet::new(), PathBuf::new());
+    let mut visit = |entry: git::index::Entry<'_>| {
+        let folder = Path::new(OsStr::from_bytes(entry.path)).parent().unwrap_or(Path::new(""));
+        if folder.as_os_str() != last.as_os_str() {
+            let named = folder
+                .ancestors()
+                .filter(|own| own.file_name().is_some_and(|own| remade::has_name(own, added)));
+            found.extend(named.map(|own| workspace.join(own).into()));
+            last = folder.into();
+        }
+    };
+    [20, 32].into_iter().find_map(|id_size| git::index::entries(&index, id_size, &mut visit));
+    found
 }

@@ -11,6 +11,7 @@ use policy::{CheckpointLimits, Policy};
 use crate::entry::{Entry, LeftOut};
 use crate::error::Error;
 use crate::progress::Progress;
+use crate::repository::tracked_remade;
 use crate::review::Summary;
 use crate::scope::{self, Scope};
 use crate::store::{Maker, Pinned, Record, Root, Rules, Store};
@@ -45,7 +46,7 @@ pub struct Outcome {
 enum Occasion {
     /// It is whole, or it fails.
     BeforeLaunch,
-    /// If there is no room for the changed files, they get only their stamps.
+    /// If there is no room for all the changed files, the largest get only their stamps.
     AfterLaunch,
     /// The same, and no plan says which files are withheld now.
     OutsideLaunch,
@@ -57,6 +58,7 @@ impl Checkpoint {
     pub fn new(plan: &Plan, policy: &Policy, is_quiet: bool) -> Result<Self, Error> {
         let limits = &policy.checkpoint_limits;
         let store = Store::new(plan.state.as_ref().ok_or(Error::NoState)?);
+        let remade: Vec<String> = limits.remade().map(Into::into).collect();
         let record = Record {
             id: String::new(),
             time: SystemTime::now(),
@@ -68,7 +70,11 @@ impl Checkpoint {
             rules: Rules {
                 max_size: limits.max_size().bytes(),
                 max_file_size: limits.max_file_size().bytes(),
-                remade: limits.remade().map(Into::into).collect(),
+                tracked: plan
+                    .git_folder()
+                    .map(|own| tracked_remade(&plan.workspace, own, &remade))
+                    .unwrap_or_default(),
+                remade,
                 run_outside: policy.run_outside.clone(),
             },
             roots: Vec::new(),
@@ -209,12 +215,16 @@ impl Checkpoint {
         occasion: Occasion,
     ) -> Result<(Option<Entry>, Totals), Error> {
         let objects = self.store.objects();
-        let pass = |budget, last: Option<&Entry>, progress: Progress, counts_bytes| {
+        let pass = |[budget, largest]: [u64; 2],
+                    last: Option<&Entry>,
+                    progress: Progress,
+                    counts_bytes| {
             let walk = Walk {
                 objects: &objects,
                 scope,
                 rules: &self.pinned.record.rules,
                 budget,
+                largest,
                 copies_secrets: occasion != Occasion::OutsideLaunch,
                 progress: &progress,
                 counts_bytes,
@@ -227,7 +237,7 @@ impl Checkpoint {
         let room = self.pinned.record.rules.max_size.saturating_sub(self.size);
         let budget = FIRST_PASS.min(room);
         let looking = || Progress::of_files("looking for changes", self.is_quiet);
-        let (first, mut totals) = pass(budget, last, looking(), false)?;
+        let (first, mut totals) = pass([budget, u64::MAX], last, looking(), false)?;
         let (whole, changed) = (*totals.whole.get_mut(), *totals.changed.get_mut());
 
         let is_first = occasion == Occasion::BeforeLaunch;
@@ -240,10 +250,14 @@ impl Checkpoint {
         } else {
             let progress =
                 Progress::of_bytes("taking a checkpoint", changed - budget, self.is_quiet);
-            return pass(u64::MAX, first.as_ref(), progress, true);
+            return pass([u64::MAX; 2], first.as_ref(), progress, true);
         };
-        // Which files the first pass copied was chance, and an undo must plan the same steps twice.
-        if is_first { Err(obstacle) } else { pass(0, last, looking(), false) }
+        if is_first {
+            return Err(obstacle);
+        }
+        // The smallest files matter most: sources, and git's refs.
+        let largest = totals.largest_that_fit(room.min(self.free_space() / 2));
+        pass([u64::MAX, largest], last, looking(), false)
     }
 
     fn free_space(&self) -> u64 {

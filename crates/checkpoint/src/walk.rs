@@ -37,6 +37,8 @@ pub(crate) struct Walk<'a> {
     pub(crate) rules: &'a Rules,
     /// How many bytes it may copy. The files beyond that are left out, and counted.
     pub(crate) budget: u64,
+    /// So is a changed file that takes more than this.
+    pub(crate) largest: u64,
     /// Whether a file with a name such as `.env` is copied. Only a launch's plan knows which of
     /// those are withheld.
     pub(crate) copies_secrets: bool,
@@ -53,7 +55,26 @@ pub(crate) struct Totals {
     pub(crate) whole: AtomicU64,
     /// Of those that are new or changed.
     pub(crate) changed: AtomicU64,
+    /// The same, in classes: the `n`th has the files of up to `4096 << n` bytes.
+    by_size: [AtomicU64; 32],
     pub(crate) left_out: Mutex<Vec<(LeftOut, PathBuf)>>,
+}
+
+impl Totals {
+    /// Returns the total so far.
+    fn add_changed(&self, size: u64) -> u64 {
+        let class = (size >> 12).next_power_of_two().ilog2().min(31);
+        self.by_size[class as usize].fetch_add(size, Relaxed);
+        self.changed.fetch_add(size, Relaxed).saturating_add(size)
+    }
+
+    /// The size up to which all the changed files together fit in `room`.
+    pub(crate) fn largest_that_fit(&self, mut room: u64) -> u64 {
+        let fits = |own: &&AtomicU64| {
+            room.checked_sub(own.load(Relaxed)).map(|rest| room = rest).is_some()
+        };
+        self.by_size.iter().take_while(fits).count().checked_sub(1).map_or(0, |class| 4096 << class)
+    }
 }
 
 /// A folder whose entries are being visited.
@@ -164,7 +185,7 @@ impl Walk<'_> {
             entry.content = last.content.clone();
             return Ok(());
         }
-        if self.totals.changed.fetch_add(size, Relaxed).saturating_add(size) > self.budget {
+        if self.totals.add_changed(size) > self.budget || size > self.largest {
             entry.content = Content::LeftOut(LeftOut::NoRoom);
             return Ok(());
         }
@@ -173,7 +194,10 @@ impl Walk<'_> {
         if !FileType::from_raw_mode(stat.st_mode).is_file() {
             return Err(Errno::NXIO.into());
         }
-        let may_store = self.copies_secrets || !plan::internal::may_hold_secrets(name);
+        let has_token = place.is_in_repository
+            && repository::is_config_with_token(name, &file).map_err(Failure::Copy)?;
+        let may_store =
+            !has_token && (self.copies_secrets || !plan::internal::may_hold_secrets(name));
         let kept = self.objects.add_file(&file, entry.size, may_store).map_err(Failure::Copy)?;
         entry.content = kept.map_or(Content::LeftOut(LeftOut::Secret), Content::File);
         self.progress.add(if self.counts_bytes { size } else { 0 });
@@ -255,6 +279,7 @@ impl Walk<'_> {
         outer.depth > 0
             && !outer.is_in_repository
             && remade::has_name(name, &self.rules.remade)
+            && !self.rules.tracked.contains(outer.path.join(name).as_os_str())
             && (last.and_then(Entry::left_out) == Some(LeftOut::Remade)
                 || remade::is_confirmed(name, inside, outer.names))
     }

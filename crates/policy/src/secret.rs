@@ -12,6 +12,12 @@ impl Secret {
     /// Shorter values match ordinary text too often to be searched for.
     pub(crate) const MIN_COMPARED: usize = 8;
 
+    /// Whether `text` has a credential in it, going by its shape alone.
+    #[doc(hidden)]
+    pub fn is_shaped_like_one(text: &[u8]) -> bool {
+        crate::class::credential_in(text).is_some()
+    }
+
     /// The bytes. Every use of a secret's value goes through here.
     pub fn expose(&self) -> &[u8] {
         &self.0

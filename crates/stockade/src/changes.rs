@@ -101,38 +101,55 @@ pub(crate) fn name(change: &Change, record: &Record) -> String {
     path(short(&change.path, record)) + if is_folder { "/" } else { "" }
 }
 
+/// Whether a change has been made, or is planned.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Tense {
+    Past,
+    Future,
+}
+
 /// A sentence for each, and under it the commits that no ref has afterwards.
-pub(crate) fn refs_in_words(refs: &[RefChange]) -> String {
+pub(crate) fn refs_in_words(refs: &[RefChange], tense: Tense) -> String {
     let mut text = String::new();
     for change in refs {
-        text += &format!("  {}\n", ref_in_words(change));
-        let line = |own: &Commit| format!("dropped {:.8} {}", own.id, inert(&own.subject));
+        text += &format!("  {}\n", ref_in_words(change, tense));
+        let verb = if tense == Tense::Past { "dropped" } else { "drop" };
+        let line = |own: &Commit| format!("{verb} {:.8} {}", own.id, inert(&own.subject));
         let dropped = first_few(change.dropped.iter().flatten().map(line).collect());
         text.extend(dropped.iter().map(|own| format!("    {own}\n")));
     }
     text
 }
 
-fn ref_in_words(change: &RefChange) -> String {
+fn ref_in_words(change: &RefChange, tense: Tense) -> String {
     let target = |own: &Target| match own {
         Target::Object(id) => format!("{id:.8}"),
         Target::Ref(name) => ref_name(name),
     };
-    let event = match (&change.old, &change.new) {
-        (Some(old), Some(new)) => format!("moved from {} to {}", target(old), target(new)),
-        (None, Some(new)) => format!("created at {}", target(new)),
-        (Some(old), None) => format!("deleted (it was at {})", target(old)),
-        (None, None) => String::new(),
+    let (name, [old, new]) =
+        (ref_name(&change.name), [&change.old, &change.new].map(|own| own.as_ref().map(target)));
+    let event = match (old, new, tense) {
+        (Some(old), Some(new), Tense::Past) => format!("{name} moved from {old} to {new}"),
+        (Some(old), Some(new), Tense::Future) => format!("move {name} from {old} to {new}"),
+        (None, new, Tense::Past) => format!("{name} created at {}", new.unwrap_or_default()),
+        (None, new, Tense::Future) => format!("bring back {name} at {}", new.unwrap_or_default()),
+        (Some(old), None, Tense::Past) => format!("{name} deleted (it was at {old})"),
+        (Some(old), None, Tense::Future) => format!("delete {name} (it is at {old})"),
     };
-    let counts =
-        [(&change.gained, "added"), (&change.dropped, "dropped")].map(|(commits, verb)| {
-            match commits.as_ref().map(Vec::len) {
-                None => format!(", too many commits to count those {verb}"),
-                Some(0) => String::new(),
-                Some(number) => format!(", {} {verb}", count(number, "commit")),
-            }
-        });
-    format!("{} {event}{}", ref_name(&change.name), counts.concat())
+    let counts = [(&change.gained, "added", "add"), (&change.dropped, "dropped", "drop")];
+    let counts = counts.map(|(commits, past, future)| {
+        let number = match commits.as_ref().map(Vec::len) {
+            Some(0) => return String::new(),
+            Some(number) => count(number, "commit"),
+            None => "too many commits to count".into(),
+        };
+        if tense == Tense::Past {
+            format!(", {number} {past}")
+        } else {
+            format!(", which will {future} {number}")
+        }
+    });
+    event + &counts.concat()
 }
 
 fn ref_name(name: &Path) -> String {
@@ -140,6 +157,7 @@ fn ref_name(name: &Path) -> String {
         ("refs/heads", "branch "),
         ("refs/tags", "tag "),
         ("refs/remotes", "remote branch "),
+        ("stash", "stash "),
         ("refs", ""),
     ];
     let known = kinds

@@ -21,7 +21,7 @@ const MAX_PACKS: usize = 100;
 
 /// A branch, a tag or a `HEAD` that differs.
 pub struct RefChange {
-    /// Such as `refs/heads/main`.
+    /// Such as `refs/heads/main`. Each stash is `stash/` and the start of its id.
     pub name: PathBuf,
     /// What it named before.
     pub old: Option<Target>,
@@ -35,13 +35,15 @@ pub struct RefChange {
 
 type Refs = BTreeMap<PathBuf, Target>;
 
-/// `old` and `new` are copies of one git folder.
+/// `old` and `new` are copies of one git folder. A ref that is not `is_chosen` counts as it is in `old`.
 pub(crate) fn ref_changes(
     objects: &Objects,
-    old: Option<&Entry>,
-    new: Option<&Entry>,
+    [old, new]: [Option<&Entry>; 2],
+    is_chosen: &dyn Fn(&Path) -> bool,
 ) -> Result<Vec<RefChange>, Error> {
-    let (before, after) = (refs(objects, old)?, refs(objects, new)?);
+    let (before, mut after) = (refs(objects, old)?, refs(objects, new)?);
+    after.retain(|name, _| is_chosen(name));
+    after.extend(before.clone().into_iter().filter(|(name, _)| !is_chosen(name)));
     let source = Source::new(objects, [old, new])?;
     let read = |id: &Id| source.object(id);
     let mut graph = history::Graph::new(&read);
@@ -85,6 +87,16 @@ fn refs(objects: &Objects, folder: Option<&Entry>) -> Result<Refs, Error> {
             };
         }
     }
+    // Only its log has the stashes below the latest.
+    let log = objects.read(at("logs/refs/stash")?.as_ref(), MAX_PACKED_REFS)?.unwrap_or_default();
+    let logged = log
+        .split(|byte| *byte == b'\n')
+        .filter_map(|line| Id::parse(line.split(|byte| *byte == b' ').nth(1)?));
+    let latest = refs.remove(Path::new("refs/stash"));
+    let stashes: Vec<_> = logged.chain(latest.as_ref().and_then(Target::id).cloned()).collect();
+    refs.extend(
+        stashes.into_iter().map(|id| (format!("stash/{id:.8}").into(), Target::Object(id))),
+    );
     Ok(refs)
 }
 

@@ -119,7 +119,7 @@ impl RepositoryChange {
                 .count()
         };
         Ok(Self {
-            refs: ref_changes(objects, old?.as_ref(), new?.as_ref())?,
+            refs: ref_changes(objects, [old?.as_ref(), new?.as_ref()], &|_| true)?,
             has_new_index: changes.iter().any(|own| own.path.ends_with("index")),
             damaged_objects: count_objects(&|own, old| {
                 own.new.as_ref().is_some_and(|new| !new.holds_same(old))

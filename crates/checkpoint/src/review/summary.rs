@@ -10,6 +10,8 @@ pub(crate) struct Summary {
     added: u64,
     deleted: u64,
     repositories: u64,
+    /// How many of the changed and deleted have no copy.
+    lost: u64,
 }
 
 impl Summary {
@@ -19,6 +21,8 @@ impl Summary {
             let (files, repositories) = super::changes(objects, root)?;
             summary.repositories += repositories.len() as u64;
             for change in files {
+                summary.lost +=
+                    u64::from(change.old.as_ref().is_some_and(|own| own.left_out().is_some()));
                 *match change.kind() {
                     Kind::Changed => &mut summary.changed,
                     Kind::Added => &mut summary.added,
@@ -50,6 +54,7 @@ impl Summary {
             1 => parts.push(format!("{and}the repository changed")),
             count => parts.push(format!("{and}{count} repositories changed")),
         }
-        (!parts.is_empty()).then(|| parts.join(", "))
+        let lost = (self.lost > 0).then(|| format!(" ({} with no copy to restore)", self.lost));
+        (!parts.is_empty()).then(|| parts.join(", ") + &lost.unwrap_or_default())
     }
 }

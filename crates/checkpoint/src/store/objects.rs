@@ -1,9 +1,11 @@
 //! The contents of files and folders. Each is stored once, under its hash.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::{draft_in, open_to_append, write_file};
 use crate::entry::{Content, Digest, Entry, Tree};
@@ -21,6 +23,7 @@ pub(crate) struct Objects {
     /// The file that counts what is added.
     counter: PathBuf,
     uncounted: AtomicU64,
+    trees: Mutex<HashMap<Digest, Arc<Tree>>>,
 }
 
 /// What a file of this length takes, in whole blocks.
@@ -30,7 +33,7 @@ pub(crate) fn on_disk(length: u64) -> u64 {
 
 impl Objects {
     pub(super) fn new(folder: PathBuf, counter: PathBuf) -> Self {
-        Self { folder, counter, uncounted: AtomicU64::new(0) }
+        Self { folder, counter, uncounted: AtomicU64::new(0), trees: Mutex::default() }
     }
 
     /// Stores the first `length` bytes of `file`. Without `may_store`, they are only looked for.
@@ -77,6 +80,18 @@ impl Objects {
             .read_digest(digest)
             .and_then(|bytes| postcard::from_bytes(&bytes).map_err(|_| damaged()));
         tree.map_err(Error::at("read the copy", &self.path(digest)))
+    }
+
+    /// The same, for one that may be asked for again and again.
+    pub(crate) fn cached_tree(&self, entry: Option<&Entry>) -> Result<Arc<Tree>, Error> {
+        let Some(Content::Folder(digest)) = entry.map(|own| &own.content) else {
+            return Ok(Arc::default());
+        };
+        let mut trees = self.trees.lock().unwrap_or_else(PoisonError::into_inner);
+        if !trees.contains_key(digest) {
+            trees.insert(*digest, self.tree(entry)?.into());
+        }
+        Ok(Arc::clone(&trees[digest]))
     }
 
     /// The bytes of a file of at most `limit` bytes. `None` for anything else.

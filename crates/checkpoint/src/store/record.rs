@@ -58,6 +58,8 @@ pub(crate) struct Rules {
     /// The user's additions to the tables of folders that builds remake and files that are run.
     pub(crate) remade: Vec<String>,
     pub(crate) run_outside: Vec<String>,
+    /// The folders that are kept whatever their names, since git tracks something in them.
+    pub(crate) tracked: BTreeSet<OsString>,
 }
 
 /// One writable grant, before and after. `None` stands for nothing at that path.
@@ -200,11 +202,12 @@ mod tests {
                 max_file_size: 11,
                 remade: vec!["r".into()],
                 run_outside: vec![],
+                tracked: BTreeSet::new(),
             },
             roots: vec![Root { scope, before: None, after: Some(entry(Content::LeftOut(Large))) }],
             run_outside: ["o".into()].into(),
         };
-        let start = &b"\x02id\x05\x06\0\x02/w\x01\x01u\x01\x09\x01\0\x01g\x0a\x0b\x01\x01r\0"[..];
+        let start = &b"\x02id\x05\x06\0\x02/w\x01\x01u\x01\x09\x01\0\x01g\x0a\x0b\x01\x01r\0\0"[..];
         let root = b"\x01\0\x02/w\x01\0\x02/w\x01\0\x01s\0\x01\x03\x01";
         assert_eq!(postcard::from_bytes(&[start, root, rest, b"\x01\0\x01o"].concat()), Ok(record));
     }

@@ -5,8 +5,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::{Choice, shared};
-use crate::compare::{Change, compare};
+use super::Choice;
+use super::shared::{Evidence, Kept};
+use crate::compare::{Change, compare, compare_all};
 use crate::entry::{Entry, LeftOut};
 use crate::error::Error;
 use crate::repository::Part;
@@ -17,12 +18,16 @@ use crate::store::{Objects, Record};
 pub enum Held {
     /// It has changed since the launch ended.
     ChangedSince,
-    /// It is a repository in which somebody has committed, staged or switched since then.
+    /// It is a repository or a new work tree, and git has changed it since then.
     UsedSince,
-    /// It belongs to another work tree, in which somebody was working meanwhile.
+    /// It is a work tree in which another branch has been checked out since then.
+    OtherBranch,
+    /// It belongs to another work tree, in which somebody has been working.
     OtherWorkTree,
-    /// There is no copy to restore, or to remove it would lose the only one.
-    NoCopy(LeftOut),
+    /// There is no copy to restore.
+    Lost(LeftOut),
+    /// It is new, and to remove it would lose the only copy.
+    OnlyCopy(LeftOut),
 }
 
 /// The steps of each root, and what is held.
@@ -35,22 +40,36 @@ pub(super) fn all(
     now: &Record,
     choice: &Choice,
 ) -> Result<Chosen, Error> {
-    let (mut steps, mut held, draft) = (Vec::new(), Vec::new(), super::draft_name(record));
+    let (mut by_root, mut since, draft) = (Vec::new(), HashSet::new(), super::draft_name(record));
     for (root, now) in record.roots.iter().zip(&now.roots) {
         let (path, now) = (&root.scope.path, now.before.as_ref());
-        let differences = compare(objects, path, root.before.as_ref(), now)?;
-        let (mut since, mut used, mut others) = Default::default();
+        let (differences, refreshed) = compare_all(objects, path, root.before.as_ref(), now)?;
         if record.has_end && !choice.overwrites {
             let later = compare(objects, path, root.after.as_ref(), now)?;
-            since = changed_since(&differences, &later, &draft);
-            used = shared::used_repositories(record, &differences, &since);
+            since.extend(changed_since(&differences, &later, &draft));
         }
-        if !choice.overwrites {
-            others = shared::of_other_work_trees(objects, record, (path, now), &differences)?;
-        }
-        let judge = Judge { choice, since, used, others };
-        let (own_steps, own_held) = judge.choose(&differences);
-        steps.push(own_steps);
+        by_root.push((differences, refreshed));
+    }
+    let differences = by_root.iter().flat_map(|(own, _)| own).map(|own| (own.path.as_path(), own));
+    let evidence =
+        Evidence { objects, record, now, differences: differences.collect(), since: &since };
+    let kept = if choice.overwrites { Kept::default() } else { evidence.kept()? };
+    let (judge, mut steps, mut held) =
+        (Judge { choice, since: &since, kept }, Vec::new(), Vec::new());
+    for (differences, refreshed) in &by_root {
+        let (own_steps, own_held) = judge.choose(differences);
+        // An index that stages the same may still name a new tree, as it does after a commit.
+        let loses_objects = |index: &&Change| {
+            own_steps.iter().any(|own| own.repository == index.repository && is_new_object(own))
+        };
+        steps.push(
+            refreshed
+                .iter()
+                .filter(loses_objects)
+                .chain(own_steps.iter().copied())
+                .cloned()
+                .collect(),
+        );
         held.extend(own_held);
     }
     Ok((steps, held))
@@ -83,15 +102,16 @@ fn is_opened_up(closed: &Entry, now: &Entry) -> bool {
 
 struct Judge<'a> {
     choice: &'a Choice,
-    since: HashSet<PathBuf>,
-    /// Git folders.
-    used: HashSet<PathBuf>,
-    others: HashSet<PathBuf>,
+    since: &'a HashSet<PathBuf>,
+    kept: Kept,
 }
 
 impl Judge<'_> {
-    fn choose(&self, differences: &[Change]) -> (Vec<Change>, BTreeSet<(Held, PathBuf)>) {
-        let (mut steps, mut held) = (Vec::<&Change>::new(), BTreeSet::new());
+    fn choose<'c>(
+        &self,
+        differences: &'c [Change],
+    ) -> (Vec<&'c Change>, BTreeSet<(Held, PathBuf)>) {
+        let (mut steps, mut held) = (Vec::new(), BTreeSet::new());
         // Nothing can be put into what is not a folder, and does not become one.
         let mut blocked: Option<&Path> = None;
         let repaired = self.repaired_repositories(differences);
@@ -104,19 +124,21 @@ impl Judge<'_> {
             {
                 continue;
             }
-            match self.obstacle(change).filter(|why| !is_needed || matches!(why, Held::NoCopy(_))) {
+            match self
+                .obstacle(change)
+                .filter(|(why, _)| !is_needed || matches!(why, Held::Lost(_)))
+            {
                 None => steps.push(change),
-                Some(why) => {
-                    let whole = change.repository.as_deref().filter(|_| why == Held::UsedSince);
-                    if change.part() != Some(Part::Object) || why != Held::ChangedSince {
-                        held.insert((why, whole.unwrap_or(&change.path).to_owned()));
-                    }
+                Some((why, path)) => {
+                    held.extend(
+                        (path != change.path || is_worth_naming(change))
+                            .then(|| (why, path.into())),
+                    );
                     blocked = (!is_folder(&change.new)).then_some(&change.path);
                 }
             }
         }
-        let steps = without_occupied(without_needed_objects(steps, differences), differences);
-        (steps.into_iter().cloned().collect(), held)
+        (without_occupied(without_needed_objects(steps, differences), differences), held)
     }
 
     /// A path's parents are restored with it, if they are gone.
@@ -128,22 +150,23 @@ impl Judge<'_> {
         self.choice.paths.is_empty() || self.choice.paths.iter().any(chooses)
     }
 
-    fn obstacle(&self, change: &Change) -> Option<Held> {
-        let in_use =
-            |own: &Path| self.used.contains(own) && change.part() == Some(Part::Bookkeeping);
-        let no_copy = match (&change.old, &change.new) {
-            (Some(old), _) => old.left_out(),
-            (None, new) => new.as_ref()?.left_out().filter(|why| *why != LeftOut::Special),
+    /// Why it stays, and the path to name for that.
+    fn obstacle<'c>(&self, change: &'c Change) -> Option<(Held, &'c Path)> {
+        let [old, new] =
+            [&change.old, &change.new].map(|own| own.as_ref().and_then(Entry::left_out));
+        let own = match (old, new) {
+            (Some(why), _) => Some(Held::Lost(why)),
+            _ if self.since.contains(&change.path) => Some(Held::ChangedSince),
+            (_, Some(why)) if why != LeftOut::Special && change.old.is_none() => {
+                Some(Held::OnlyCopy(why))
+            }
+            // A git config must not be moved aside for the token that the user has put in it.
+            (_, Some(LeftOut::Secret)) if change.repository.is_some() => {
+                Some(Held::OnlyCopy(LeftOut::Secret))
+            }
+            _ => None,
         };
-        if change.repository.as_deref().is_some_and(in_use) {
-            Some(Held::UsedSince)
-        } else if self.others.contains(&change.path) {
-            Some(Held::OtherWorkTree)
-        } else if let Some(why) = no_copy {
-            Some(Held::NoCopy(why))
-        } else {
-            self.since.contains(&change.path).then_some(Held::ChangedSince)
-        }
+        self.kept.reason(change).or(own.map(|why| (why, change.path.as_path())))
     }
 
     /// The repositories in which the launch changed something that is chosen. A ref that comes back
@@ -165,8 +188,7 @@ fn without_needed_objects<'c>(
     let staying = differences.iter().filter(|own| !undone.contains(&own.path));
     let partial: HashSet<_> = staying.filter_map(|own| own.repository.as_ref()).collect();
     steps.retain(|own| {
-        let is_new_object = own.part() == Some(Part::Object) && own.old.is_none();
-        !is_new_object || !own.repository.as_ref().is_some_and(|own| partial.contains(own))
+        !is_new_object(own) || !own.repository.as_ref().is_some_and(|own| partial.contains(own))
     });
     steps
 }
@@ -182,4 +204,18 @@ fn without_occupied<'c>(mut steps: Vec<&'c Change>, differences: &[Change]) -> V
 
 pub(super) fn is_folder(entry: &Option<Entry>) -> bool {
     entry.as_ref().is_some_and(Entry::is_folder)
+}
+
+fn is_new_object(change: &Change) -> bool {
+    change.part() == Some(Part::Object) && change.old.is_none()
+}
+
+/// Of git's own files, people know only the refs and the folders of work trees.
+fn is_worth_naming(change: &Change) -> bool {
+    let inner = change.repository.as_ref().and_then(|own| change.path.strip_prefix(own).ok());
+    let is_ref = |own: &Path| own.starts_with("refs") && !is_folder(&change.new);
+    change.part().is_none_or(|own| own == Part::Other)
+        || inner.is_some_and(|own| {
+            is_ref(own) || own.as_os_str().is_empty() || own.parent() == Some("worktrees".as_ref())
+        })
 }

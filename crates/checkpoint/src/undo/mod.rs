@@ -81,24 +81,25 @@ impl Undo {
                 let inner = folder.strip_prefix(&then.scope.path).unwrap_or(folder);
                 let [old, new] =
                     [now, then].map(|own| look_up(&objects, own.before.as_ref(), inner));
-                let mut refs = ref_changes(&objects, old?.as_ref(), new?.as_ref())?;
                 let is_touched = |name: &Path| touched.contains(folder.join(name).as_path());
-                let is_held =
-                    |name: &Path| self.held.iter().any(|(_, own)| *own == folder.join(name));
-                refs.retain(|own| {
-                    is_touched(&own.name)
-                        || is_touched("packed-refs".as_ref()) && !is_held(&own.name)
-                });
+                let is_held = |name: &Path| {
+                    self.held.iter().any(|(_, own)| folder.join(name).starts_with(own))
+                };
+                let goes_back = |name: &Path| match name.starts_with("stash") {
+                    true => is_touched("logs/refs/stash".as_ref()),
+                    false => {
+                        is_touched(name) || is_touched("packed-refs".as_ref()) && !is_held(name)
+                    }
+                };
+                let refs = ref_changes(&objects, [old?.as_ref(), new?.as_ref()], &goes_back)?;
                 all.push((folder.into(), refs));
             }
         }
         Ok(all)
     }
 
-    /// Takes a checkpoint, and makes the steps. Returns that checkpoint's ID, and the new name of
-    /// each file that was in the way and has no copy.
-    pub fn apply(mut self) -> Result<(String, Vec<PathBuf>), Error> {
-        // The person may have taken a long time to answer.
+    /// Fails if the steps are no longer the right ones, as after a long wait for an answer.
+    pub fn check_again(&mut self) -> Result<(), Error> {
         let (record, objects) = (&self.target.record, self.store.objects());
         self.now = Checkpoint::like(record, &self.store)?;
         let (steps, _) = choose::all(&objects, record, &self.now.pinned.record, &self.choice)?;
@@ -106,13 +107,29 @@ impl Undo {
         if !planned.eq(needed.map(|own| &own.path)) {
             return Err(Error::ChangedMeanwhile);
         }
-        refuse_if_written(&self.store, self.steps().map(|own| own.path.as_path()))?;
+        self.steps = steps;
+        refuse_if_written(&self.store, self.steps().map(|own| own.path.as_path()))
+    }
 
+    /// Keeps the files as they are in a checkpoint, and makes the steps. Returns that checkpoint's ID,
+    /// and the new name of each file that was in the way and has no copy.
+    pub fn apply(mut self) -> Result<(String, Vec<PathBuf>), Error> {
+        let (record, objects) = (&self.target.record, self.store.objects());
         self.now.set_maker(Maker::Undo(record.id.clone()))?;
         self.store.sync()?;
         let mut moved = Vec::new();
-        for (root, steps) in record.roots.iter().zip(&steps) {
-            moved.extend(apply::steps(&objects, &root.scope.path, steps, &draft_name(record))?);
+        for (root, steps) in record.roots.iter().zip(&self.steps) {
+            // An index goes back before the objects that it names go, in case we are killed between.
+            let is_index = |own: &&Change| {
+                own.path.ends_with("index")
+                    && own.part().is_some()
+                    && !choose::is_folder(&own.old)
+                    && !choose::is_folder(&own.new)
+            };
+            let (indexes, rest) = steps.split_at(steps.iter().take_while(is_index).count());
+            for steps in [indexes, rest] {
+                moved.extend(apply::steps(&objects, &root.scope.path, steps, &draft_name(record))?);
+            }
         }
         // Without its end, it can still be undone.
         self.now.end_undo().ok();

@@ -44,7 +44,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
         arguments.names.iter().filter(|name| !checkpoints.iter().any(|own| own.id == **name))
     {
         all().find(|own| own.name() == name).with_context(|| {
-            format!("there is no private home `{name}`; `stockade clean` lists them, and `stockade checkpoints` the checkpoints")
+            format!("there is no private home, shadow or checkpoint `{name}`; `stockade clean` and `stockade checkpoints` list them")
         })?;
     }
     let is_named = |own: &Stored| arguments.names.iter().any(|name| name == own.name());

@@ -7,7 +7,7 @@ use anyhow::Result;
 use checkpoint::{FileChange, Kind, RepositoryChange, Review};
 use clap::Args;
 
-use crate::changes::{self, Which};
+use crate::changes::{self, Tense, Which};
 use crate::output::{self, count};
 use crate::pager;
 
@@ -94,6 +94,6 @@ fn repository(change: &RepositoryChange, review: &Review) -> String {
         "Repository {}: {} of git's own changed\n{}{facts}",
         changes::path(changes::short(&change.path, &review.record)),
         count(change.files, "file"),
-        changes::refs_in_words(&change.refs)
+        changes::refs_in_words(&change.refs, Tense::Past)
     )
 }

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use checkpoint::{Change, Choice, Held, Maker, Record, Undo};
 use clap::Args;
 use plan::Caller;
 use supervisor::Kind;
 
-use crate::changes::{self, Which};
+use crate::changes::{self, Tense, Which};
 use crate::output::{self, count};
 use crate::prompt;
 
@@ -33,9 +33,12 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let store = changes::store()?;
-    let record = arguments.which.find(&store)?;
+    let record = arguments.which.find(&store).map_err(|error| match error.downcast_ref() {
+        Some(checkpoint::Error::Unknown(_)) => anyhow!("{error}, and paths go after `--`"),
+        _ => error,
+    })?;
     let paths = arguments.paths.iter().map(|own| resolve(own, &record)).collect::<Result<_>>()?;
-    let undo =
+    let mut undo =
         Undo::plan(&store, record.clone(), Choice { paths, overwrites: arguments.overwrite })?;
     output::print(format!("{}\n{}", changes::title(&record), describe(&undo, &record)?))?;
     if undo.is_empty() {
@@ -43,12 +46,17 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
             store.list()?.into_iter().find(|own| own.maker == Maker::Undo(record.id.clone()));
         let hint = earlier
             .map(|own| format!(" To get back what was undone, run `stockade undo {}`.", own.id));
-        return output::print(format!("There is nothing to undo.{}\n", hint.unwrap_or_default()));
+        return output::print(format!(
+            "There is nothing {}to undo.{}\n",
+            if undo.held.is_empty() { "" } else { "else " },
+            hint.unwrap_or_default()
+        ));
     }
     if !arguments.yes {
         let answer = prompt::line("Undo this? [y/N] ", || true)?;
         let problem = "nothing was undone; answer y, or pass --yes";
         ensure!(matches!(answer.as_deref(), Some("y" | "yes")), Kind::Usage.because(problem));
+        undo.check_again()?;
     }
     let (id, moved) = undo.apply()?;
     let moved = moved.iter().map(|own| changes::path(changes::short(own, &record)));
@@ -85,7 +93,10 @@ fn describe(undo: &Undo, record: &Record) -> Result<String> {
             true => "Put missing objects back into",
             false => "Take back the changes to",
         };
-        text += &format!("{action} the repository {name}\n{}", changes::refs_in_words(&refs));
+        text += &format!(
+            "{action} the repository {name}\n{}",
+            changes::refs_in_words(&refs, Tense::Future)
+        );
     }
     let mut held = BTreeMap::<_, Vec<_>>::new();
     for (why, path) in &undo.held {
@@ -102,10 +113,16 @@ fn is_kept(step: &Change) -> bool {
 
 fn heading(why: Held) -> String {
     let reason = match why {
-        Held::NoCopy(why) => return format!("Leave alone what has no copy ({}):", why.in_words()),
+        Held::Lost(why) => {
+            return format!("Cannot restore, since there is no copy ({}):", why.in_words());
+        }
+        Held::OnlyCopy(why) => {
+            return format!("Leave alone, since it could not be brought back ({}):", why.in_words());
+        }
         Held::ChangedSince => "what has changed since the launch ended",
-        Held::UsedSince => "the repositories in which git has been used since the launch ended",
-        Held::OtherWorkTree => "what was done in another work tree",
+        Held::UsedSince => "what git has changed since the launch ended, with the launch's commits",
+        Held::OtherBranch => "where another branch is checked out now, until you switch back",
+        Held::OtherWorkTree => "what another work tree is using",
     };
     format!("Leave alone {reason} (--overwrite takes that back too):")
 }

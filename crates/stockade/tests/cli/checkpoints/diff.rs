@@ -135,3 +135,22 @@ fn at_a_terminal_it_is_coloured_and_paged_by_no_program_of_the_sandboxs() {
         assert!(rig.exists("/srv/ran"));
     });
 }
+
+#[test]
+fn each_stash_counts_by_itself() {
+    case(|rig| {
+        rig.sh("for own in first second; do echo $own > README.md; git stash -qm $own; done")
+            .succeeds();
+        launch(rig, "echo third > README.md; git stash -qm third; git stash drop -q stash@{2}")
+            .succeeds();
+        rig.sh("stockade diff").shows("On main: first").lacks("second");
+    });
+}
+
+#[test]
+fn no_file_is_hidden_by_being_made_to_look_like_gits() {
+    case(|rig| {
+        launch(rig, "mkdir -p a/objects a/refs a/logs; touch a/HEAD a/logs/run.sh; echo /x > .git/objects/info/alternates").succeeds();
+        rig.sh("stockade diff --stat").shows("a/logs/run.sh").shows("alternates");
+    });
+}

@@ -12,7 +12,7 @@ fn outside(rig: &Rig, script: &str) {
 
 #[track_caller]
 fn has_log(rig: &Rig, branch: &str, subjects: &str) {
-    rig.sh(&format!("git fsck --no-dangling && git log --format=%s {branch} | xargs"))
+    rig.sh(&format!("git fsck --no-dangling && git log --format=%s {branch} -- | xargs"))
         .prints(subjects);
 }
 
@@ -23,7 +23,7 @@ fn a_look_at_the_result_with_git_is_no_change() {
         launch(rig, &format!("{COMMIT}; commit agent; git remote add origin https://h.test/r"))
             .succeeds();
         outside(rig, "touch README.md agent; git status; git diff; git log");
-        undo(rig, "").shows("branch main moved").shows(" agent\n").lacks("Leave alone");
+        undo(rig, "").shows("move branch main").shows(" agent\n").lacks("Leave alone");
         has_log(rig, "main", "Start");
         rig.sh("git status --short; git remote").prints("");
         rig.run("", "git remote").prints("");
@@ -35,12 +35,11 @@ fn a_repository_that_was_used_since_is_left_whole() {
     case(|rig| {
         launch(rig, &format!("{COMMIT}; git switch -qc topic; commit agent; git gc -q")).succeeds();
         outside(rig, "commit user");
-        undo(rig, "").shows(
-            "git has been used since the launch ended (--overwrite takes that back too):\n  .git\n",
-        );
+        undo(rig, "")
+            .shows("with the launch's commits (--overwrite takes that back too):\n  .git\n");
         has_log(rig, "HEAD", "user agent Start");
         rig.sh("git status --short").prints(" D agent");
-        undo(rig, "--overwrite").shows("branch topic deleted");
+        undo(rig, "--overwrite").shows("delete branch topic");
         has_log(rig, "HEAD", "Start");
     });
 }
@@ -103,5 +102,76 @@ fn submodules_and_nested_repositories_come_back() {
             .shows(" local\n");
         undo(rig, "");
         rig.sh("for own in library nested; do git -C $own fsck && git -C $own log -1 --format=%s; done").prints("unpushed\nlocal");
+    });
+}
+
+#[test]
+fn a_commit_of_what_was_staged_already_goes_with_the_index_that_names_its_tree() {
+    case(|rig| {
+        outside(rig, "echo staged >> README.md; git add .");
+        launch(rig, "git commit -qm agent").succeeds();
+        undo(rig, "");
+        has_log(rig, "main", "Start");
+        rig.sh("git gc -q && git status --short").prints("M  README.md");
+    });
+}
+
+#[test]
+fn a_work_tree_or_a_clone_that_the_launch_made_goes_whole_or_stays_whole() {
+    case(|rig| {
+        let script = format!(
+            "{COMMIT}; git worktree add -q used; git worktree add -q unused; git clone -q . clone; \
+            git branch reviewed; cd unused; commit agent"
+        );
+        launch(rig, &script).succeeds();
+        outside(
+            rig,
+            "git worktree add -q ~/review reviewed; (cd used; commit mine); cd clone; commit cloned",
+        );
+        undo(rig, "");
+        has_log(rig, "used", "mine Start");
+        let script = "for own in used clone ~/review; do git -C $own status -sb; done; git branch --format='%(refname:short)'; ls";
+        rig.sh(script).prints("## used\n## main...origin/main [ahead 1]\n## reviewed\nmain\nreviewed\nused\nREADME.md\nclone\nused");
+
+        launch(rig, &format!("{COMMIT}; cd used; commit agent")).succeeds();
+        undo(rig, "");
+        has_log(rig, "used", "mine Start");
+    });
+}
+
+#[test]
+fn what_another_agent_did_beside_the_launch_stays() {
+    case(|rig| {
+        outside(rig, "git worktree add -q ~/one");
+        for (packs, beside, branch) in [
+            ("true", "git worktree add -q ~/two; cd ~/two; commit beside", "two"),
+            ("git pack-refs --all", "commit beside", "main"),
+        ] {
+            let script = format!("touch new; echo ready; read line; {packs}");
+            let mut job = rig
+                .spawn(&format!("stockade run --checkpoint --workspace ~/one -- sh -c '{script}'"));
+            job.expect("ready");
+            outside(rig, beside);
+            job.send("\n");
+            job.wait().succeeds();
+            undo(rig, "--workspace ~/one");
+            has_log(rig, branch, "beside Start");
+            rig.sh("for own in . ~/one ~/two; do git -C $own status --short || exit; done")
+                .prints("");
+        }
+    });
+}
+
+#[test]
+fn nothing_is_restored_into_another_branch() {
+    case(|rig| {
+        outside(rig, "git switch -qc topic; commit file");
+        launch(rig, "git rm -q file; git commit -qm agent").succeeds();
+        outside(rig, "git switch -q main");
+        undo(rig, "").shows("until you switch back");
+        assert!(!rig.exists("file"));
+        outside(rig, "git switch -q topic");
+        undo(rig, "");
+        assert!(rig.exists("file"));
     });
 }

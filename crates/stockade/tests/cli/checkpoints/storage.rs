@@ -51,9 +51,11 @@ fn the_oldest_go_when_the_store_is_too_large_or_they_are_too_old() {
 fn a_launch_that_writes_more_than_fits_can_still_be_undone() {
     case(|rig| {
         rig.config("checkpoints.max_size = '1M'");
-        launch(rig, "rm README.md; for own in a b c; do head -c 2M /dev/urandom > $own; done")
+        launch(rig, "rm README.md; git commit -qam Gone; for own in a b c; do head -c 2M /dev/urandom > $own; done")
             .says(&["3 files added"]);
-        undo(rig, "").shows("no room");
+        rig.sh("stockade diff").shows("1 commit added");
+        undo(rig, "").shows("no room").lacks("renamed");
+        rig.sh("git fsck 2>&1; git log --format=%s").prints("Start");
         assert!(rig.exists("README.md") && rig.exists("a") && kibibytes(rig) <= 1024);
     });
 }

@@ -51,6 +51,13 @@ fn a_withheld_file_is_never_copied_and_no_sandbox_reaches_the_copies() {
         rig.run("--checkpoint --hide private", "rm -rf .git shown");
         rig.write("app/.env.local", format!("LATER={CANARY}\n"));
         undo(rig, "--overwrite").shows("it may hold secrets");
+        rig.sh("git remote remove origin; mv .env app/.env.local ~").succeeds();
+        rig.run("--checkpoint --hide private", "rm shown").succeeds();
+        rig.sh(&format!(
+            "git remote add origin https://me:{CANARY}@h.test/r; mv ~/.env .; mv ~/.env.local app"
+        ))
+        .succeeds();
+        undo(rig, "--overwrite");
         rig.sh(&format!("grep -rq 'an ordinary file' {STORE}")).succeeds();
         rig.sh(&format!("grep -r {CANARY} {STORE}")).exits(1);
         assert!(
@@ -97,11 +104,14 @@ fn what_is_left_out_is_said_first_and_its_changes_still_show() {
             launch(rig, "echo running >&2; echo x >> node_modules/a/b.js; rm -rf large src .git");
         let said = "stockade: the checkpoint leaves out dist, node_modules, target (a build remakes it); \
             large (larger than `checkpoints.max_file_size`)\nrunning";
-        assert!(outcome.stderr().starts_with(said), "{outcome}");
+        assert!(
+            outcome.says(&["(2 with no copy to restore)"]).stderr().starts_with(said),
+            "{outcome}"
+        );
         rig.sh(&format!("grep -rE 'text of (node|target|dist)' {STORE}")).exits(1);
         rig.sh("stockade diff --stat").shows("a build remakes it] node_modules/").lacks("dist");
 
-        undo(rig, "").shows("has no copy");
+        undo(rig, "").shows("Cannot restore");
         rig.sh("git fsck && git checkout -q target/one -- large && test -e src/target/Real.java")
             .succeeds();
     });
@@ -151,5 +161,16 @@ fn root_gives_each_file_back_to_its_owner() {
         rig.run("--checkpoint --user 4321", "rm -r folder").succeeds();
         undo(rig, "");
         assert_state(rig, "", &before, "");
+    });
+}
+
+#[test]
+fn a_folder_in_which_git_tracks_something_is_kept_whatever_its_name() {
+    case(|rig| {
+        rig.sh("mkdir target; touch target/main.c; git add .; echo edited > target/main.c")
+            .succeeds();
+        launch(rig, "rm -r target").lacks("leaves out");
+        undo(rig, "");
+        assert_eq!(rig.read("target/main.c"), "edited\n");
     });
 }
