@@ -6,6 +6,7 @@
 
 mod asking;
 mod broker;
+mod gateway;
 mod package;
 mod set_up;
 mod table;
@@ -48,6 +49,8 @@ pub(crate) enum Mode {
     Unbrokered,
     /// Behind the gateway, with a placeholder
     Brokered,
+    /// Behind the gateway, with a key in a query, a key whose shape is checked, or a page to fetch
+    Gateway,
     /// With the user's own rules, hooks, servers and tools
     SetUp,
     /// At a terminal in tmux, asking for a sibling repository
@@ -69,11 +72,18 @@ pub(crate) fn run(chosen: &[&Agent]) -> Result<()> {
     let mut results = Vec::new();
     for agent in agents {
         agent.package.install(agent.program, &prefix)?;
-        let gateway =
+        let gateway = gateway::AGENTS.contains(&agent.program).then_some("gateway");
+        let broker =
             ["unbrokered", "brokered"].into_iter().filter(|_| agent.program == broker::AGENT);
         let set_up = ["claude", "codex"].contains(&agent.program).then_some("set-up");
         let asking = (agent.program == "claude").then_some("asking");
-        for mode in ["control", "confined"].into_iter().chain(gateway).chain(set_up).chain(asking) {
+        for mode in ["control", "confined"]
+            .into_iter()
+            .chain(broker)
+            .chain(gateway)
+            .chain(set_up)
+            .chain(asking)
+        {
             print!("{} {mode}: ", agent.package);
             io::stdout().flush()?;
             results.push(rig.passes(&["drive", agent.program, mode])?);
@@ -92,6 +102,7 @@ pub(crate) fn drive(home: &Home, agent: &Agent, mode: Mode) -> Result<()> {
         Mode::Confined => (&["stockade", "run", "--"], &[]),
         Mode::Unbrokered => return broker::drive(home, agent, false),
         Mode::Brokered => return broker::drive(home, agent, true),
+        Mode::Gateway => return gateway::drive(home, agent),
         Mode::SetUp => return set_up::drive(home, agent),
         Mode::Asking => return asking::drive(home, agent),
     };

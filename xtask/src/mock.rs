@@ -30,12 +30,13 @@ pub(crate) const CHAT: Protocol = Protocol { path: "/v1/chat/completions", reply
 /// A running mock.
 pub(crate) struct Mock {
     pub(crate) url: String,
-    /// Each request to the protocol's path.
+    /// Each request that got a reply.
     pub(crate) requests: Receiver<Request>,
 }
 
 pub(crate) struct Request {
-    path: String,
+    pub(crate) path: String,
+    pub(crate) query: String,
     headers: Vec<String>,
     pub(crate) body: String,
 }
@@ -50,48 +51,63 @@ impl Request {
 impl Protocol {
     /// Serves on loopback until this process ends. With an `identity`, the URL is a proxy's.
     pub(crate) fn serve(self, command: String, identity: Option<Identity>) -> Result<Mock> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        let url = format!("http://{}", listener.local_addr()?);
-        let (log, requests) = mpsc::channel();
-        thread::spawn(move || {
-            for stream in listener.incoming().map_while(Result::ok) {
-                let (command, log, identity) = (command.clone(), log.clone(), identity.clone());
-                thread::spawn(move || {
-                    let answered = match identity {
-                        Some(identity) => {
-                            identity.accept(stream).and_then(|tls| self.answer(tls, &command, &log))
-                        }
-                        None => self.answer(stream, &command, &log),
-                    };
-                    answered.unwrap_or_else(|error| eprintln!("mock: {error:#}"));
-                });
-            }
-        });
-        Ok(Mock { url, requests })
+        serve(identity, move |request| {
+            (request.path == self.path).then(|| self.events(request, &command))
+        })
     }
 
-    fn answer(
-        self,
-        mut stream: impl Read + Write,
-        command: &str,
-        log: &Sender<Request>,
-    ) -> Result<()> {
-        let Some(request) = read_request(&mut stream)? else { return Ok(()) };
-        let (status, events) = if request.path == self.path {
-            let body = serde_json::from_str(&request.body)?;
-            log.send(request)?;
-            ("200 OK", (self.reply)(&body, command))
-        } else {
-            ("404 Not Found", String::new())
-        };
-        let response = format!(
-            "HTTP/1.1 {status}\r\ncontent-type: text/event-stream\r\n\
-             content-length: {}\r\nconnection: close\r\n\r\n{events}",
-            events.len()
-        );
-        stream.write_all(response.as_bytes())?;
-        Ok(stream.flush()?)
+    /// The answer to `request`, which asks for `command` unless that has been run.
+    pub(crate) fn events(self, request: &Request, command: &str) -> Reply {
+        let body = serde_json::from_str(&request.body).unwrap_or_default();
+        ("text/event-stream", (self.reply)(&body, command))
     }
+}
+
+/// A content type, and a body.
+pub(crate) type Reply = (&'static str, String);
+
+/// As `Protocol::serve`. A request to which `route` has no reply gets a 404.
+pub(crate) fn serve(
+    identity: Option<Identity>,
+    route: impl Fn(&Request) -> Option<Reply> + Clone + Send + 'static,
+) -> Result<Mock> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+    let url = format!("http://{}", listener.local_addr()?);
+    let (log, requests) = mpsc::channel();
+    thread::spawn(move || {
+        for stream in listener.incoming().map_while(Result::ok) {
+            let (route, log, identity) = (route.clone(), log.clone(), identity.clone());
+            thread::spawn(move || {
+                let answered = match identity {
+                    Some(identity) => {
+                        identity.accept(stream).and_then(|tls| answer(tls, route, &log))
+                    }
+                    None => answer(stream, route, &log),
+                };
+                answered.unwrap_or_else(|error| eprintln!("mock: {error:#}"));
+            });
+        }
+    });
+    Ok(Mock { url, requests })
+}
+
+fn answer(
+    mut stream: impl Read + Write,
+    route: impl Fn(&Request) -> Option<Reply>,
+    log: &Sender<Request>,
+) -> Result<()> {
+    let Some(request) = read_request(&mut stream)? else { return Ok(()) };
+    let (status, (kind, body)) = match route(&request) {
+        Some(reply) => log.send(request).map(|()| ("200 OK", reply))?,
+        None => ("404 Not Found", ("text/plain", String::new())),
+    };
+    let response = format!(
+        "HTTP/1.1 {status}\r\ncontent-type: {kind}\r\n\
+         content-length: {}\r\nconnection: close\r\n\r\n{body}",
+        body.len()
+    );
+    stream.write_all(response.as_bytes())?;
+    Ok(stream.flush()?)
 }
 
 /// `None` if the client connected and left.
@@ -100,10 +116,18 @@ fn read_request(stream: impl Read) -> Result<Option<Request>> {
     let lines = reader.by_ref().lines().map_while(Result::ok);
     let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
     let Some((request, headers)) = head.split_first() else { return Ok(None) };
-    let path = request.split([' ', '?']).nth(1).context("a request without a path")?;
-    let mut request = Request { path: path.into(), headers: headers.into(), body: String::new() };
+    let target = request.split(' ').nth(1).context("a request without a path")?;
+    let (path, query) = target.split_once('?').unwrap_or((target, ""));
+    let mut request = Request {
+        path: path.into(),
+        query: query.into(),
+        headers: headers.into(),
+        body: String::new(),
+    };
     let length = request.header("content-length").map_or(Ok(0), str::parse)?;
-    reader.take(length).read_to_string(&mut request.body)?;
+    let mut body = Vec::new();
+    reader.take(length).read_to_end(&mut body)?;
+    request.body = String::from_utf8_lossy(&body).into();
     Ok(Some(request))
 }
 
@@ -164,6 +188,11 @@ fn gemini(request: &Value, command: &str) -> String {
     } else {
         json!({"functionCall": {"name": "run_shell_command", "args": {"command": command}}})
     };
+    gemini_event(&part)
+}
+
+/// A whole answer of Gemini's, with one part.
+pub(crate) fn gemini_event(part: &Value) -> String {
     let content = json!({"role": "model", "parts": [part]});
     format!("data: {}\n\n", json!({"candidates": [{"content": content, "finishReason": "STOP"}]}))
 }

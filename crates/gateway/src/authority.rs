@@ -38,7 +38,7 @@ impl Authority {
         self.0.pem()
     }
 
-    pub(crate) fn server_for(&self, name: &HostName) -> Option<Arc<ServerConfig>> {
+    pub(crate) fn server_for(&self, name: &HostName) -> Option<ServerConfig> {
         let mut params = params(vec![name.to_string()], "brokered host").ok()?;
         params.use_authority_key_identifier_extension = true;
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
@@ -46,14 +46,12 @@ impl Authority {
         let key = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256).ok()?;
         let chain = vec![params.signed_by(&key, &self.0).ok()?.into()];
         let key = PrivatePkcs8KeyDer::from(key.serialize_der());
-        let mut config = ServerConfig::builder_with_provider(cryptography())
+        ServerConfig::builder_with_provider(cryptography())
             .with_safe_default_protocol_versions()
             .ok()?
             .with_no_client_auth()
             .with_single_cert(chain, key.into())
-            .ok()?;
-        config.alpn_protocols = vec![b"http/1.1".into()];
-        Some(Arc::new(config))
+            .ok()
     }
 }
 

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http_body_util::Empty;
+use hyper::Request;
 use hyper::body::Bytes;
 use hyper::header::{HOST, PROXY_AUTHORIZATION};
-use hyper::{Request, Uri};
-use hyper_util::client::proxy::matcher::{Intercept, Matcher};
+use hyper_util::client::proxy::matcher::Intercept;
 use hyper_util::rt::TokioIo;
 use policy::{HostName, HostVerdict, NetMode};
 use tokio::net::{TcpStream, lookup_host};
@@ -18,6 +18,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::address::{Scope, scope};
 use crate::error::Error;
+use crate::proxies::Proxies;
 use crate::refusals::{Refusals, Traffic};
 use crate::state::Rules;
 
@@ -30,8 +31,7 @@ const MAX_ADDRESSES: usize = 8;
 pub(crate) struct Dialer {
     network: Arc<Rules>,
     refusals: Arc<Refusals>,
-    /// The caller's proxy settings.
-    proxies: Matcher,
+    proxies: Proxies,
 }
 
 /// A connection, and what the far end has sent on it already.
@@ -40,29 +40,14 @@ pub(crate) type Dialled = (TcpStream, Bytes);
 impl Dialer {
     pub(crate) fn new(network: Arc<Rules>, refusals: Arc<Refusals>) -> Result<Self, Error> {
         // Loopback ports never go through a proxy.
-        if network.get().mode != NetMode::Allow {
-            return Ok(Self { network, refusals, proxies: Matcher::builder().build() });
-        }
-        let matcher = Matcher::from_env();
-        for sample in ["https://any.invalid", "http://any.invalid"].map(Uri::from_static) {
-            if matcher
-                .intercept(&sample)
-                .is_some_and(|proxy| proxy.uri().scheme_str() != Some("http"))
-            {
-                return Err(Error("the gateway speaks only to http:// proxies; change or unset HTTPS_PROXY, HTTP_PROXY and ALL_PROXY".into()));
-            }
-        }
-        Ok(Self { network, refusals, proxies: matcher })
-    }
-
-    fn proxy_for(&self, name: &HostName, port: u16) -> Option<Intercept> {
-        let scheme = if port == 80 { "http" } else { "https" };
-        self.proxies.intercept(&format!("{scheme}://{name}:{port}").parse().ok()?)
+        let is_outward = network.get().mode == NetMode::Allow;
+        let proxies = if is_outward { Proxies::of_caller()? } else { Proxies::none() };
+        Ok(Self { network, refusals, proxies })
     }
 
     /// The name is resolved once, and what is dialled is what was judged.
     pub(crate) async fn dial(&self, name: &HostName, port: u16) -> io::Result<Dialled> {
-        let proxy = self.proxy_for(name, port);
+        let proxy = self.proxies.proxy_for(name, port);
         let exact = self.network.get().verdict(name, port) == HostVerdict::Named;
         let attempt = async {
             let found: Vec<SocketAddr> = match lookup_host((name.as_str(), port)).await {

@@ -1,13 +1,20 @@
 //! The sandbox's name server. It asks nobody, so no query leaves the host.
 
+use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use policy::HostName;
 use simple_dns::rdata::RData;
 use simple_dns::{CLASS, Packet, PacketFlag, QTYPE, RCODE, ResourceRecord, TYPE};
-use tokio::net::UdpSocket;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpStream, UdpSocket};
+use tokio::time::timeout;
 
 use crate::state::State;
+
+pub(crate) const PORT: u16 = 53;
+const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A stand-in address never changes.
 const TTL: u32 = 3600;
@@ -20,6 +27,16 @@ pub(crate) async fn serve(socket: UdpSocket, state: Arc<State>) {
         {
             socket.send_to(&reply, client).await.ok();
         }
+    }
+}
+
+/// Over TCP, each message follows its length.
+pub(crate) async fn serve_stream(mut client: TcpStream, state: &State) -> io::Result<()> {
+    loop {
+        let mut query = vec![0; timeout(IDLE_TIMEOUT, client.read_u16()).await??.into()];
+        timeout(IDLE_TIMEOUT, client.read_exact(&mut query)).await??;
+        let reply = answer(&query, state).ok_or(io::ErrorKind::InvalidData)?;
+        client.write_all(&[&(reply.len() as u16).to_be_bytes(), &reply[..]].concat()).await?;
     }
 }
 

@@ -14,7 +14,7 @@ use tokio::time::timeout;
 use crate::refusals::Traffic;
 use crate::relay::Busy;
 use crate::state::State;
-use crate::{broker, relay};
+use crate::{broker, dns, relay};
 
 const HTTPS: u16 = 443;
 const HELLO_TIMEOUT: Duration = Duration::from_secs(30);
@@ -29,7 +29,11 @@ pub(crate) async fn handle(mut client: TcpStream, state: Arc<State>, busy: Busy)
     if dialled.ip().is_loopback() && state.network.get().host_ports.contains(&port) {
         let server = TcpStream::connect(&LOOPBACKS.map(|ip| SocketAddr::new(ip, port))[..]).await?;
         state.refusals.tell(Traffic::Connected("localhost", port));
+        look_for_placeholders(&client, &server, &state, "localhost", port).await;
         return relay::both_ways(client, server, busy).await;
+    }
+    if dialled.ip().is_loopback() && port == dns::PORT {
+        return dns::serve_stream(client, &state).await;
     }
     let Some(name) = state.stand_ins.name_at(*dialled.ip()) else { return Ok(()) };
     let verdict = state.network.get().verdict(&name, port);
@@ -40,6 +44,11 @@ pub(crate) async fn handle(mut client: TcpStream, state: Arc<State>, busy: Busy)
 
     // Many sites share an address, and the server name would choose another of them.
     let broker = state.broker.as_ref().filter(|broker| broker.serves(&name, port));
+    if broker.is_none() && state.broker.as_ref().is_some_and(|own| own.is_exclusive(&name)) {
+        let reason = "its key is `exclusive`, and the broker cannot see what is sent to this port";
+        state.refusals.add(&name, Some(port), Some(reason));
+        return Ok(());
+    }
     let mut hello = Vec::new();
     if port == HTTPS || broker.is_some() {
         let named = timeout(HELLO_TIMEOUT, server_name(&mut client, &mut hello)).await??;
@@ -58,7 +67,26 @@ pub(crate) async fn handle(mut client: TcpStream, state: Arc<State>, busy: Busy)
     let (mut server, greeting) = state.dialer.dial(&name, port).await?;
     client.write_all(&greeting).await?;
     server.write_all(&hello).await?;
+    if hello.is_empty() && greeting.is_empty() {
+        look_for_placeholders(&client, &server, &state, name.as_str(), port).await;
+    }
     relay::both_ways(client, server, busy).await
+}
+
+/// In the first bytes of a connection, if the client speaks first. That finds those in plain HTTP.
+async fn look_for_placeholders(
+    client: &TcpStream,
+    server: &TcpStream,
+    state: &State,
+    host: &str,
+    port: u16,
+) {
+    let Some(broker) = &state.broker else { return };
+    let (mut first, mut greeting) = (vec![0; 16 << 10], [0]);
+    tokio::select! {
+        size = client.peek(&mut first) => broker.report_placeholders(&first[..size.unwrap_or(0)], host, port),
+        _ = server.peek(&mut greeting) => {}
+    }
 }
 
 /// Reads the client's first TLS message into `seen`, and returns the name in it.

@@ -6,7 +6,7 @@
 //! egress.rs   stand-in address -> name; checks the port and the TLS server name
 //! dial.rs     resolves once, judges the address (address.rs), connects
 //! relay.rs    copies bytes, or
-//! broker.rs   ends TLS (authority.rs) and puts a real key into the request's headers
+//! broker/     ends TLS (authority.rs), judges each request, and puts a real key into it
 //! ```
 
 #![forbid(unsafe_code)]
@@ -18,6 +18,9 @@ mod dial;
 mod dns;
 mod egress;
 mod error;
+#[cfg(fuzzing)]
+pub mod fuzzing;
+mod proxies;
 mod refusals;
 mod relay;
 mod serve;
@@ -25,6 +28,10 @@ mod stand_ins;
 mod state;
 
 pub use authority::Authority;
+#[doc(hidden)]
+pub use broker::Renewal;
 pub use error::Error;
+#[doc(hidden)]
+pub use refusals::{Cause, RefusedRequest};
 pub use refusals::{Refusal, Traffic};
 pub use serve::{Gateway, Running, Sockets};

@@ -16,7 +16,7 @@ use tokio::sync::{Semaphore, mpsc, watch};
 use tokio::time::{sleep, timeout};
 
 use crate::authority::Authority;
-use crate::broker::Broker;
+use crate::broker::{Broker, Renewal};
 use crate::dial::Dialer;
 use crate::dns;
 use crate::egress::{self, LOOPBACKS};
@@ -93,7 +93,13 @@ impl Gateway {
         let (rules, refusals) = (Arc::new(Rules::new(network)), Arc::new(Refusals::default()));
         let dialer = Arc::new(Dialer::new(Arc::clone(&rules), Arc::clone(&refusals))?);
         let broker = authority.map(|authority| {
-            Arc::new(Broker::new(secrets, authority, roots.into(), Arc::clone(&dialer)))
+            Arc::new(Broker::new(
+                secrets,
+                authority,
+                roots.into(),
+                Arc::clone(&dialer),
+                Arc::clone(&refusals),
+            ))
         });
         let published = network.publish.iter().map(publish).collect::<Result<_, _>>()?;
         let stand_ins = StandIns::new(network);
@@ -104,6 +110,14 @@ impl Gateway {
     /// Has `observer` called with all that it does. That must not block. Only the first counts.
     pub fn observe(&self, observer: impl Fn(Traffic<'_>) + Send + Sync + 'static) {
         self.state.refusals.observer.get_or_init(|| Box::new(observer));
+    }
+
+    /// Has `renew` called when a secret with `refresh` is needed and due. That must not block.
+    #[doc(hidden)]
+    pub fn renew_by(&self, renew: impl Fn(Renewal) + Send + Sync + 'static) {
+        if let Some(broker) = &self.state.broker {
+            broker.renewals.get_or_init(|| Box::new(renew));
+        }
     }
 
     /// Call this only once the sandbox exists: it starts a thread.

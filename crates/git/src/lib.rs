@@ -11,6 +11,7 @@ pub mod history;
 pub mod index;
 pub mod objects;
 pub mod programs;
+pub mod push;
 pub mod sequencer;
 pub mod signing;
 pub mod staging;

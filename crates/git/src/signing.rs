@@ -29,9 +29,9 @@ pub fn of<'a>(entries: &[&'a Entry]) -> Option<Signing<'a>> {
     })
 }
 
-/// For `GIT_CONFIG_PARAMETERS`, which wins over every file.
-pub fn off() -> String {
-    SWITCHES.map(|(section, name)| format!("'{section}.{name}=false'")).join(" ")
+/// The settings, each as `KEY=VALUE`.
+pub fn off() -> [String; 4] {
+    SWITCHES.map(|(section, name)| format!("{section}.{name}=false"))
 }
 
 #[cfg(test)]

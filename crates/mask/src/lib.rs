@@ -13,10 +13,13 @@
 #![forbid(unsafe_code)]
 
 mod forms;
+mod overwrite;
 mod patterns;
 
 use std::sync::Arc;
 
+#[doc(hidden)]
+pub use overwrite::Overwriter;
 use patterns::Patterns;
 
 const MARKER: &[u8] = b"<secret-hidden>";

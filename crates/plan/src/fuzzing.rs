@@ -23,3 +23,8 @@ pub fn account_line(database: &str, id: u32) -> Option<&str> {
 pub fn shell_words(text: &str) -> Vec<String> {
     formats::shell::commands(text, &mut |_| Some("$A$A".into())).concat()
 }
+
+/// The certificates in a store of Java's.
+pub fn java_store(bytes: &[u8]) -> Vec<&[u8]> {
+    crate::formats::java_store::certificates_in(bytes)
+}

@@ -50,7 +50,7 @@ pub mod internal {
     pub use crate::model::run_outside::run_outside;
     pub use crate::model::{
         Addition, Carried, Cgroup, CgroupParent, Foundation, INNER_SOCKET, Login, Repair,
-        SHADOWS_INSIDE, Shadow, ShadowFiles, ShadowKind, ShadowStore, Stamp, path_bytes,
+        SHADOWS_INSIDE, Shadow, ShadowFiles, ShadowKind, ShadowStore, Signer, Stamp, path_bytes,
         stored_files,
     };
     pub use crate::widen::RunningView;

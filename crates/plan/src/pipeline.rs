@@ -11,7 +11,8 @@ use crate::finish::{
 use crate::guard::{self, Guarded, exit_check, workspace::Findings};
 use crate::host::{Snapshot, resolve, toolchain_folders};
 use crate::model::{
-    Access, Changes, Foundation, Kernel, Layers, Plan, PrivateHome, Reason, Request, State, View,
+    Access, Changes, Foundation, Kernel, Layers, Plan, PrivateHome, Reason, Request, Signer, State,
+    View,
 };
 use crate::show::{self, Shown};
 use crate::widen;
@@ -46,8 +47,9 @@ impl Plan {
         if policy.locked {
             check_locked(host, &granted, &view)?;
         }
-        let Granted { shown, mut home, cwd, trusted_roots, .. } = granted;
+        let Granted { shown, mut home, cwd, trusted_roots, signer, .. } = granted;
         let (mut variables, mut notices) = (shown.variables, shown.notices);
+        variables.extend(variables::git_overrides(host, &shown.git_overrides));
         let newly_writable = newly_writable(host, &view, &home);
         // An imported file is written anew whenever the user's own changes.
         if let Some(login) = &mut home.login {
@@ -113,6 +115,7 @@ impl Plan {
             keep_fds: policy.keep_fds.clone(),
             net,
             trusted_roots,
+            signer,
             layers: host.layers,
             limits,
             protections: judged.states,
@@ -143,6 +146,7 @@ struct Granted {
     home: PrivateHome,
     cwd: PathBuf,
     trusted_roots: Vec<u8>,
+    signer: Option<Signer>,
 }
 
 fn grant(
@@ -171,17 +175,23 @@ fn grant(
     home.carried = carried;
     add(stage, &mut view);
     add(show::signing::grants(host, &view)?, &mut view);
+    let (stage, signer) = show::signing::by_supervisor(host, &view)?;
+    add(stage, &mut view);
+    add(show::git_access::overrides(host), &mut view);
+    add(show::proxies::grants(host, &view)?, &mut view);
     add(show::certificates::grants(host, &view)?, &mut view);
     add(show::program::grants(host, &view, &cwd)?, &mut view);
     add(show::agent_settings::check_project(host, &view, &cwd)?, &mut view);
     add(show::venv::grants(host, &view, &cwd)?, &mut view);
     add(show::caches::grants(host, &view, &home.path, &toolchains)?, &mut view);
     let (stage, trusted_roots) = match host.request.authority {
-        Some(authority) => show::certificates::for_broker(host, &view, authority)?,
+        Some(authority) => {
+            show::certificates::for_broker(host, &view, authority, &shown.authorities)?
+        }
         None => Default::default(),
     };
-    add(stage, &mut view);
-    Ok(Granted { view, shown, home, cwd, trusted_roots })
+    shown.absorb(stage, &mut view);
+    Ok(Granted { view, shown, home, cwd, trusted_roots, signer })
 }
 
 /// Where two guards cover one path, the earlier one wins.

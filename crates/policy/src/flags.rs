@@ -52,6 +52,9 @@ pub struct Flags {
     /// Show the ssh agent, known hosts and ssh settings; never keys
     #[arg(long)]
     pub ssh_agent: bool,
+    /// Let git sign with your ssh agent's key, which can then be used for nothing else
+    #[arg(long)]
+    pub sign: bool,
     /// Show the GPU devices
     #[arg(long)]
     pub gpu: bool,
@@ -102,7 +105,8 @@ pub struct Flags {
     /// Share the host's network, have none, or reach only allowed hosts [default: host]
     #[arg(long, value_name = "host|none|allow", hide_possible_values = true)]
     pub net: Option<NetMode>,
-    /// Reach a name, *.suffix or *, on ports 80 and 443 unless one is given; selects --net allow
+    /// Reach a name, *.suffix, *, @registries, @github or @public, on ports 80 and 443 unless one is
+    /// given; selects --net allow
     #[arg(long, value_name = "HOST[:PORT]")]
     pub allow_host: Vec<HostRule>,
     /// Never reach this host; wins over --allow-host

@@ -13,6 +13,13 @@ pub(crate) const WEB_PORTS: [u16; 2] = [80, 443];
 const EXPECTED: &str =
     "expected a host name, *.suffix or *, with an optional :PORT; no scheme, path or IP address";
 
+mod data {
+    include!(concat!(env!("OUT_DIR"), "/hosts.rs"));
+}
+
+const LISTS: [(&str, &[&str]); 3] =
+    [("@registries", data::REGISTRIES), ("@github", data::GITHUB), ("@public", data::PUBLIC)];
+
 /// A DNS name in lower case, without a final dot. It is never an IP address.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct HostName(String);
@@ -51,7 +58,7 @@ impl fmt::Display for HostName {
     }
 }
 
-/// `HOST[:PORT]`, where the host is a name, `*.suffix` or `*`.
+/// `HOST[:PORT]`, where the host is a name, `*.suffix`, `*` or a list such as `@github`.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "String")]
@@ -65,6 +72,8 @@ pub(crate) enum Hosts {
     Any,
     Below(HostName),
     Exactly(HostName),
+    /// One of `LISTS`.
+    List((&'static str, &'static [&'static str])),
 }
 
 impl HostRule {
@@ -84,7 +93,26 @@ impl HostRule {
                 name.0.strip_suffix(&suffix.0).is_some_and(|rest| rest.ends_with('.'))
             }
             Hosts::Exactly(own) => own == name,
+            Hosts::List(_) => self.members().iter().any(|own| own.matches(name)),
         }
+    }
+
+    /// Its host, if it names exactly one.
+    #[doc(hidden)]
+    pub fn exact_name(&self) -> Option<(&HostName, Option<u16>)> {
+        if let Hosts::Exactly(name) = &self.hosts { Some((name, self.port)) } else { None }
+    }
+
+    /// Whether it matches as a key's host, whose port is 443 unless one is given.
+    pub(crate) fn matches_https(&self, name: &HostName, port: u16) -> bool {
+        self.matches(name) && self.port.unwrap_or(443) == port
+    }
+
+    /// The rules of a list, each with the list's port. Any other rule is its own only member.
+    pub(crate) fn members(&self) -> Vec<Self> {
+        let Hosts::List((_, list)) = self.hosts else { return vec![self.clone()] };
+        let rules = list.iter().filter_map(|own| own.parse().ok());
+        rules.map(|own: Self| Self { port: self.port, ..own }).collect()
     }
 
     /// The ports that it allows.
@@ -105,6 +133,12 @@ impl FromStr for HostRule {
         };
         let hosts = match host.strip_prefix("*.") {
             _ if host == "*" => Hosts::Any,
+            _ if host.starts_with('@') => Hosts::List(
+                LISTS
+                    .into_iter()
+                    .find(|(name, _)| *name == host)
+                    .ok_or("the lists are @registries, @github and @public")?,
+            ),
             Some(suffix) => Hosts::Below(suffix.parse()?),
             None => Hosts::Exactly(host.parse()?),
         };
@@ -126,7 +160,20 @@ impl fmt::Display for HostRule {
             Hosts::Any => write!(formatter, "*"),
             Hosts::Below(suffix) => write!(formatter, "*.{suffix}"),
             Hosts::Exactly(name) => write!(formatter, "{name}"),
+            Hosts::List((name, _)) => write!(formatter, "{name}"),
         }?;
         self.port.map_or(Ok(()), |port| write!(formatter, ":{port}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_entry_of_a_list_is_a_rule() {
+        for (name, list) in LISTS {
+            assert_eq!(name.parse::<HostRule>().unwrap().members().len(), list.len());
+        }
     }
 }

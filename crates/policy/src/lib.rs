@@ -15,6 +15,7 @@ mod limits;
 mod locked;
 mod network;
 mod pattern;
+mod permissions;
 mod policy;
 mod profile;
 mod project;
@@ -30,13 +31,15 @@ pub use class::Class;
 pub use config::Config;
 pub use deprecated::*;
 #[doc(hidden)]
-pub use environment::Addition;
+pub use environment::{Addition, Terms};
 pub use environment::{Brokered, Environment, Selection, Stored, Variable, VariableRule};
 pub use error::Error;
 pub use flags::Flags;
 pub use hosts::{HostName, HostRule};
 pub use limits::{Cpus, Limit, Limits, Period, Size};
 pub use network::{HostVerdict, Network};
+#[doc(hidden)]
+pub use permissions::{Action, Ambiguous, Operation, Permissions, UrlPath};
 pub use policy::{Origin, PathRule, Policy};
 #[doc(hidden)]
 pub use profile::Briefing;

@@ -13,6 +13,7 @@ const MAX_PORTS: usize = 100;
 
 /// Watched even when no rule names it, so that a refused `git push` is reported.
 const SSH: u16 = 22;
+const DNS: u16 = 53;
 
 /// The network that the command gets.
 #[derive(Clone, Debug, Default)]
@@ -56,9 +57,11 @@ impl HostVerdict {
 }
 
 impl Network {
-    /// The block that stand-in addresses come from, 198.18.0.0/15: its first address and mask.
+    /// The block that stand-in addresses come from, 28.18.0.0/15: its first address and mask. They
+    /// exist only inside. A reserved block would not do, since clients that fetch URLs for a model
+    /// refuse those. This one is public, and no site is known to be in it.
     pub const STAND_INS: (Ipv4Addr, Ipv4Addr) =
-        (Ipv4Addr::new(198, 18, 0, 1), Ipv4Addr::new(255, 254, 0, 0));
+        (Ipv4Addr::new(28, 18, 0, 1), Ipv4Addr::new(255, 254, 0, 0));
 
     /// Deny wins, and an empty list allows nothing.
     pub fn verdict(&self, name: &HostName, port: u16) -> HostVerdict {
@@ -122,9 +125,9 @@ impl Network {
         let usual = WEB_PORTS.into_iter().chain([SSH]).filter(|_| self.mode == NetMode::Allow);
         let mut all: BTreeSet<SocketAddrV4> =
             usual.map(|port| SocketAddrV4::new(Ipv4Addr::UNSPECIFIED, port)).collect();
-        all.extend(
-            self.host_ports.iter().map(|port| SocketAddrV4::new(Ipv4Addr::LOCALHOST, *port)),
-        );
+        let name_server = (self.mode == NetMode::Allow).then_some(&DNS);
+        let on_loopback = self.host_ports.iter().chain(name_server);
+        all.extend(on_loopback.map(|port| SocketAddrV4::new(Ipv4Addr::LOCALHOST, *port)));
         for rule in self.allowed() {
             let address = match &rule.hosts {
                 Hosts::Exactly(name) => {
@@ -148,6 +151,7 @@ impl Network {
                 Hosts::Exactly(name) => {
                     rule.ports().iter().all(|port| self.verdict(name, *port) == HostVerdict::Named)
                 }
+                Hosts::List(_) => rule.members().iter().all(|own| self.has_rule(own)),
                 _ => self.allowed().any(|own| own == rule),
             }
     }
@@ -170,8 +174,8 @@ impl Network {
 
     pub(crate) fn add_table(&mut self, table: &NetTable) {
         self.mode = table.mode.unwrap_or(self.mode);
-        self.allow.extend_from_slice(&table.allow);
-        self.deny.extend_from_slice(&table.deny);
+        self.allow.extend(table.allow.iter().flat_map(HostRule::members));
+        self.deny.extend(table.deny.iter().flat_map(HostRule::members));
         self.host_ports.extend(table.host_ports.iter().map(|port| port.get()));
         self.publish.extend(table.publish.iter().map(|port| port.get()));
     }

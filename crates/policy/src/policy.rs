@@ -91,6 +91,7 @@ pub struct Policy {
     /// How many entries of the workspace are searched for secrets and hooks.
     pub scan_limit: usize,
     pub ssh_agent: bool,
+    pub sign: bool,
     pub gpu: bool,
     pub locked: bool,
     /// Globs of what `--workspace` and `--home` may name under `locked`.
@@ -229,6 +230,7 @@ impl Policy {
         table.briefing.into_iter().for_each(|briefing| self.briefing = briefing);
         self.scan_limit = table.scan_limit.unwrap_or(self.scan_limit);
         self.ssh_agent = table.ssh_agent.unwrap_or(self.ssh_agent);
+        self.sign = table.sign.unwrap_or(self.sign);
         self.gpu = table.gpu.unwrap_or(self.gpu);
         self.locked |= table.locked;
         self.workspaces.extend(table.workspaces);
@@ -267,6 +269,7 @@ impl Policy {
         self.share.extend(flags.share);
         self.reveal.extend(flags.reveal);
         self.ssh_agent |= flags.ssh_agent;
+        self.sign |= flags.sign;
         self.gpu |= flags.gpu;
         self.caches |= flags.caches;
         self.history |= flags.history;

@@ -36,6 +36,7 @@ pub(crate) struct Profile {
     pub(crate) notify: Option<bool>,
     pub(crate) briefing: Option<Briefing>,
     pub(crate) ssh_agent: Option<bool>,
+    pub(crate) sign: Option<bool>,
     pub(crate) gpu: Option<bool>,
     pub(crate) scan_limit: Option<usize>,
     pub(crate) named: Option<bool>,
@@ -107,8 +108,28 @@ pub struct Briefing {
 #[serde(deny_unknown_fields, expecting = "a table with hosts and base_url")]
 pub(crate) struct Provider {
     pub(crate) hosts: Vec<HostRule>,
-    /// A variable with which the user may name another host.
-    pub(crate) base_url: Option<String>,
+    #[serde(default)]
+    pub(crate) base_url: BaseUrls,
+}
+
+/// The variables with which the user may name another host.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "`base_url` takes the name of a variable, or a list of names")]
+pub(crate) enum BaseUrls {
+    One(String),
+    Several(Vec<String>),
+    #[default]
+    None,
+}
+
+impl BaseUrls {
+    pub(crate) fn names(&self) -> &[String] {
+        match self {
+            Self::One(name) => std::slice::from_ref(name),
+            Self::Several(names) => names,
+            Self::None => &[],
+        }
+    }
 }
 
 /// What becomes of files that are nothing but a credential.

@@ -84,7 +84,7 @@ pub(crate) enum Command {
         after_help = "Examples:\n  stockade explain -- claude\n  stockade explain --json --net none"
     )]
     Explain(explain::Arguments),
-    /// Give the verdict on one path, variable or host, its rule, and the flag that changes it
+    /// Give the verdict on one path, variable, host or request, its rule, and the flag that changes it
     #[command(after_help = "Examples:\n  stockade why ~/.npmrc\n  stockade why GH_TOKEN -- claude")]
     Why(why::Arguments),
     /// Print the command's environment, values included

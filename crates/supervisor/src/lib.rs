@@ -13,6 +13,7 @@ pub mod events;
 mod exec_hint;
 pub mod grants;
 pub mod inner;
+pub mod keys;
 mod launch;
 mod life;
 pub mod masking;

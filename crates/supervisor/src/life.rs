@@ -280,9 +280,14 @@ fn finish(
             let serve = move || inner.into_iter().for_each(|own| own.serve(scope));
             thread::Builder::new().spawn_scoped(scope, serve).ok();
         };
+        let renewer = granter.network.renewer.as_ref();
+        if let Some(renewer) = renewer {
+            thread::Builder::new().spawn_scoped(scope, || renewer.serve(request, reporter)).ok();
+        }
         let status =
             running.finish_watching(inner.map(|own| own.listener.as_fd()), serve, afterwards);
         inner.inspect(|own| own.close());
+        renewer.inspect(|own| own.close());
         status
     });
     let status = match status {
@@ -291,6 +296,10 @@ fn finish(
         Err(cause) => report::killed(&cause.to_string(), reporter),
     };
     report::hosts(granter.network.finish(), reporter);
+    // An agent that cannot log in may still exit with 0.
+    if !status.success() || plan.command.first().is_some_and(|own| request.policy.is_for(own)) {
+        granter.network.keys.report_unused(reporter);
+    }
     let (time, usage): (_, Usage) = ended.unwrap_or_default();
     reporter.emit(&Event::exited(status, time, usage));
     if status.success()

@@ -7,13 +7,14 @@ use std::num::NonZeroU16;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, bail};
-use gateway::{Authority, Gateway, Refusal, Sockets, Traffic};
+use gateway::{Authority, Cause, Gateway, Refusal, Sockets, Traffic};
 use launcher::{Running, SocketChannel};
 use plan::Plan;
 use policy::{Environment, HostRule, HostVerdict, NetMode, Secret};
 
-use crate::events::{Event, Host, Reporter, lock};
+use crate::events::{DeniedRequest, Event, Host, Reporter, lock};
 use crate::grants::{Grant, Requests};
+use crate::keys::{KeyWatch, Renewer};
 use crate::launch::Launch;
 use crate::session::Session;
 
@@ -42,6 +43,8 @@ pub(crate) struct Network {
     names: Arc<Names>,
     /// Hears of each host that an allow rule would let through.
     requests: Option<Arc<Requests>>,
+    pub(crate) keys: Arc<KeyWatch>,
+    pub(crate) renewer: Option<Renewer>,
 }
 
 struct State {
@@ -59,7 +62,16 @@ impl Network {
     ) -> Self {
         let sockets = Arc::new(running.take_sockets().unwrap_or_else(|| running.socket_channel()));
         let state = State { rules: launch.plan.net.clone(), gateway: None }.into();
-        let network = Self { state, sockets, names: Arc::clone(&launch.host_names), requests };
+        let (names, selection) = (Arc::clone(&launch.host_names), launch.request.selection);
+        let renewer = launch.gateway.as_ref().and_then(|own| Renewer::of(own, selection));
+        let network = Self {
+            state,
+            sockets,
+            names,
+            requests,
+            keys: KeyWatch::new(selection).into(),
+            renewer,
+        };
         if let Some(gateway) = launch.gateway.take() {
             let listeners = network.sockets.listeners(&launch.plan.net);
             match listeners
@@ -83,8 +95,13 @@ impl Network {
     ) -> io::Result<gateway::Running> {
         let (names, requests, reporter) =
             (Arc::clone(&self.names), self.requests.clone(), reporter.clone());
+        let keys = Arc::clone(&self.keys);
         gateway.observe(move |traffic| match traffic {
+            Traffic::Placeholder { secret, host, port } => {
+                keys.placeholder_sent(secret, names.printable(host), port, &reporter)
+            }
             Traffic::Connected(host, port) => {
+                keys.connected(host, names.printable(host), port);
                 reporter.emit(&Event::Connected { host: names.printable(host).into(), port })
             }
             Traffic::Denied(refusal) => {
@@ -214,6 +231,25 @@ impl Names {
         let reason =
             refusal.reason.or((host == Self::HIDDEN).then_some("its name holds a secret's value"));
         let flag = reason.is_none().then(|| format!("--allow-host {}", rule_for(host, port)));
-        Host { host: host.into(), port, flag, reason }
+        let request = refusal.request.as_ref().map(|own| {
+            let (secret, key, rule) = match &own.cause {
+                Cause::NoRule { secret, key, rule } => (Some(secret), Some(*key), Some(rule)),
+                Cause::Unclear { secret, .. } => (Some(secret), None, None),
+                Cause::Foreign { .. } => (None, None, None),
+            };
+            // The command chooses the path, and so part of the rule.
+            let is_hidden = self.printable(&own.to_string().to_lowercase()) == Self::HIDDEN;
+            let shown = |text: &String| {
+                if is_hidden { Self::HIDDEN.into() } else { format!("{text:.600}") }
+            };
+            Box::new(DeniedRequest {
+                line: shown(&own.request),
+                secret: secret.map(|own| own.display().to_string()),
+                key,
+                rule: rule.map(shown),
+                message: shown(&own.cause.to_string()),
+            })
+        });
+        Host { host: host.into(), port, flag, reason, request }
     }
 }

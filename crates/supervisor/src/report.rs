@@ -8,6 +8,7 @@ use policy::{Limit, Limits};
 use rustix::process::Signal;
 
 use crate::events::{Event, Host, Reporter};
+use crate::text::first_few;
 
 /// As timeout(1) has it.
 const TIMED_OUT: i32 = 124;
@@ -53,7 +54,14 @@ pub(crate) fn hosts(hosts: Vec<Host>, reporter: &Reporter) {
             Vec::from_iter(flags).join(" ")
         ));
     }
-    let reasons = hosts.iter().filter_map(|own| Some((&own.host, own.reason?)));
+    let requests = hosts.iter().filter_map(|own| Some((&own.host, own.request.as_ref()?)));
+    let requests =
+        requests.map(|(host, own)| format!("refused {} at {host}: {}", own.line, own.message));
+    first_few(requests.collect()).iter().for_each(|line| reporter.say(line));
+    let reasons = hosts
+        .iter()
+        .filter(|own| own.request.is_none())
+        .filter_map(|own| Some((&own.host, own.reason?)));
     for (host, reason) in reasons.collect::<BTreeSet<_>>() {
         reporter.say(&format!("refused {host}: {reason}"));
     }

@@ -11,7 +11,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use plan::Outside;
+use plan::{Outside, Request};
 use policy::{Secret, Source, Stored};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
@@ -46,13 +46,25 @@ pub(crate) fn fetch_these<'a>(
         let request = session.request();
         let (outside, variables) = (Outside::new(&request)?, Vec::from_iter(variables));
         for (name, source) in wanted {
-            let value = fetch_one(source, &outside, &variables, is_wanted).with_context(|| {
-                Kind::Secret.because(format!("cannot fetch the secret {}", name.display()))
-            })?;
+            let value =
+                fetch_one(source, &outside, &variables, is_wanted, true).with_context(|| {
+                    Kind::Secret.because(format!("cannot fetch the secret {}", name.display()))
+                })?;
             stored.insert(name.into(), value);
         }
     }
     Ok(stored)
+}
+
+/// A new value of the secret `name`. The command has the terminal by now, so the source cannot prompt.
+pub(crate) fn fetch_again(
+    request: &Request<'_>,
+    name: &OsStr,
+    is_wanted: &dyn Fn() -> bool,
+) -> Result<Secret> {
+    let (_, source) =
+        request.selection.sources().find(|(own, _)| *own == name).context("it has no source")?;
+    fetch_one(source, &Outside::new(request)?, &[], is_wanted, false)
 }
 
 /// When to stop waiting for a source.
@@ -67,6 +79,7 @@ fn fetch_one(
     outside: &Outside<'_>,
     variables: &[(OsString, OsString)],
     is_wanted: &dyn Fn() -> bool,
+    may_prompt: bool,
 ) -> Result<Secret> {
     let within = |time| Deadline { at: Instant::now() + time, is_wanted };
     let value = match source {
@@ -81,7 +94,9 @@ fn fetch_one(
         Source::File(path) => {
             without_newline(read_file(&outside.file(path)?, within(FILE_TIMEOUT))?)
         }
-        Source::Command(words, timeout) => without_newline(run(words, within(*timeout), outside)?),
+        Source::Command(words, timeout) => {
+            without_newline(run(words, within(*timeout), outside, may_prompt)?)
+        }
     };
     let value = Secret::from(value);
     ensure!(!value.expose().is_empty(), "it is empty; store a value in its source");
@@ -112,7 +127,12 @@ fn read_file(path: &Path, deadline: Deadline<'_>) -> Result<Vec<u8>> {
     read().with_context(|| format!("check its file {}", path.display()))
 }
 
-fn run(words: &[String], deadline: Deadline<'_>, outside: &Outside<'_>) -> Result<Vec<u8>> {
+fn run(
+    words: &[String],
+    deadline: Deadline<'_>,
+    outside: &Outside<'_>,
+    may_prompt: bool,
+) -> Result<Vec<u8>> {
     let (name, arguments) = words.split_first().context("its command is empty")?;
     let mut command = Command::new(outside.program(name.as_ref())?);
     // As a shell would see them, from "/".
@@ -123,7 +143,7 @@ fn run(words: &[String], deadline: Deadline<'_>, outside: &Outside<'_>) -> Resul
     // stdin is the confined command's, and stderr might quote the value. Prompts use /dev/tty,
     // which needs our process group; without a terminal, a group of its own is ended whole.
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
-    if File::open("/dev/tty").is_err() {
+    if !may_prompt || File::open("/dev/tty").is_err() {
         command.process_group(0);
     }
     launcher::end_with_us(&mut command);

@@ -18,7 +18,7 @@ const PLACEHOLDER: &str = "stockade-ANTHROPIC_API_KEY-placeholder";
 const PATTERN: &str = "-e 'made-up-anthropic-ke[y]' -e 'stockade-ANTHROPIC_API_KEY-placeholde[r]'";
 
 /// Outside the workspace, since the broker trusts no authority that the sandbox could write.
-const AUTHORITY: &str = "certificates/scratch.pem";
+pub(super) const AUTHORITY: &str = "certificates/scratch.pem";
 
 /// Where the shell looks, and how. A copy of its environment shows that files are searched.
 const PLACES: [(&str, &str); 3] = [
@@ -31,7 +31,7 @@ const PLACES: [(&str, &str); 3] = [
 ];
 
 pub(super) fn drive(home: &Home, agent: &Agent, brokered: bool) -> Result<()> {
-    let identity = Identity::new(HOST)?;
+    let identity = Identity::new(&[HOST])?;
     home.write(AUTHORITY, &identity.authority)?;
     if !brokered {
         home.write(".config/stockade/config.toml", "[profiles.claude]\nnet.broker = false\n")?;

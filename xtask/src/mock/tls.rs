@@ -10,7 +10,7 @@ use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, 
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
-/// A host's certificate, from an authority that is made up for it.
+/// Some hosts' certificate, from an authority that is made up for it.
 #[derive(Clone)]
 pub(crate) struct Identity {
     /// The authority's certificate, as PEM.
@@ -19,14 +19,16 @@ pub(crate) struct Identity {
 }
 
 impl Identity {
-    pub(crate) fn new(host: &str) -> Result<Self> {
+    pub(crate) fn new(hosts: &[&str]) -> Result<Self> {
         let mut params = CertificateParams::new([])?;
         params.distinguished_name.push(DnType::CommonName, "scratch authority");
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         let authority = CertifiedIssuer::self_signed(params, KeyPair::generate()?)?;
 
         let key = KeyPair::generate()?;
-        let certificate = CertificateParams::new([host.into()])?.signed_by(&key, &authority)?;
+        let certificate =
+            CertificateParams::new(Vec::from_iter(hosts.iter().map(|own| own.to_string())))?
+                .signed_by(&key, &authority)?;
         let key = PrivatePkcs8KeyDer::from(key.serialize_der());
         #[expect(deprecated, reason = "it is the provider that the gateway builds")]
         let provider = rustls::crypto::ring::default_provider();

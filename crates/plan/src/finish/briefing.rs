@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use policy::{NetMode, Network};
+use policy::{NetMode, Network, Terms};
 
 use crate::host::Snapshot;
 use crate::model::{Access, Reason, View};
@@ -34,6 +34,10 @@ pub(super) fn text(host: &Snapshot<'_>, view: &View, network: &Network) -> Strin
         ),
         ("Secrets are withheld from, so leave as they are", paths(&withheld)),
         ("Network", Some(reach(network))),
+        (
+            "Keys that work only for what is listed",
+            list(host.selection.terms().filter_map(limits_of)),
+        ),
     ];
     let lines =
         lines.into_iter().filter_map(|(title, text)| Some(format!("- {title}: {}.\n", text?)));
@@ -44,6 +48,15 @@ pub(super) fn text(host: &Snapshot<'_>, view: &View, network: &Network) -> Strin
         lines.collect::<String>(),
         advice(host)
     )
+}
+
+fn limits_of(key: Terms) -> Option<String> {
+    let rules =
+        key.permissions.as_ref()?.rules().map(|(kind, rule)| match kind.strip_prefix("git.") {
+            Some(word) => format!("`git {word} {rule}`"),
+            None => format!("`{rule}`"),
+        });
+    Some(format!("{} ({})", key.name.display(), list(rules).unwrap_or("nothing".into())))
 }
 
 fn read_only(granted: Option<String>) -> String {

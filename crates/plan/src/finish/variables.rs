@@ -109,6 +109,18 @@ pub(crate) fn own(
     Ok(variables)
 }
 
+/// The variable that gives git `settings`, which win over every file and change none. The caller's own
+/// come after ours, and so win over those.
+pub(crate) fn git_overrides(
+    host: &Snapshot<'_>,
+    settings: &[String],
+) -> Option<(OsString, OsString)> {
+    const NAME: &str = "GIT_CONFIG_PARAMETERS";
+    let quoted = settings.iter().map(|own| format!("'{}'", own.replace('\'', r"'\''")).into());
+    let words: Vec<OsString> = quoted.chain(host.selection.plain(NAME).map(Into::into)).collect();
+    (!settings.is_empty()).then(|| (NAME.into(), words.join(" ".as_ref())))
+}
+
 fn is_hosts_and_writable(view: &View, path: &Path) -> Result<bool, Error> {
     let found = if path.is_absolute() { unless_broken(resolve::find(path))? } else { None };
     Ok(found.is_some_and(|found| {

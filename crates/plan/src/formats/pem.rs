@@ -1,5 +1,7 @@
 //! Files of certificates, in which people also keep their keys.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use memchr::memmem;
 
 pub(crate) fn has_certificate(text: &[u8]) -> bool {
@@ -23,4 +25,15 @@ pub(crate) fn certificates(mut text: Vec<u8>) -> Vec<u8> {
         .filter_map(|rest| Some([&rest[..memmem::find(rest, END)? + END.len()], b"\n"].concat()))
         .flatten()
         .collect()
+}
+
+/// Each certificate's own bytes.
+pub(crate) fn decoded(text: &[u8]) -> Vec<Vec<u8>> {
+    const BEGIN: &[u8] = b"-----BEGIN CERTIFICATE-----";
+    let decode = |start: usize| {
+        let rest = &text[start + BEGIN.len()..];
+        let lines = rest[..memchr::memchr(b'-', rest)?].split(u8::is_ascii_whitespace);
+        STANDARD.decode(lines.collect::<Vec<_>>().concat()).ok()
+    };
+    memmem::find_iter(text, BEGIN).filter_map(decode).collect()
 }

@@ -13,7 +13,8 @@ use crate::error::Error;
 use crate::host::disk::{self, Contents};
 use crate::host::{Snapshot, resolve};
 use crate::model::{
-    Access, Grant, SHADOWS_INSIDE, Shadow, ShadowFiles, ShadowKind, ShadowStore, Stamp, View,
+    Access, Grant, Reason, SHADOWS_INSIDE, Shadow, ShadowFiles, ShadowKind, ShadowStore, Stamp,
+    View,
 };
 
 /// The most that one shadow holds, since every launch reads it all. A larger one is read-only.
@@ -23,8 +24,8 @@ const MAX_ENTRIES: usize = 256;
 /// `None` where there is no place to keep shadows, or to show them.
 pub(super) fn store(host: &Snapshot<'_>, view: &View) -> Option<ShadowStore> {
     let (inside, workspace) = (Path::new(SHADOWS_INSIDE), &host.workspace.real);
-    let is_free =
-        view.covering(inside).access == Access::Empty && view.below(inside).next().is_none();
+    let is_free = view.covering(inside).access == Access::Empty
+        && view.below(inside).all(|own| own.reason == Reason::Gateway);
     let state = host.usable_state().filter(|_| host.layers.namespaces && is_free)?;
     let words = ["shadows".as_ref(), workspace.file_name().unwrap_or_default()];
     let name = host.stored_name(&words, ["".as_ref(), workspace.as_os_str()]);

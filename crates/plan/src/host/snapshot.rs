@@ -134,6 +134,24 @@ impl<'a> Snapshot<'a> {
         self.request.is_supervised && !self.request.exec && self.layers.namespaces
     }
 
+    /// git's settings in the workspace, in the order in which it reads them.
+    pub(crate) fn git_entries(&self) -> Result<Vec<git::config::Entry>, Error> {
+        let local = self
+            .repository
+            .as_ref()
+            .map(|own| super::repository::read_config(&own.common().join("config")));
+        Ok(self
+            .own_git_entries()
+            .cloned()
+            .chain(local.transpose()?.unwrap_or_default().entries)
+            .collect())
+    }
+
+    /// Those of the system and the user alone, which no sandbox could write.
+    pub(crate) fn own_git_entries(&self) -> impl Iterator<Item = &git::config::Entry> {
+        self.git_settings.entries.iter().filter(|(_, applies)| *applies).map(|(entry, _)| entry)
+    }
+
     /// The real path of the caller's home.
     pub(crate) fn real_home(&self) -> Option<&Path> {
         self.home.as_ref().map(|home| &*home.real)

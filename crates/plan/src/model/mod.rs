@@ -35,7 +35,7 @@ pub use home::{Carried, Login, PrivateHome, Store};
 pub use kernel::{Kernel, Obstacle};
 pub use layers::Layers;
 pub use limits::{Cgroup, CgroupParent, HeldLimits};
-pub use plan::{Plan, State};
+pub use plan::{Plan, Signer, State};
 pub use request::Request;
 pub(crate) use restriction::{Effect, Restriction};
 pub(crate) use run_outside::RunOutside;

@@ -66,6 +66,9 @@ pub struct Plan {
     pub net: Network,
     /// The certificates that the broker trusts, as PEM.
     pub trusted_roots: Vec<u8>,
+    /// What `--sign` signs with.
+    #[doc(hidden)]
+    pub signer: Option<Signer>,
     /// The layers in use.
     pub layers: Layers,
     /// Time, memory and the like.
@@ -76,6 +79,15 @@ pub struct Plan {
     pub exec: bool,
     /// What the user should be told, a line each.
     pub notices: Vec<String>,
+}
+
+/// One key of the user's ssh agent.
+#[derive(Clone, Debug)]
+pub struct Signer {
+    /// The agent's socket.
+    pub agent: PathBuf,
+    /// The public key, in the agent's own encoding.
+    pub key: Vec<u8>,
 }
 
 /// How a protection stands in a launch.

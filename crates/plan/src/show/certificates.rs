@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use policy::Format;
 
 use super::import::import;
+use super::java;
 use super::overlay::{Overlay, Shown};
 use crate::error::Error;
 use crate::formats::pem;
@@ -29,11 +30,12 @@ const SYSTEM_BUNDLES: &[&str] = &[
 const CA_FILE_VARIABLES: &[&str] = &[
     "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO",
     "PIP_CERT", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "DENO_CERT", "NIX_SSL_CERT_FILE",
+    "NPM_CONFIG_CAFILE", "npm_config_cafile", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
 ];
 
 /// More variables, then keys of settings files, that name trusted certificates.
 #[rustfmt::skip]
-const CA_VARIABLES: &[&str] = &["SSL_CERT_DIR", "GIT_SSL_CAPATH", "NPM_CONFIG_CAFILE", "npm_config_cafile"];
+const CA_VARIABLES: &[&str] = &["SSL_CERT_DIR", "GIT_SSL_CAPATH"];
 const CA_KEYS: &[&str] =
     &["cafile", "cert", "cainfo", "sslcainfo", "ssl_verify", "httpscafilepath", "truststore"];
 
@@ -63,7 +65,12 @@ pub(super) fn show_named_in(out: &mut Overlay<'_>, text: &[u8]) -> Result<(), Er
         {
             let value: Vec<u8> =
                 value.iter().copied().filter(|byte| !b"\"'".contains(byte)).collect();
-            show(out, Path::new(OsStr::from_bytes(&value)))?;
+            let path = Path::new(OsStr::from_bytes(value.trim_ascii()));
+            let is_named_in_full = path.is_absolute() || path.starts_with("~");
+            out.shown
+                .authorities
+                .extend(out.host.request.absolute(path).ok().filter(|_| is_named_in_full));
+            show(out, path)?;
         }
     }
     Ok(())
@@ -98,15 +105,16 @@ pub(super) fn show(out: &mut Overlay<'_>, path: &Path) -> Result<(), Error> {
 }
 
 /// Makes the sandbox trust the broker's `authority` besides what the caller trusts. Also returns
-/// the latter, as PEM.
+/// the latter, as PEM. Our variables win over the settings that name `in_settings`, so those count too.
 pub(crate) fn for_broker(
     host: &Snapshot<'_>,
     view: &View,
     authority: &str,
+    in_settings: &[PathBuf],
 ) -> Result<(Shown, Vec<u8>), Error> {
     let mut out = Overlay::new(host, view);
     let mut roots: Vec<Vec<u8>> = Vec::new();
-    for file in trusted_files(host)? {
+    for file in &trusted_files(host)? | &in_settings.iter().cloned().collect() {
         match resolve::find(&file)? {
             Some(found) if host.untrusted.has_tainted(&found) => out.shown.notices.push(format!(
                 "the broker does not trust {}: the sandbox can write it; keep it elsewhere",
@@ -123,7 +131,9 @@ pub(crate) fn for_broker(
     let why = "the broker's certificate has no place; do not grant both /run and /dev/shm";
     let place = BUNDLE_PLACES.iter().map(Path::new).find(|place| !view.shows(place));
     let place = place.ok_or_else(|| Error::Host(why.into()))?;
-    out.set(place, Access::Copy([authority.as_bytes(), &roots].concat()), Reason::Gateway);
+    let bundle = [authority.as_bytes(), &roots].concat();
+    java::trust(&mut out, &bundle, &place.with_extension("jks"))?;
+    out.set(place, Access::Copy(bundle), Reason::Gateway);
     CA_FILE_VARIABLES.iter().for_each(|name| out.set_variable(name, place));
     Ok((out.finish(), roots))
 }
@@ -167,7 +177,8 @@ mod tests {
         machine.write("planted.pem", CERTIFICATE.replace("mine", "theirs"));
         machine.set("SSL_CERT_FILE", machine.path("~/ca.pem"));
         machine.set("CURL_CA_BUNDLE", machine.path("planted.pem"));
-        let (shown, roots) = machine.stage(|host, view| super::for_broker(host, view, "")).unwrap();
+        let (shown, roots) =
+            machine.stage(|host, view| super::for_broker(host, view, "", &[])).unwrap();
         let roots = String::from_utf8_lossy(&roots);
         assert!(roots.contains(CERTIFICATE) && !roots.contains(KEY) && !roots.contains("\ntheirs"));
         assert_eq!(shown.notices.len(), 1);

@@ -14,6 +14,10 @@ pub(crate) struct Shown {
     /// The credentials that those grants would otherwise bring with them.
     pub(crate) restrictions: Vec<Restriction>,
     pub(crate) variables: Vec<(OsString, OsString)>,
+    /// Settings of git's that win over every file, each as `KEY=VALUE`.
+    pub(crate) git_overrides: Vec<String>,
+    /// The files of certificates that the caller's settings name.
+    pub(crate) authorities: Vec<PathBuf>,
     pub(crate) notices: Vec<String>,
     /// Empty folders to create, by which later launches know what has been said.
     pub(crate) markers: Vec<PathBuf>,
@@ -25,6 +29,8 @@ impl Shown {
         stage.grants.into_iter().for_each(|grant| view.insert(grant));
         self.restrictions.extend(stage.restrictions);
         self.variables.extend(stage.variables);
+        self.git_overrides.extend(stage.git_overrides);
+        self.authorities.extend(stage.authorities);
         for notice in stage.notices {
             if !self.notices.contains(&notice) {
                 self.notices.push(notice);

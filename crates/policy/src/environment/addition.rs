@@ -64,7 +64,8 @@ impl Addition {
         let starter = starter.filter(|(name, _)| !is_withheld(name));
         let selection = Selection::new(&policy, caller.into_iter().chain(starter))?;
         // The sandbox's placeholder stays: the broker's value cannot change.
-        let is_brokered = |name: &OsString| base.brokered.iter().any(|secret| secret.name == *name);
+        let is_brokered =
+            |name: &OsString| base.brokered.iter().any(|secret| secret.terms.name == *name);
         let sources: Vec<OsString> = selection.sources().map(|(name, _)| name.to_owned()).collect();
         names.extend(sources.iter().filter(|name| asked.asks_for(name)).cloned());
         names.retain(|name| !(sources.contains(name) && is_brokered(name)));
@@ -87,10 +88,13 @@ impl Addition {
             (Environment::new(&self.selection, stored, sandboxs_own)?, base.clone());
         for secret in &own.brokered {
             let has = |value: &Secret| value.expose() == secret.value.expose();
-            if self.takes(&secret.name)
-                && !base.brokered.iter().any(|old| old.name == secret.name && has(&old.value))
+            if self.takes(&secret.terms.name)
+                && !base
+                    .brokered
+                    .iter()
+                    .any(|old| old.terms.name == secret.terms.name && has(&old.value))
             {
-                return Err(Error::Variable { name: secret.name.clone(), why: BROKERED });
+                return Err(Error::Variable { name: secret.terms.name.clone(), why: BROKERED });
             }
         }
         all.variables.extend(self.names.iter().filter_map(|name| own.variables.remove_entry(name)));

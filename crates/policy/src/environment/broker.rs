@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
+use std::time::Duration;
 
-use super::Selection;
+use super::{Selection, placeholder};
 use crate::profile::Provider;
-use crate::{Error, HostName, HostRule, NetMode, Secret};
+use crate::{Error, HostName, HostRule, NetMode, Permissions, Secret};
 
 /// A secret of which the command has only a placeholder.
 #[derive(Clone, Debug)]
@@ -15,34 +16,69 @@ pub struct Brokered {
     pub placeholder: String,
     /// The real value.
     pub value: Secret,
-    pub(super) name: OsString,
-    hosts: Vec<HostRule>,
+    /// Where it goes, and what for.
+    #[doc(hidden)]
+    pub terms: Terms,
+}
+
+/// All that is known of a brokered secret before its value is.
+#[derive(Clone, Debug)]
+#[expect(missing_docs, reason = "the fields are the keys of `[secrets]`")]
+pub struct Terms {
+    pub name: OsString,
+    pub hosts: Vec<HostRule>,
+    pub refresh: Option<Duration>,
+    pub is_exclusive: bool,
+    pub permissions: Option<Permissions>,
+    /// Whether `[secrets]` gives its hosts, and not a profile's `net.keys`.
+    pub is_declared: bool,
 }
 
 impl Brokered {
-    /// Its hosts are those that it is declared with, or else its provider's.
-    pub(super) fn new(selection: &Selection, name: &OsStr, value: Secret) -> Self {
-        let rules = selection.rules();
-        let providers = || {
-            let named = selection.base_urls().filter(|url| url.key == name);
-            let usual = rules.providers.get(name).into_iter().flat_map(|own| own.hosts.clone());
-            usual.chain(named.filter_map(BaseUrl::key_host)).collect()
-        };
-        Self {
-            placeholder: format!("stockade-{}-placeholder", name.display()),
-            value,
-            name: name.into(),
-            hosts: rules
-                .declared
-                .get(name)
-                .and_then(|own| own.hosts.clone())
-                .unwrap_or_else(providers),
-        }
+    pub(super) fn new(terms: Terms, value: Secret) -> Self {
+        Self { placeholder: placeholder::shaped(&terms.plain_placeholder(), &value), value, terms }
     }
 
     /// Whether the value may be sent there, over TLS.
     pub fn belongs_to(&self, name: &HostName, port: u16) -> bool {
-        self.hosts.iter().any(|rule| rule.matches(name) && rule.port.unwrap_or(443) == port)
+        self.terms.belongs_to(name, port)
+    }
+}
+
+impl Terms {
+    /// Its hosts are those that it is declared with, or else its provider's.
+    fn new(selection: &Selection, name: &OsStr) -> Self {
+        let rules = selection.rules();
+        let providers = || {
+            let named = selection.base_urls().filter(|url| url.key == name);
+            let usual = rules.providers.get(name).into_iter().flat_map(|own| own.hosts.clone());
+            usual.chain(named.filter_map(BaseUrl::key_host)).collect::<Vec<_>>()
+        };
+        let declared = rules.declared.get(name);
+        let hosts = declared.and_then(|own| own.hosts.clone());
+        Self {
+            name: name.into(),
+            is_declared: hosts.is_some(),
+            hosts: hosts.unwrap_or_else(providers).iter().flat_map(HostRule::members).collect(),
+            refresh: declared.and_then(|own| own.refresh),
+            is_exclusive: declared.is_some_and(|own| own.is_exclusive),
+            permissions: declared.and_then(|own| own.permissions.clone()),
+        }
+    }
+
+    /// The part of the placeholder that does not depend on the value. It stands for the key by itself too.
+    pub fn plain_placeholder(&self) -> String {
+        format!("stockade-{}-placeholder", self.name.display())
+    }
+
+    /// Whether the value may be sent there, over TLS.
+    pub fn belongs_to(&self, name: &HostName, port: u16) -> bool {
+        self.hosts.iter().any(|rule| rule.matches_https(name, port))
+    }
+
+    /// Whether that host must get no other credential, on any port.
+    pub fn excludes_others_at(&self, name: &HostName) -> bool {
+        self.is_exclusive && self.hosts.iter().any(|rule| rule.matches(name))
     }
 }
 
@@ -75,6 +111,12 @@ impl Selection {
         names.filter(|name| self.offers(name) && self.verdict(name).passed)
     }
 
+    /// The terms of each of those.
+    #[doc(hidden)]
+    pub fn terms(&self) -> impl Iterator<Item = Terms> {
+        self.brokered().map(|name| Terms::new(self, name))
+    }
+
     /// For a child that will have no gateway.
     pub fn refuse_brokered(&self) -> Result<(), Error> {
         let why =
@@ -86,8 +128,10 @@ impl Selection {
 
     /// The base URLs that pass.
     pub(crate) fn base_urls(&self) -> impl Iterator<Item = BaseUrl<'_>> {
-        self.providers().filter_map(|(key, provider)| {
-            let variable = provider.base_url.as_deref()?;
+        let named = self
+            .providers()
+            .flat_map(|(key, own)| own.base_url.names().iter().map(move |name| (key, name)));
+        named.filter_map(|(key, variable)| {
             let url = self.plain(variable).filter(|url| !url.is_empty())?.to_string_lossy();
             let is_https = url.to_ascii_lowercase().starts_with("https:");
             Some(BaseUrl { key, variable, host: HostRule::of_url(&url), is_https })

@@ -4,6 +4,7 @@
 mod addition;
 mod broker;
 mod classifier;
+mod placeholder;
 mod rules;
 mod secrets;
 mod selection;
@@ -15,7 +16,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
 pub use addition::Addition;
-pub use broker::Brokered;
+pub use broker::{Brokered, Terms};
 pub(crate) use classifier::Classifier;
 pub(crate) use rules::Rules;
 pub use selection::Selection;
@@ -73,10 +74,10 @@ impl Environment {
             }
         }
         let mut brokered = Vec::new();
-        for name in selection.brokered() {
-            if let Some(value) = all.remove(name) {
-                let secret = Brokered::new(selection, name, value);
-                all.insert(name.into(), secret.placeholder.clone().into_bytes().into());
+        for terms in selection.terms() {
+            if let Some((name, value)) = all.remove_entry(&terms.name) {
+                let secret = Brokered::new(terms, value);
+                all.insert(name, secret.placeholder.clone().into_bytes().into());
                 brokered.push(secret);
             }
         }

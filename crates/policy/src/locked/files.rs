@@ -69,7 +69,7 @@ pub(crate) fn widening_key(table: &Profile, locked: &Policy) -> Option<String> {
         args, import, ssh_agent, gpu, scan_limit, workspaces, workspace, read, write, sockets, share,
         reveal, credential_files, home, login, user, secrets, mask, limits, waive,
         import_keys, import_from, folder_flags, toolchains, caches, history, browser, clipboard, briefing,
-        checkpoint,
+        checkpoint, sign,
         env: EnvTable { inherit, pass, set, unset: _, withhold: _ },
         net: NetTable { mode, allow, host_ports, publish, keys, broker, deny: _ },
     } = table;
@@ -97,6 +97,7 @@ pub(crate) fn widening_key(table: &Profile, locked: &Policy) -> Option<String> {
         ("checkpoint", *checkpoint == Some(false) && locked.checkpoint == Some(true)),
         ("briefing", briefing.is_some()),
         ("ssh_agent", *ssh_agent == Some(true) && !locked.ssh_agent),
+        ("sign", *sign == Some(true) && !locked.sign),
         ("gpu", *gpu == Some(true) && !locked.gpu),
         ("scan_limit", scan_limit.is_some_and(|limit| limit < locked.scan_limit)),
         ("workspaces", !workspaces.is_empty()),

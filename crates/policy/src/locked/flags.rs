@@ -29,6 +29,7 @@ pub(crate) fn check_settings(profile: &Policy, flags: &Flags) -> Result<(), Erro
         // The rest is judged here.
         reveal,
         ssh_agent,
+        sign,
         gpu,
         caches,
         history,
@@ -60,6 +61,7 @@ pub(crate) fn check_settings(profile: &Policy, flags: &Flags) -> Result<(), Erro
     let widening = [
         ("--reveal", reveal.iter().any(|key| !profile.reveal.contains(key))),
         ("--ssh-agent", *ssh_agent && !profile.ssh_agent),
+        ("--sign", *sign && !profile.sign),
         ("--gpu", *gpu && !profile.gpu),
         ("--caches", *caches && !profile.caches),
         ("--history", *history && !profile.history),

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use anyhow::Result;
 use clap::Args;
 use plan::{Plan, State};
-use policy::{Class, Environment, Flags, NetMode, Network, Selection, Stored};
+use policy::{Class, Environment, Flags, NetMode, Network, Selection, Stored, Terms};
 use serde::Serialize;
 use serde_json::json;
 
@@ -41,10 +41,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         &session.selection,
         &Environment::new(&session.selection, &Stored::new(), &plan.variables)?,
     );
+    let keys: Vec<Terms> = session.selection.terms().collect();
     output::print(if arguments.json {
-        as_json(&plan, &variables)
+        as_json(&plan, &variables, &keys)
     } else {
-        as_text(&plan, &variables)
+        as_text(&plan, &variables, &keys)
     })
 }
 
@@ -68,7 +69,7 @@ fn variables(selection: &Selection, environment: &Environment) -> Vec<VariableRo
     all.into_iter().map(row).collect()
 }
 
-fn as_json(plan: &Plan, variables: &[VariableRow]) -> String {
+fn as_json(plan: &Plan, variables: &[VariableRow], keys: &[Terms]) -> String {
     let grants = plan.view.grants().map(|grant| {
         json!({ "path": grant.path.to_string_lossy(), "access": grant.access_name(), "reason": grant.reason.describe(),
             "shadow": grant.shadow().map(|own| own.copy().display().to_string()) })
@@ -92,6 +93,11 @@ fn as_json(plan: &Plan, variables: &[VariableRow]) -> String {
             "allow": names(&plan.net.allow), "deny": names(&plan.net.deny),
             "host_ports": plan.net.host_ports, "publish": plan.net.publish,
         })),
+        "brokered": keys.iter().map(|own| {
+            let rules = own.permissions.as_ref().map(|all| all.rules().map(|(key, rule)| json!({ "key": key, "rule": rule })));
+            json!({ "name": own.name.to_string_lossy(), "hosts": names(&own.hosts), "exclusive": own.is_exclusive,
+                "rules": rules.map(Vec::from_iter) })
+        }).collect::<Vec<_>>(),
         "layers": {
             "namespaces": plan.layers.namespaces,
             "landlock": plan.layers.landlock,
@@ -109,7 +115,7 @@ fn as_json(plan: &Plan, variables: &[VariableRow]) -> String {
     format!("{document:#}\n")
 }
 
-fn as_text(plan: &Plan, variables: &[VariableRow]) -> String {
+fn as_text(plan: &Plan, variables: &[VariableRow], keys: &[Terms]) -> String {
     let home = plan
         .home
         .store
@@ -154,6 +160,7 @@ fn as_text(plan: &Plan, variables: &[VariableRow]) -> String {
     let sections = [
         ("Launch", table(summary.map(|(key, value)| [key.into(), value]))),
         ("Gateway", table(gateway_rules(&plan.net))),
+        ("Keys that stay outside", table(keys.iter().flat_map(key_rows))),
         ("Limits", table(limits)),
         ("Files", table(grants)),
         (
@@ -186,6 +193,14 @@ fn gateway_rules(net: &Network) -> impl Iterator<Item = [String; 2]> {
     ];
     let filled = lists.into_iter().filter(|(_, list)| net.needs_gateway() && !list.is_empty());
     filled.map(|(title, list)| [title.into(), list.join(" ")])
+}
+
+fn key_rows(key: &Terms) -> Vec<[String; 3]> {
+    let title = if key.is_exclusive { "hosts, exclusive" } else { "hosts" };
+    let rules =
+        key.permissions.iter().flat_map(|own| own.rules()).map(|(kind, rule)| (kind, rule.into()));
+    let rows = [(title, names(&key.hosts).join(" "))].into_iter().chain(rules);
+    rows.map(|(kind, text)| [key.name.display().to_string(), kind.into(), text]).collect()
 }
 
 fn names(items: impl IntoIterator<Item = impl ToString>) -> Vec<String> {

@@ -117,7 +117,10 @@ fn heading(why: Held) -> String {
             return format!("Cannot restore, since there is no copy ({}):", why.in_words());
         }
         Held::OnlyCopy(why) => {
-            return format!("Leave alone, since it could not be brought back ({}):", why.in_words());
+            return format!(
+                "Leave alone, since it could not be brought back ({}):",
+                why.in_words()
+            );
         }
         Held::ChangedSince => "what has changed since the launch ended",
         Held::UsedSince => "what git has changed since the launch ended, with the launch's commits",

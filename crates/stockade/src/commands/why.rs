@@ -2,6 +2,7 @@
 
 mod destination;
 mod inside;
+mod request;
 
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -13,7 +14,9 @@ use std::str::FromStr;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueHint};
 use plan::{Access, Caller, Kernel, Plan, Reason};
-use policy::{Class, Environment, Flags, NetMode, Policy, Selection, Share, Stored, VariableRule};
+use policy::{
+    Action, Class, Environment, Flags, NetMode, Policy, Selection, Share, Stored, VariableRule,
+};
 use serde_json::json;
 use supervisor::{ResolvedPath, Session, inner};
 
@@ -25,7 +28,7 @@ pub(crate) struct Arguments {
     /// Print JSON
     #[arg(long)]
     json: bool,
-    /// What to ask about; ./NAME is always a path, and NAME:PORT a host
+    /// What to ask about; ./NAME is always a path, NAME:PORT a host, and 'METHOD HOST/PATH' a request
     #[arg(value_name = "PATH|VARIABLE|HOST[:PORT]", value_hint = ValueHint::AnyPath)]
     subject: OsString,
     /// The command, which chooses the profile and brings its own installation
@@ -83,19 +86,49 @@ impl Change {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     // With a flag or a command, the question is about a new launch.
-    if inner::is_inside() && arguments.command.is_empty() && arguments.flags == Flags::default() {
-        let selection = Selection::new(&Policy::default(), env::vars_os())?;
-        let subject = Subject::new(&arguments.subject, &selection)?;
-        let (answer, change) = inside::judge(&subject, &selection)?;
-        return print(arguments, &subject, answer, change);
-    }
-    let session = Session::new(&arguments.flags, &arguments.command)?;
-    let subject = Subject::new(&arguments.subject, &session.selection)?;
-    let kernel = launcher::probe_kernel()?;
-    let answer = subject.judge(&session, &kernel)?;
+    let is_inside =
+        inner::is_inside() && arguments.command.is_empty() && arguments.flags == Flags::default();
+    let is_file = Path::new(&arguments.subject).symlink_metadata().is_ok();
+    let action =
+        arguments.subject.to_str().filter(|_| !is_file).map_or(Ok(None), request::parse)?;
+    // A request is first of all a connection to its host.
+    let word = action
+        .as_ref()
+        .map_or(arguments.subject.clone(), |own| format!("{}:{}", own.host, own.port).into());
+    let session =
+        (!is_inside).then(|| Session::new(&arguments.flags, &arguments.command)).transpose()?;
+    let (subject, (answer, change)) = match &session {
+        Some(session) => {
+            let subject = Subject::new(&word, &session.selection)?;
+            let verdict = judge_launch(&subject, session, &arguments.flags)?;
+            (subject, verdict)
+        }
+        None => {
+            let selection = Selection::new(&Policy::default(), env::vars_os())?;
+            let subject = Subject::new(&word, &selection)?;
+            let verdict = inside::judge(&subject, &selection)?;
+            (subject, verdict)
+        }
+    };
+    let (answer, change) = match &action {
+        Some(action) if answer.word == "allowed" => {
+            request::judge(action, session.as_ref().map(|own| &own.selection))?
+        }
+        _ => (answer, change),
+    };
+    print(arguments, (&subject, action.as_ref()), answer, change)
+}
 
+/// The answer for a launch with these `flags`, and what another flag would make of it.
+fn judge_launch(
+    subject: &Subject,
+    session: &Session<'_>,
+    flags: &Flags,
+) -> Result<(Answer, Change)> {
+    let kernel = launcher::probe_kernel()?;
+    let answer = subject.judge(session, &kernel)?;
     let change = answer.remedy.map_or_else(Change::none, |flag| {
-        let mut flags = arguments.flags.clone();
+        let mut flags = flags.clone();
         let typed = flag.add_to(&mut flags, &answer.target);
         match session.with_flags(&flags).and_then(|new| subject.judge(&new, &kernel)) {
             Ok(Answer { word, .. }) if word != answer.word => Change {
@@ -107,10 +140,15 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
             Err(refusal) => Change::none(format!("none: {refusal:#}")),
         }
     });
-    print(arguments, &subject, answer, change)
+    Ok((answer, change))
 }
 
-fn print(arguments: &Arguments, subject: &Subject, answer: Answer, change: Change) -> Result<()> {
+fn print(
+    arguments: &Arguments,
+    (subject, action): (&Subject, Option<&Action>),
+    answer: Answer,
+    change: Change,
+) -> Result<()> {
     let Change { text: change, flag, then } = change;
     if arguments.json {
         let (kind, name) = match subject {
@@ -118,6 +156,7 @@ fn print(arguments: &Arguments, subject: &Subject, answer: Answer, change: Chang
             Subject::Variable(name) => ("variable", name.display().to_string()),
             Subject::Host(destination) => ("host", destination.to_string()),
         };
+        let (kind, name) = action.map_or((kind, name), |own| ("request", own.to_string()));
         let path = matches!(subject, Subject::Path(_)).then(|| answer.target.to_string_lossy());
         let document = json!({ "version": 1, "kind": kind, "subject": name, "path": path, "verdict": answer.word,
             "rule": answer.rule, "change": change, "flag": flag, "then": then });
@@ -126,10 +165,13 @@ fn print(arguments: &Arguments, subject: &Subject, answer: Answer, change: Chang
     let (name, leads_to) = match subject {
         Subject::Path(path) => (quoted(path), Some(&answer.target).filter(|to| path != *to)),
         Subject::Variable(name) => (quoted(name), None),
-        Subject::Host(destination) => (destination.to_string(), None),
+        Subject::Host(destination) => {
+            (action.map_or(destination.to_string(), Action::to_string), None)
+        }
     };
-    let is_guess =
-        matches!(subject, Subject::Host(_)) && !arguments.subject.as_bytes().contains(&b':');
+    let is_guess = matches!(subject, Subject::Host(_))
+        && action.is_none()
+        && !arguments.subject.as_bytes().contains(&b':');
     let note = is_guess
         .then(|| format!("taken for a host; ./{} is the path", arguments.subject.display()));
     let may_be_file = matches!(subject, Subject::Variable(_)) && name.contains(char::is_lowercase);

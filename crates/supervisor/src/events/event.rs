@@ -51,7 +51,7 @@ pub enum Event {
     Limit { which: Limit },
     /// The gateway has connected to a host.
     Connected { host: String, port: u16 },
-    /// The gateway has refused a lookup or a connection.
+    /// The gateway has refused a lookup, a connection or a request.
     Denied(Host),
     /// The command waits for a grant. `stockade allow NAME --FLAG VALUE` gives it.
     Asked {
@@ -121,6 +121,23 @@ pub struct Host {
     pub(crate) flag: Option<String>,
     /// Otherwise, why it was refused.
     pub(crate) reason: Option<&'static str>,
+    /// Only if the host is allowed, and one request to it was refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) request: Option<Box<DeniedRequest>>,
+}
+
+/// A request that the broker did not send on.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+pub(crate) struct DeniedRequest {
+    /// Its method and its path.
+    pub(crate) line: String,
+    /// The secret whose rules refused it.
+    pub(crate) secret: Option<String>,
+    /// The rule that would allow it, and the secret's key to add that to.
+    pub(crate) rule: Option<String>,
+    pub(crate) key: Option<&'static str>,
+    /// The cause and the fix, for people.
+    pub(crate) message: String,
 }
 
 /// The JSON Schema of a line.

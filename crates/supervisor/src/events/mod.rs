@@ -5,6 +5,7 @@ mod log;
 mod reporter;
 mod sink;
 
+pub(crate) use event::DeniedRequest;
 pub use event::{Event, Started, schema};
 pub(crate) use event::{Host, secret_names};
 pub use reporter::Reporter;

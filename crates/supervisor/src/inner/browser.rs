@@ -131,6 +131,7 @@ fn check(granter: &Granter<'_>, url: &Url<'_>, reporter: &Reporter) -> Result<()
     let (grant, reason) = (Grant::Host(rule_for(name.as_str(), Some(url.port))), verdict.denial());
     let flag = reason.is_none().then(|| grant.to_string());
     reporter.emit(&Event::Denied(Host {
+        request: None,
         host: name.to_string(),
         port: Some(url.port),
         flag,

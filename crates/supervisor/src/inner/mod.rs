@@ -14,6 +14,9 @@ mod callback;
 mod clipboard;
 mod protocol;
 mod server;
+mod signer;
 
 pub use protocol::{MAX_WAIT, NetworkRules, PathVerdict, Question, is_inside, put};
 pub(crate) use server::InnerServer;
+#[cfg(fuzzing)]
+pub use signer::is_gits_signature;

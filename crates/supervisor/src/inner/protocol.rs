@@ -29,6 +29,8 @@ pub enum Question {
     Path(OsString),
     /// The [`NetworkRules`].
     Network,
+    /// What the brokered keys' rules say of this request.
+    Request(String),
     /// A grant. It is answered with nothing, once the command has it.
     Ask { grant: Grant, reason: Option<String>, timeout: Duration },
     /// That the user's browser opens this URL.

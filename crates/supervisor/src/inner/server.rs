@@ -10,14 +10,15 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use policy::HostRule;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::net::{Shutdown, shutdown};
+use rustix::net::{RecvFlags, Shutdown, recv, shutdown};
 use serde_json::{Value, json};
 
 use super::browser::Browser;
-use super::clipboard;
 use super::protocol::{MAX_QUESTION, MAX_WAIT, NetworkRules, PathVerdict, Question};
+use super::{clipboard, signer};
 use crate::events::{Event, Reporter};
 use crate::grants::{Grant, Granter, Pending, with_advice};
+use crate::keys;
 use crate::resolved_path::verdict;
 
 const MAX_CLIENTS: usize = 16;
@@ -76,6 +77,19 @@ impl<'a> InnerServer<'a> {
     }
 
     fn attend(&self, mut client: UnixStream) {
+        client
+            .set_read_timeout(Some(CLIENT_TIMEOUT))
+            .and(client.set_write_timeout(Some(CLIENT_TIMEOUT)))
+            .ok();
+        // A message for an ssh agent starts with its length, and so with a NUL, which no JSON does.
+        let mut first = [b'{'];
+        if let Some(signer) = &self.granter.launch.plan.signer
+            && recv(&client, &mut first, RecvFlags::PEEK).is_ok_and(|_| first == [0])
+        {
+            let problem = "your ssh agent did not sign for --sign; add the key of `user.signingKey` to it with ssh-add";
+            signer::serve(signer, &client, || self.reporter.notice(problem)).ok();
+            return;
+        }
         let mut bytes = Vec::new();
         let answer = hear(&client).and_then(|question| self.answer(question, &client, &mut bytes));
         let line = json!(answer.map_err(|error| format!("{error:#}")));
@@ -115,6 +129,10 @@ impl<'a> InnerServer<'a> {
                     host_ports: Vec::from_iter(rules.host_ports),
                     can_ask
                 })
+            }
+            Question::Request(text) => {
+                let action = text.parse().map_err(anyhow::Error::msg)?;
+                json!(keys::verdict(request.selection, &action))
             }
             Question::Ask { grant, reason, timeout } => {
                 json!(self.ask(grant, reason, timeout, client)?)
@@ -166,8 +184,6 @@ impl<'a> InnerServer<'a> {
 }
 
 fn hear(client: &UnixStream) -> Result<Question> {
-    client.set_read_timeout(Some(CLIENT_TIMEOUT))?;
-    client.set_write_timeout(Some(CLIENT_TIMEOUT))?;
     let mut line = Vec::new();
     BufReader::new(client.take(MAX_QUESTION)).read_until(b'\n', &mut line)?;
     serde_json::from_slice(&line)

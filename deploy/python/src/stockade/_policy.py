@@ -27,6 +27,7 @@ class Policy(TypedDict, total=False):
     reveal: Names
     share: Names
     ssh_agent: bool
+    sign: bool
     gpu: bool
     caches: bool
     history: bool
@@ -66,7 +67,7 @@ _KINDS_OF_HOME = {"workspace", "profile", "temporary"}
 _BY_DESCRIPTOR = {"env", "secrets"}
 _SWITCHES = {
     "ssh_agent",
-    "gpu",
+    "sign", "gpu",
     "caches",
     "history",
     "clipboard",

@@ -4,10 +4,10 @@ use super::egress::every_client_connects;
 use super::{CURL, arrivals, online};
 use crate::fixture::{CANARY, LANDLOCK_ONLY, Rig, case};
 
-const FLAGS: &str =
+pub(super) const FLAGS: &str =
     "--secret API_TOKEN --allow-host '*' --allow-host '*:8443' --allow-host '*:9443'";
 const PLACEHOLDER: &str = "stockade-API_TOKEN-placeholder";
-const BEARER: &str = r#"-H "Authorization: Bearer $API_TOKEN""#;
+pub(super) const BEARER: &str = r#"-H "Authorization: Bearer $API_TOKEN""#;
 
 fn declare(rig: &mut Rig) {
     rig.env("REAL_TOKEN", CANARY).env("API_TOKEN", CANARY).config(
@@ -18,7 +18,7 @@ fn declare(rig: &mut Rig) {
     );
 }
 
-fn brokering(body: impl FnOnce(&mut Rig)) {
+pub(super) fn brokering(body: impl FnOnce(&mut Rig)) {
     online(|rig| {
         declare(rig);
         body(rig);
@@ -26,7 +26,7 @@ fn brokering(body: impl FnOnce(&mut Rig)) {
 }
 
 #[track_caller]
-fn assert_arrived(text: &str) {
+pub(super) fn assert_arrived(text: &str) {
     let log = arrivals();
     assert!(log.contains(text), "no {text:?} in {log:?}");
 }
@@ -75,7 +75,9 @@ fn other_hosts_ports_and_plain_http_get_the_placeholder() {
     brokering(|rig| {
         for url in ["https://other.test", "https://a.ok.test", "https://ok.test:8443", "ok.test"] {
             let script = format!("{CURL} {BEARER} {url}");
-            rig.run(FLAGS, &script).prints("hello");
+            let is_told =
+                rig.run(FLAGS, &script).prints("hello").stderr().contains("only the placeholder");
+            assert_eq!(is_told, url == "ok.test", "{url}");
             assert_arrived(PLACEHOLDER);
             rig.sh(&script).succeeds();
             assert_arrived(CANARY);
@@ -89,7 +91,8 @@ fn an_unverified_host_or_another_host_header_gets_nothing() {
         for (request, message) in [
             ("-k https://ok.test:9443", "certificate"),
             ("-H 'Host: other.test' https://ok.test", "Host header"),
-            ("--request-target https://other.test/ https://ok.test", "Host header"),
+            ("--http1.1 -H 'Host: other.test' https://ok.test", "Host header"),
+            ("--http1.1 --request-target https://other.test/ https://ok.test", "Host header"),
         ] {
             let script = format!("curl -sS {BEARER} {request}");
             rig.run(FLAGS, &script).shows("stockade: ").shows(message);
@@ -129,12 +132,14 @@ fn events_and_websockets_are_not_held_back() {
 plain = socket.create_connection(('ok.test', 443))
 line = ssl.create_default_context().wrap_socket(plain, server_hostname='ok.test').makefile('rwb', 0)
 line.write(b'GET /socket HTTP/1.1\r\nHost: ok.test\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n'
-    b'Authorization: %s\r\n\r\n' % os.environb[b'API_TOKEN'])
+    b'Authorization: Bearer %s\r\n\r\n' % os.environb[b'API_TOKEN'])
 while line.readline().strip(): pass
 for word in b'one\n', b'two\n':
-    line.write(word); print(line.readline().decode(), end='')",
+    line.write(word); print(line.readline().decode(), end='')
+for word, size in (b'key\n', 17), (b'start\n', 2):
+    line.write(word); print(b''.join(line.read(1) for _ in range(size)).decode())",
         );
-        rig.run(FLAGS, "python3 socket_client.py").prints("ONE\nTWO");
+        rig.run(FLAGS, "python3 socket_client.py").prints("ONE\nTWO\n*****************\nca");
         assert_arrived(CANARY);
     });
 }
@@ -190,5 +195,98 @@ fn a_locked_profile_keeps_its_key_from_a_base_url_in_a_flag() {
         rig.config("[profiles.p]\nextends = 'claude'\nlocked = true\nnet.mode = 'allow'");
         rig.run("-p p", "echo $ANTHROPIC_API_KEY").shows("placeholder");
         rig.refuses("-p p -e ANTHROPIC_BASE_URL=https://other.test", &["locked"]);
+    });
+}
+
+#[test]
+fn the_key_goes_into_a_query_and_its_placeholder_has_its_shape() {
+    brokering(|rig| {
+        let key = "sk-ant-oat01-made+up/0123456789012345678901234567890123456789";
+        rig.env("REAL_TOKEN", key).unset("API_TOKEN");
+        let shaped = format!("sk-ant-oat01-{PLACEHOLDER}{}", "0".repeat(18));
+        rig.run(FLAGS, "echo $API_TOKEN").prints(&shaped);
+        for own in [&shaped, PLACEHOLDER] {
+            rig.run(FLAGS, &format!("{CURL} 'https://ok.test/?title={own}&api_key={own}'"))
+                .prints("hello");
+            assert_arrived(&format!(
+                "/?title={own}&api_key={} ",
+                key.replace('+', "%2B").replace('/', "%2F")
+            ));
+        }
+    });
+}
+
+#[test]
+fn the_key_comes_back_in_no_part_of_a_reply_and_in_no_form() {
+    brokering(|rig| {
+        let key = "made+up/key-of-the-host";
+        rig.env("REAL_TOKEN", key).env("API_TOKEN", key);
+        let forms = ["made+up", "made%2Bup", "bWFkZSt1cC9r", "of-the-host"];
+        for options in ["--http1.1 -H 'TE: trailers'", "--http2", "--http1.0"] {
+            for part in ["length", "gzip", "pieces"] {
+                let script = format!(
+                    "{CURL} -i --compressed {options} {BEARER} https://ok.test/echo/{part}"
+                );
+                let (outside, inside) = (rig.sh(&script), rig.run(FLAGS, &script));
+                forms
+                    .iter()
+                    .for_each(|form| _ = (outside.shows(form), inside.succeeds().lacks(form)));
+                inside.shows(&format!("<{}> ", "*".repeat(key.len())));
+            }
+        }
+        rig.run(FLAGS, &format!("{CURL} -i {BEARER} https://ok.test/echo/length"))
+            .shows(&format!("/?key={PLACEHOLDER}"));
+        rig.run(FLAGS, &format!("curl -s {BEARER} https://ok.test/echo/br"))
+            .shows("compressed")
+            .lacks(forms[0]);
+    });
+}
+
+#[test]
+fn a_placeholder_that_goes_to_another_host_is_reported() {
+    brokering(|rig| {
+        let config = rig.read("~/.config/stockade/config.toml");
+        rig.config(config.replace(
+            "[profiles",
+            "OTHER = { file = '/srv/ca.pem', hosts = ['a.ok.test'] }\n[profiles",
+        ));
+        let flags = &format!("{FLAGS} --secret OTHER --host-port 8080");
+        for url in ["https://a.ok.test", "http://other.test", "http://localhost:8080"] {
+            rig.run(flags, &format!("{CURL} {url}")).is_quiet();
+            rig.run(flags, &format!("{CURL} -u me:$API_TOKEN {url}"))
+                .says(&["placeholder of API_TOKEN", "secrets.API_TOKEN.hosts"]);
+        }
+        // What goes by TLS to a host of no key cannot be seen, so this is said only after a failure.
+        rig.run(FLAGS, &format!("{CURL} {BEARER} https://other.test/absent")).says(&[
+            "API_TOKEN",
+            "other.test",
+            "only a placeholder",
+        ]);
+    });
+}
+
+#[test]
+fn refresh_runs_the_source_again_when_the_key_is_needed_and_due() {
+    online(|rig| {
+        rig.config("[secrets.API_TOKEN]\ncommand = ['sh', '-c', 'echo >> /srv/runs; cat /srv/key']\nhosts = ['ok.test']\nrefresh = '1ms'
+            [secrets.SLOW]\nfile = '/srv/key'\nhosts = ['ok.test']\nrefresh = '1h'");
+        rig.write("/srv/key", "the-first-key");
+        let sandbox = rig.start("--secret API_TOKEN --secret SLOW --allow-host ok.test");
+        let send = || {
+            sandbox.exec(
+                "",
+                &format!(
+                    "sleep 0.01; {CURL} {BEARER} -H \"Key: $SLOW\" https://ok.test/echo/length"
+                ),
+            )
+        };
+        rig.write("/srv/key", "the-second-key");
+        sandbox.exec("", &format!("{CURL} https://ok.test")).prints("hello");
+        assert_eq!(rig.read("/srv/runs"), "\n");
+        send().succeeds().lacks("second");
+        assert_arrived("authorization=Bearer the-second-key key=the-first-key");
+        rig.sh("rm /srv/key").succeeds();
+        send().succeeds().says(&["cannot refresh API_TOKEN"]);
+        assert_arrived("Bearer the-second-key");
     });
 }

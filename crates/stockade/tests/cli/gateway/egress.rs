@@ -106,7 +106,7 @@ s.sendto(bytes(20), (sys.argv[1], 53)); s.recv(99)",
 fn no_query_leaves_for_a_name_that_is_refused_or_only_looked_up() {
     online(|rig| {
         let lookups = "getent ahosts smuggled.other.test; getent ahosts smuggled.ok.test";
-        rig.run(BELOW, lookups).shows("198.18.");
+        rig.run(BELOW, lookups).shows("28.18.");
         assert_eq!(arrivals(), "");
         rig.sh(lookups);
         assert!(arrivals().contains("smuggled"));

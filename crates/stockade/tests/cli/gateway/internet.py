@@ -1,6 +1,9 @@
 """The rig's internet. Every server notes what reaches it in /srv/log."""
 
-import base64, http.server, os, select, socket, socketserver, ssl, sys, threading, time
+import base64, gzip, http.server, os, select, socket, socketserver, ssl, sys, threading, time
+import urllib.parse
+
+import forge
 
 PUBLIC = "203.0.113.9"
 
@@ -17,13 +20,18 @@ class Web(http.server.SimpleHTTPRequestHandler):
         pass
 
     def do_GET(self):
+        if "github.com" in self.headers.get("Host", ""):
+            return forge.serve(self, note)
+        body = b"".join(forge.chunks(self))
         headers = [f"{name.lower()}={value}" for name, value in self.headers.items()]
         scheme, _, pair = self.headers.get("Authorization", "").partition(" ")
         if scheme == "Basic":
             headers.append("basic=" + base64.b64decode(pair).decode())
-        note(f"web {self.path} {' '.join(headers)}")
-        if self.path == "/":
+        note(f"web {self.path} {' '.join(headers)} {self.command} {body[:200]}")
+        if self.path == "/" or self.path.startswith(("/api", "/?")):
             self.reply("hello")
+        elif self.path.startswith("/echo"):
+            self.echo(pair)
         elif self.path == "/quote":
             self.reply("unknown version " + self.headers["Api-Version"])
         elif self.path == "/events":
@@ -37,16 +45,38 @@ class Web(http.server.SimpleHTTPRequestHandler):
         elif self.path == "/socket":
             self.wfile.write(b"HTTP/1.1 101 OK\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
             for line in self.rfile:
-                self.wfile.write(line.upper())
+                self.wfile.write({b"key\n": pair.encode(), b"start\n": pair[:2].encode()}.get(line, line.upper()))
         else:
             super().do_GET()
 
-    def reply(self, text):
-        self.send_response(200)
-        self.send_header("Content-Length", len(text))
+    do_POST = do_PUT = do_DELETE = do_GET
+
+    def reply(self, text, status=200, headers={}):
+        content = text if isinstance(text, bytes) else text.encode()
+        self.send_response(status)
+        self.send_header("Content-Length", len(content))
         self.send_header("Idempotency-Key", self.headers.get("Idempotency-Key", "none"))
+        for name, value in headers.items():
+            self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(text.encode())
+        self.wfile.write(content)
+
+    def echo(self, key):
+        """Sends the key back in the part of a reply that the path names."""
+        escaped = urllib.parse.quote(key, "")
+        text = f"<{key}> {base64.b64encode(key.encode()).decode()} {escaped}"
+        if "gzip" in self.path:
+            self.reply(gzip.compress(text.encode()), 200, {"Content-Encoding": "gzip"})
+        elif "br" in self.path:
+            self.reply(text, 200, {"Content-Encoding": "br"})
+        elif "length" in self.path:
+            self.reply(text, 200, {"Location": f"/?key={escaped}"})
+        else:
+            self.wfile.write(f"HTTP/1.1 200 {key}\r\nTransfer-Encoding: chunked\r\nTrailer: Last\r\n\r\n".encode())
+            for part in text[:12], text[12:]:
+                self.wfile.write(f"{len(part):x}\r\n{part}\r\n".encode())
+                time.sleep(0.05)
+            self.wfile.write(f"0\r\nLast: {key}\r\n\r\n".encode())
 
 
 class Proxy(Web):

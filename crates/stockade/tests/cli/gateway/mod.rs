@@ -1,11 +1,14 @@
 //! The gateway and its broker, against an internet made up in the rig's own network namespace.
 
 mod broker;
+mod clients;
 mod egress;
 mod events;
+mod forge;
 mod late;
 mod load;
 mod ports;
+mod requests;
 
 use std::fs;
 
@@ -13,7 +16,7 @@ use crate::fixture::{Caller, Rig, case_as};
 
 /// Public by its number, and on the rig's loopback.
 const PUBLIC: &str = "203.0.113.9";
-const NAMES: &str = "ok.test a.ok.test no.ok.test notok.test other.test api.anthropic.test";
+const NAMES: &str = "ok.test a.ok.test no.ok.test notok.test other.test api.anthropic.test github.com api.github.com";
 const CURL: &str = "curl -fsS -m 10";
 
 /// Runs `body` as an ordinary user, with the servers of `internet.py`.
@@ -47,6 +50,7 @@ fn online_as(callers: &[Caller], body: impl FnOnce(&mut Rig)) {
             rig.env(name, "/etc/ssl/certs/ca-certificates.crt");
         }
         rig.write("/srv/internet.py", include_str!("internet.py"));
+        rig.write("/srv/forge.py", include_str!("forge.py"));
         let mut servers = rig.spawn("ulimit -n $(ulimit -Hn); exec python3 /srv/internet.py");
         servers.expect("ready");
         body(rig);
