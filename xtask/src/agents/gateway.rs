@@ -74,6 +74,11 @@ fn route(request: &Request) -> Option<Reply> {
                 "chatgpt_plan_type": "pro", "chatgpt_account_is_fedramp": false});
             ("application/json", account.to_string())
         }
+        "check" => {
+            let account = json!({"id": "account", "workspace_backend_origin": "https://chatgpt.com",
+                "account_routing_override": "NO_CONSTRAINT"});
+            ("application/json", json!({"accounts": [account]}).to_string())
+        }
         "responses" if !body.is_empty() => mock::RESPONSES.events(request, "true"),
         "streamGenerateContent" => {
             let part = match body.contains("web_fetch") && !body.contains("functionResponse") {

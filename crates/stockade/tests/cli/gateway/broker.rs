@@ -257,7 +257,7 @@ fn a_placeholder_that_goes_to_another_host_is_reported() {
                 .says(&["placeholder of API_TOKEN", "secrets.API_TOKEN.hosts"]);
         }
         // What goes by TLS to a host of no key cannot be seen, so this is said only after a failure.
-        rig.run(FLAGS, &format!("{CURL} {BEARER} https://other.test/absent")).says(&[
+        rig.run(FLAGS, &format!("curl -fs {BEARER} https://other.test/absent")).says(&[
             "API_TOKEN",
             "other.test",
             "only a placeholder",
