@@ -45,11 +45,11 @@ pub struct Outcome {
 #[derive(Clone, Copy, PartialEq)]
 enum Occasion {
     /// It is whole, or it fails.
-    BeforeLaunch,
+    Start,
     /// If there is no room for all the changed files, the largest get only their stamps.
-    AfterLaunch,
+    End,
     /// The same, and no plan says which files are withheld now.
-    OutsideLaunch,
+    Later,
 }
 
 impl Checkpoint {
@@ -110,7 +110,7 @@ impl Checkpoint {
         let _objects = store.keep_objects()?;
         for Root { scope, before, after } in &earlier.roots {
             let last = after.as_ref().or(before.as_ref());
-            let (before, _) = own.copy(scope, last, Occasion::OutsideLaunch)?;
+            let (before, _) = own.copy(scope, last, Occasion::Later)?;
             own.pinned.record.roots.push(Root { scope: scope.clone(), before, after: None });
         }
         own.pinned.save().map(|()| own)
@@ -162,12 +162,12 @@ impl Checkpoint {
     /// `run_outside` is what the check at exit found.
     pub fn end(&mut self, run_outside: Vec<PathBuf>) -> Result<Option<String>, Error> {
         self.pinned.record.run_outside = run_outside.into_iter().map(Into::into).collect();
-        self.end_on(Occasion::AfterLaunch).map(|summary| summary.in_words())
+        self.end_on(Occasion::End).map(|summary| summary.in_words())
     }
 
     /// Records the end of an undo.
     pub(crate) fn end_undo(&mut self) -> Result<(), Error> {
-        self.end_on(Occasion::OutsideLaunch).map(drop)
+        self.end_on(Occasion::Later).map(drop)
     }
 
     /// For a launch that did not start.
@@ -180,7 +180,7 @@ impl Checkpoint {
         let mut earlier = self.store.list()?.into_iter().flat_map(|own| own.roots);
         let last = earlier.find(|own| own.scope.path == scope.path);
         let last = last.and_then(|own| own.after.or(own.before));
-        let (before, mut totals) = self.copy(&scope, last.as_ref(), Occasion::BeforeLaunch)?;
+        let (before, mut totals) = self.copy(&scope, last.as_ref(), Occasion::Start)?;
         self.pinned.record.roots.push(Root { scope, before, after: None });
         self.pinned.save().inspect_err(|_| drop(self.pinned.record.roots.pop()))?;
         self.size += *totals.whole.get_mut();
@@ -225,7 +225,7 @@ impl Checkpoint {
                 rules: &self.pinned.record.rules,
                 budget,
                 largest,
-                copies_secrets: occasion != Occasion::OutsideLaunch,
+                copies_secrets: occasion != Occasion::Later,
                 progress: &progress,
                 counts_bytes,
                 totals: Totals::default(),
@@ -240,7 +240,7 @@ impl Checkpoint {
         let (first, mut totals) = pass([budget, u64::MAX], last, looking(), false)?;
         let (whole, changed) = (*totals.whole.get_mut(), *totals.changed.get_mut());
 
-        let is_first = occasion == Occasion::BeforeLaunch;
+        let is_first = occasion == Occasion::Start;
         let obstacle = if room < if is_first { whole } else { changed } {
             Error::TooLarge { path: scope.path.clone(), size: whole }
         } else if changed <= budget {
