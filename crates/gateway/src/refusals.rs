@@ -50,15 +50,16 @@ impl fmt::Display for Cause {
         match self {
             Self::NoRule { secret, key, rule } => write!(
                 formatter,
-                "no rule of {0} allows it; the user can add {rule:?} to `secrets.{0}.{key}`",
-                secret.display()
+                "no rule of {0} allows it{1}; the user can add {rule:?} to `secrets.{0}.{key}`",
+                secret.display(),
+                if rule.contains("%2F") { ", since no * matches an encoded slash" } else { "" }
             ),
             Self::Unclear { secret, why } => {
                 write!(formatter, "it cannot be held to the rules of {}: {why}", secret.display())
             }
             Self::Foreign { place } => write!(
                 formatter,
-                "its host takes only the key that stockade holds (`exclusive`), and `{place}` has another credential"
+                "its host takes only the key that stockade holds (`exclusive`), and `{place}` has another credential; send the request without that"
             ),
         }
     }

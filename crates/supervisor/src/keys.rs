@@ -8,7 +8,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 
 use gateway::{Gateway, Renewal};
 use plan::Request;
-use policy::{Action, Selection, Terms};
+use policy::{Action, Operation, Selection, Terms};
 use serde::{Deserialize, Serialize};
 
 use crate::events::{Reporter, lock};
@@ -23,6 +23,8 @@ const MAX_HOSTS: usize = 20;
 pub struct KeyVerdict {
     /// Whether some key may be used for it, or none is for its host.
     pub is_allowed: bool,
+    /// Whether nothing at all gets to that port.
+    pub is_closed: bool,
     /// The rule, in words.
     pub rule: String,
     /// What would allow it.
@@ -41,12 +43,31 @@ pub fn verdict(selection: &Selection, action: &Action) -> KeyVerdict {
             Some(Some(rule)) => (true, format!("{rule:?} in the rules of {name}")),
             Some(None) => (false, format!("no rule of {name} allows it")),
         };
-        let change = (!is_allowed).then(|| format!("add {rule:?} to `secrets.{name}.{key}`"));
-        KeyVerdict { is_allowed, rule: words, change }
+        let is_graphql = matches!(&action.operation, Operation::Request(own) if own == "POST")
+            && terms
+                .permissions
+                .as_ref()
+                .is_some_and(|own| own.has_graphql_at(&action.host, action.port, &action.path));
+        let change = (!is_allowed).then(|| match is_graphql {
+            true => format!("ask about \"{rule} query\" or \"{rule} mutation NAME\""),
+            false => format!("add {rule:?} to `secrets.{name}.{key}`"),
+        });
+        KeyVerdict { is_allowed, is_closed: false, rule: words, change }
     };
     let keys = selection.terms().filter(|own| own.belongs_to(&action.host, action.port));
-    keys.map(of_key).min_by_key(|own| !own.is_allowed).unwrap_or(KeyVerdict {
+    let closed = || {
+        let name = selection.terms().find(|own| own.excludes_others_at(&action.host))?.name;
+        let name = name.display();
+        Some(KeyVerdict {
+            is_allowed: false,
+            is_closed: true,
+            rule: format!("{name} is `exclusive`, which closes the other ports of its hosts"),
+            change: Some(format!("remove `exclusive` from `secrets.{name}`")),
+        })
+    };
+    keys.map(of_key).min_by_key(|own| !own.is_allowed).or_else(closed).unwrap_or(KeyVerdict {
         is_allowed: true,
+        is_closed: false,
         rule: "its host is allowed, and stockade adds no key there".into(),
         change: None,
     })
@@ -85,7 +106,11 @@ impl KeyWatch {
         reporter: &Reporter,
     ) {
         let name = secret.display();
-        let fix = match self.keys.iter().any(|own| own.name == secret && own.is_declared) {
+        let key = self.keys.iter().find(|own| own.name == secret);
+        let has_host =
+            key.zip(host.parse().ok()).is_some_and(|(key, own)| key.belongs_to(&own, 443));
+        let fix = match key.is_some_and(|own| own.is_declared) {
+            _ if has_host && port == 80 => "use https".into(),
             true => format!("add it to `secrets.{name}.hosts`"),
             false => format!("add it to `net.keys.{name}.hosts`, or set `net.broker = false`"),
         };

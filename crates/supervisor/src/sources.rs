@@ -153,7 +153,7 @@ fn run(
         kill_process_group(Pid::from_child(&child), Signal::KILL).ok();
         child.kill().and_then(|()| child.wait()).ok();
     }
-    output.with_context(|| format!("try its command `{name}` by hand"))
+    output.with_context(|| format!("try its command, `{name} ...`, by hand"))
 }
 
 fn collect(child: &mut Child, deadline: Deadline<'_>) -> Result<Vec<u8>> {

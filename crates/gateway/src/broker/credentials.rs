@@ -16,7 +16,7 @@ use super::key::Key;
 const WORDS: &[&str] = &["auth", "key", "token", "secret", "password", "credential", "cookie"];
 
 /// Names that have such a word, and hold no credential.
-const HARMLESS: &[&str] = &["idempotency", "websocket", "author-", "tokens"];
+const HARMLESS: &[&str] = &["idempotency", "websocket", "author-", "auth-type", "tokens"];
 
 /// The parameters that are another's credential, in lower case and with only their letters. The words
 /// would also match `pageToken` and `sort_key`.
@@ -57,7 +57,7 @@ impl Credentials<'_> {
                 let mut halves = pair.splitn(2, |byte| *byte == b':');
                 let (user, password) =
                     (halves.next().unwrap_or_default(), halves.next().unwrap_or_default());
-                is_ours(password) && (is_ours(user) || !Secret::is_shaped_like_one(user))
+                is_ours(password) && (is_ours(user) || is_user_name(user))
                     || is_ours(user) && FILLERS.contains(&password)
             }
             None => match value.split(|byte| b" =".contains(byte)).collect::<Vec<_>>()[..] {
@@ -121,6 +121,11 @@ impl Credentials<'_> {
         let query = self.query.as_deref().unwrap_or_default();
         query.split('&').chain(query.split(['&', ';'])).filter_map(|own| own.split_once('='))
     }
+}
+
+/// Some forges take a token in the place of the name, and theirs may be bare hex.
+fn is_user_name(text: &[u8]) -> bool {
+    !Secret::is_shaped_like_one(text) && (text.len() < 32 || text.contains(&b'@'))
 }
 
 fn has_word(name: &str) -> bool {

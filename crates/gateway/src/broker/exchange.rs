@@ -103,7 +103,7 @@ impl Exchange {
         if [Method::TRACE, Method::CONNECT].contains(request.method()) {
             return say(StatusCode::METHOD_NOT_ALLOWED, "the broker does not pass this method");
         }
-        let mut request = request.map(Upload::new);
+        let mut request = request.map(|body| Upload::new(body, &self.broker.room));
         let (own, others): (Vec<&Key>, Vec<&Key>) =
             self.broker.keys.iter().partition(|key| key.terms.belongs_to(&self.name, self.port));
         let query = request.uri().query().map(String::from);
@@ -117,15 +117,7 @@ impl Exchange {
 
         let judged = match foreign {
             Some(place) => Err(Refused::foreign(&request, &place)),
-            None => {
-                judge::request(
-                    &mut request,
-                    (&self.name, self.port),
-                    &carried,
-                    &self.broker.held_bodies,
-                )
-                .await
-            }
+            None => judge::request(&mut request, (&self.name, self.port), &carried).await,
         };
         match judged {
             Ok(path) => self.forward(request, &path, &own, &carried).await,
@@ -140,10 +132,10 @@ impl Exchange {
                     Some(report) => {
                         whole(StatusCode::OK, "application/x-git-receive-pack-result", report)
                     }
-                    // Such a client shows no other body. These are the keys of GitHub and of the models' APIs.
+                    // Such a client shows no other body. gh reads the first key, and npm the second.
                     None if wants_json => {
                         let message = format!("stockade: {}", refused.record);
-                        let body = json!({ "message": message, "error": { "message": message } });
+                        let body = json!({ "message": message, "error": message });
                         whole(StatusCode::FORBIDDEN, "application/json", body.to_string().into())
                     }
                     None => say(StatusCode::FORBIDDEN, &refused.record.to_string()),
@@ -197,7 +189,7 @@ impl Exchange {
             self.address(&mut request, &format!("{path}{query}"))?;
             let inside = upgrade::on(&mut request);
             let response = self.client.request(request).await.map_err(io::Error::other)?;
-            Arc::clone(&scrubber).reply(response, inside)
+            Arc::clone(&scrubber).reply(response, inside, !carried.is_empty())
         };
         send.await.unwrap_or_else(|error: io::Error| {
             let cause =

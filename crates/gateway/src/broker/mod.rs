@@ -31,8 +31,8 @@ use crate::authority::Authority;
 use crate::dial::Dialer;
 use crate::refusals::{Refusals, Traffic};
 
-/// How many bodies may be held in memory at once, to be judged.
-const MAX_HELD_BODIES: usize = 8;
+/// How many bytes of requests may be held in memory at once, to be judged.
+const MAX_HELD: usize = 64 << 20;
 
 /// Of a reply.
 type Body = http_body_util::combinators::BoxBody<Bytes, std::io::Error>;
@@ -44,7 +44,8 @@ pub(crate) struct Broker {
     trust: Trust,
     dialer: Arc<Dialer>,
     refusals: Arc<Refusals>,
-    held_bodies: Semaphore,
+    /// What is left of `MAX_HELD`.
+    room: Arc<Semaphore>,
 }
 
 impl Broker {
@@ -63,7 +64,7 @@ impl Broker {
             trust: Trust::new(roots),
             dialer,
             refusals,
-            held_bodies: Semaphore::new(MAX_HELD_BODIES),
+            room: Arc::new(Semaphore::new(MAX_HELD)),
         }
     }
 

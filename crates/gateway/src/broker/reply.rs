@@ -18,6 +18,7 @@ use hyper_util::rt::TokioIo;
 use mask::Overwriter;
 use percent_encoding::percent_encode;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use super::Body;
@@ -73,11 +74,13 @@ impl Scrubber {
         self.secrets.overwrite(&text)
     }
 
-    /// `inside` is the client's side of an upgrade, if there is to be one.
+    /// `inside` is the client's side of an upgrade, if there is to be one. `had_key` is whether the
+    /// request was sent with one.
     pub(super) fn reply(
         self: Arc<Self>,
         mut response: Response<Incoming>,
         inside: OnUpgrade,
+        had_key: bool,
     ) -> io::Result<Response<Body>> {
         if response.status() == StatusCode::SWITCHING_PROTOCOLS {
             tokio::spawn(relay(inside, upgrade::on(&mut response), self.secrets.overwriter()));
@@ -90,18 +93,29 @@ impl Scrubber {
                 .ok();
         }
         self.headers(&mut head.headers);
+        // HTTP/1 allows it twice with one value, and HTTP/2 does not.
+        if let Some(length) = head.headers.get(CONTENT_LENGTH).cloned() {
+            head.headers.insert(CONTENT_LENGTH, length);
+        }
         if body.is_end_stream() {
             return Ok(Response::from_parts(
                 head,
                 Empty::new().map_err(|never| match never {}).boxed(),
             ));
         }
-        let is_gzip = take_encoding(&mut head.headers)?;
+        // A download that is stored compressed must keep its checksum.
+        let is_gzip = had_key && take_encoding(&mut head.headers)?;
         let (mut sender, scrubbed) = Channel::new(1);
-        tokio::spawn(async move {
+        // A set aborts its tasks when it is dropped, so a client that hangs up ends the host's request.
+        let mut task = JoinSet::new();
+        task.spawn(async move {
             if let Err(error) = self.pass_body(body, is_gzip, &mut sender).await {
                 sender.abort(error);
             }
+        });
+        let scrubbed = scrubbed.map_frame(move |frame| {
+            let _lives_with_the_body = &task;
+            frame
         });
         Ok(Response::from_parts(head, scrubbed.boxed()))
     }

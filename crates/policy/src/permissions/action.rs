@@ -140,8 +140,7 @@ impl<H: FromStr> Action<H> {
                 return Err("write HOST/REPOSITORY with no ref, such as \"github.com/acme/*\"");
             }
             _ => {
-                let expected =
-                    "write HOST/REPOSITORY:REF, such as \"github.com/acme/app:refs/heads/agent/*\"";
+                let expected = "write HOST/REPOSITORY:REF with a ref that starts with refs/, such as \"github.com/acme/app:refs/heads/agent/*\"";
                 let (place, name) =
                     with_ref(text.trim()).filter(|_| words.len() == 1).ok_or(expected)?;
                 (
@@ -150,6 +149,8 @@ impl<H: FromStr> Action<H> {
                 )
             }
         };
+        let place =
+            place.strip_prefix("git@").map(|own| own.replacen(':', "/", 1)).unwrap_or(place);
         let place: &str = place.strip_prefix("https://").unwrap_or(&place);
         let (authority, path) = place.split_at(place.find('/').unwrap_or(place.len()));
         let (host, port) = authority

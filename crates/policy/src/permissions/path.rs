@@ -6,6 +6,9 @@ use percent_encoding::{AsciiSet, CONTROLS, percent_decode, percent_encode};
 
 const MAX_LENGTH: usize = 8192;
 
+/// Only a rule that spells it matches it.
+pub(super) const ENCODED_SLASH: &str = "%2F";
+
 /// What may not stand for itself in a path (RFC 3986, 3.3).
 const ESCAPED: &AsciiSet = &CONTROLS
     .add(b' ')
@@ -36,8 +39,8 @@ impl UrlPath {
     pub fn parse(text: &str) -> Result<Self, Ambiguous> {
         let text = if text.is_empty() { "/" } else { text };
         let rest = text.strip_prefix('/').ok_or(Ambiguous("its path does not start with /"))?;
-        if rest.starts_with('/') || rest.contains("//") {
-            return Err(Ambiguous("its path has two slashes in a row"));
+        if rest.contains(['?', '#']) {
+            return Err(Ambiguous("its path has a bare ? or #"));
         }
         let mut path = String::new();
         for segment in rest.split('/') {
@@ -46,8 +49,13 @@ impl UrlPath {
             if path.len() > MAX_LENGTH {
                 return Err(Ambiguous("its path is over 8,192 bytes"));
             }
-            check(segment.as_bytes())?;
         }
+        // A server may take an encoded slash for a real one.
+        let parted = path.replace(ENCODED_SLASH, "/");
+        if parted.contains("//") {
+            return Err(Ambiguous("its path has two slashes in a row"));
+        }
+        parted.split('/').try_for_each(|own| check(own.as_bytes()))?;
         Ok(Self(path))
     }
 
@@ -107,15 +115,13 @@ fn check(segment: &[u8]) -> Result<(), Ambiguous> {
     // Some servers drop what follows a `;`, and spaces at the end.
     let name = twice.split(|byte| *byte == b';').next().unwrap_or_default().trim_ascii();
     let problem = if twice.iter().any(|byte| b"/\\".contains(byte)) {
-        "its path has an encoded slash or a backslash"
+        "its path has a backslash, or a twice encoded slash"
     } else if matches!(name, b"." | b"..") || name.is_empty() && !segment.is_empty() {
-        "its path has a `.` or `..` segment, or a blank one"
+        "its path has a `.`, `..` or blank segment, between plain or encoded slashes"
     } else if twice.iter().any(u8::is_ascii_control) || str::from_utf8(&once).is_err() {
         "its path has a control character, or is not UTF-8"
-    } else if once.iter().any(|byte| b"?#".contains(byte)) && once == segment
-        || percent_decode(&twice).ne(twice.iter().copied())
-    {
-        "its path has a bare ? or #, or is encoded three times"
+    } else if percent_decode(&twice).ne(twice.iter().copied()) {
+        "its path is encoded three times"
     } else {
         return Ok(());
     };

@@ -1,7 +1,7 @@
 //! One rule, and which actions it allows.
 
 use super::action::{Action, Operation};
-use super::path::UrlPath;
+use super::path::{ENCODED_SLASH, UrlPath};
 use crate::hosts::Hosts;
 use crate::{HostName, HostRule};
 
@@ -74,6 +74,10 @@ fn matches_text(pattern: &str, text: &str) -> bool {
 }
 
 fn matches_path(pattern: &UrlPath, path: &UrlPath) -> bool {
+    let slashes = |text: &str| text.matches(ENCODED_SLASH).count();
+    if slashes(pattern.as_str()) != slashes(path.as_str()) {
+        return false;
+    }
     let segments: Vec<_> = path.segments().collect();
     // Whether the pattern so far matches this many of the segments.
     let mut reached = vec![false; segments.len() + 1];

@@ -50,6 +50,15 @@ fn a_request_needs_its_method_host_port_and_whole_segments() {
 }
 
 #[test]
+fn an_encoded_slash_needs_a_rule_that_spells_it() {
+    check(
+        "requests = ['GET h.test/r/**', 'GET h.test/*', 'GET h.test/@acme%2f*']",
+        &["h.test/@acme%2Fx"],
+        &["h.test/r/a%2Fb", "h.test/@other%2Fx", "h.test/@acme%2Fx%2fy"],
+    );
+}
+
+#[test]
 fn a_mutation_is_allowed_by_its_name() {
     check(
         "requests = ['POST h.test/g query', 'POST h.test/g mutation create*', 'POST h.test/all']",
@@ -111,7 +120,7 @@ fn a_bad_rule_is_named_by_its_place_and_not_quoted() {
 
 #[test]
 fn a_path_that_servers_could_read_differently_is_refused() {
-    let ambiguous = r"a //a /a//b /a/.. /./a /%2e%2E/a /.%2e /..;x/a /;x/a /..%20 /a%2Fb /a%5cb /a\b /%252e%252e
+    let ambiguous = r"a //a /a//b /a/.. /./a /%2e%2E/a /.%2e /..;x/a /;x/a /..%20 /a%2F.. /a/%2Fb /a%5cb /a\b /%252e%252e
         /a%252fb /%25252f /a%00 /a%0a /%c0%af /a% /a%2 /%+1 /a#b";
     for text in ambiguous.split_whitespace() {
         assert!(UrlPath::parse(text).is_err(), "{text}");

@@ -110,12 +110,17 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
             (subject, verdict)
         }
     };
-    let (answer, change) = match &action {
-        Some(action) if answer.word == "allowed" => {
-            request::judge(action, session.as_ref().map(|own| &own.selection))?
-        }
-        _ => (answer, change),
-    };
+    // A key may also close a port that the network's rules allow.
+    let asked = action.clone().or_else(|| match &subject {
+        Subject::Host(destination) => destination.to_string().parse().ok(),
+        _ => None,
+    });
+    let verdict = asked
+        .filter(|_| answer.word == "allowed")
+        .map(|own| request::verdict(&own, session.as_ref().map(|own| &own.selection)))
+        .transpose()?
+        .filter(|own| action.is_some() || own.is_closed);
+    let (answer, change) = verdict.map_or((answer, change), |own| request::answer(own, is_inside));
     print(arguments, (&subject, action.as_ref()), answer, change)
 }
 

@@ -9,7 +9,6 @@ mod upload;
 use hyper::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderName, UPGRADE};
 use hyper::{Method, Request};
 use policy::{Action, HostName, Operation, Permissions, UrlPath};
-use tokio::sync::Semaphore;
 
 use self::smart_http::Service;
 pub(crate) use self::upload::Upload;
@@ -42,7 +41,6 @@ pub(super) async fn request(
     request: &mut Request<Upload>,
     (host, port): (&HostName, u16),
     keys: &[&Key],
-    held_bodies: &Semaphore,
 ) -> Result<String, Refused> {
     let limited: Vec<_> =
         keys.iter().filter_map(|key| Some((*key, key.terms.permissions.as_ref()?))).collect();
@@ -50,7 +48,7 @@ pub(super) async fn request(
     let unclear = |why| Cause::Unclear { secret: first.terms.name.clone(), why };
     let path = UrlPath::parse(request.uri().path())
         .map_err(|why| Refused::new(request, unclear(why.0)))?;
-    let judge = Judge { host, port, path: &path, limited: &limited, held_bodies };
+    let judge = Judge { host, port, path: &path, limited: &limited };
     let mut push = None;
     let cause = match judge.actions(request, &mut push).await {
         Ok(actions) => actions.iter().find_map(|action| judge.missing_rule(action)),
@@ -76,7 +74,6 @@ struct Judge<'a> {
     port: u16,
     path: &'a UrlPath,
     limited: &'a [(&'a Key, &'a Permissions)],
-    held_bodies: &'a Semaphore,
 }
 
 impl Judge<'_> {
@@ -100,7 +97,6 @@ impl Judge<'_> {
                 Service::Fetch => return Ok(vec![self.action(&repository, Operation::Fetch)]),
                 Service::BeginPush => return Ok(vec![begin]),
                 Service::Push => {
-                    let _place = self.held_bodies.acquire().await;
                     &push.insert((repository.clone(), smart_http::read_push(request).await?)).1
                 }
             };
@@ -112,6 +108,12 @@ impl Judge<'_> {
                 .iter()
                 .map(|own| self.action(&repository, smart_http::operation(own)));
             return Ok(actions.chain([begin]).collect());
+        }
+
+        if self.limited.iter().any(|(_, own)| own.has_git())
+            && smart_http::is_other_fetch(self.path)
+        {
+            return Err("it is not a fetch as git sends one by default");
         }
 
         let plain = self.action(self.path, Operation::Request(method.into()));
@@ -147,7 +149,10 @@ impl Judge<'_> {
         if header(request, CONTENT_ENCODING)?.is_some_and(|own| own != "identity") {
             return Err("its body must be read before it is sent on, and is compressed");
         }
-        let (_place, mut body) = (self.held_bodies.acquire().await, Vec::new());
+        if !overrides::has_plain_charset(&header(request, CONTENT_TYPE)?.unwrap_or_default()) {
+            return Err("its body must be read before it is sent on, and is not UTF-8");
+        }
+        let mut body = Vec::new();
         while request.body_mut().read(&mut body, MAX_BODY).await? {}
         let found = inspect(&body);
         request.body_mut().put_back(body);

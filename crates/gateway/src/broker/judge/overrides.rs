@@ -1,5 +1,7 @@
 //! The ways in which web frameworks let a request claim another method or path than it has.
 
+use std::mem;
+
 use hyper::HeaderMap;
 use memchr::memmem;
 use percent_encoding::percent_decode;
@@ -31,12 +33,23 @@ pub(super) fn is_form(kind: &str) -> bool {
     kind.trim().is_empty() || kind.contains("x-www-form-urlencoded") || kind.contains("multipart/")
 }
 
+/// In UTF-7 or UTF-16, a server would read other words than we do.
+pub(super) fn has_plain_charset(kind: &str) -> bool {
+    let mut named = kind.split(';').filter(|own| own.contains("charset"));
+    named.all(|own| {
+        let name = own.trim().strip_prefix("charset=").unwrap_or_default().trim_matches('"');
+        ["utf-8", "utf8", "us-ascii", "iso-8859-1"].contains(&name)
+    })
+}
+
 /// Of either kind.
 pub(crate) fn check_form(body: &[u8]) -> Result<(), &'static str> {
     let body = body.to_ascii_lowercase();
-    let parts = memmem::find_iter(&body, b"content-disposition")
-        .map(|start| &body[start..body.len().min(start + 1024)]);
-    let mut headers = parts.map(|own| &own[..memmem::find(own, b"\r\n\r\n").unwrap_or(own.len())]);
+    let mut start = 0;
+    let ends = memmem::find_iter(&body, b"\r\n\r\n").chain([body.len()]);
+    let blocks = ends.map(|end| &body[mem::replace(&mut start, end)..end]);
+    let mut headers =
+        blocks.filter_map(|own| Some(&own[memmem::find(own, b"content-disposition")?..]));
     let names_it = |header: &[u8]| {
         let decoded: Vec<u8> = percent_decode(header).filter(|byte| *byte != b'\\').collect();
         decoded.split(|byte| b"=\"';\r\n ".contains(byte)).any(|word| word == b"_method")
@@ -68,6 +81,7 @@ mod tests {
             "a;+[_method]=x",
             &part("\"_method\""),
             &part("_method"),
+            &part(&format!("a; {:2000}name=_method", "")),
         ] {
             assert!(check_form(body.as_bytes()).is_err(), "{body}");
         }

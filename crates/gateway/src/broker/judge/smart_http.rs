@@ -42,10 +42,23 @@ pub(super) fn service(
         }
     }
     // A server may take more spellings than git sends.
-    let is_push = |segment: &str| segment.to_ascii_lowercase().starts_with("git-receive-pack");
-    match !["GET", "HEAD"].contains(&method) && path.segments().any(is_push) {
+    let is_push = path.as_str().to_ascii_lowercase().contains("git-receive-pack");
+    match is_push && !["GET", "HEAD"].contains(&method) {
         true => Err("it is not a push as git sends one"),
         false => Ok(None),
+    }
+}
+
+/// Whether a request that is none of those would still read a repository: by another spelling, or
+/// file by file, as the dumb protocol does.
+pub(super) fn is_other_fetch(path: &UrlPath) -> bool {
+    let path = path.as_str().to_ascii_lowercase();
+    let is_store = |name: &str| name == "pack" || name.len() == 2;
+    match path.trim_end_matches('/').rsplit('/').take(3).collect::<Vec<_>>()[..] {
+        ["refs", "info", ..] => true,
+        [name, store, "objects"] if is_store(store) && name.len() >= 38 => true,
+        [name, ..] => name.starts_with("git-upload-pack"),
+        [] => false,
     }
 }
 
@@ -56,6 +69,7 @@ pub(super) async fn read_push(request: &mut Request<Upload>) -> Result<Push, &'s
         Some("gzip" | "x-gzip") => Some(GzDecoder::new(Vec::new())),
         Some(_) => return Err("it is compressed, and not with gzip"),
     };
+    let _unpacked = gzip.is_some().then(|| request.body().reserve(2 * MAX_COMMANDS)).transpose()?;
     let (mut push, mut seen, mut is_whole) = (Push::default(), Vec::new(), false);
     while !is_whole {
         let before = seen.len();

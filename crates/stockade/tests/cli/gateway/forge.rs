@@ -113,6 +113,20 @@ fn a_push_is_read_however_it_is_compressed_or_spelt() {
 }
 
 #[test]
+fn no_request_rule_opens_another_repository() {
+    with_forge(|rig| {
+        let config = rig.read("~/.config/stockade/config.toml");
+        rig.config(config.replace("requests = [", "requests = ['* github.com/**',"));
+        let script = "curl -s -u x:$GH_TOKEN https://github.com/acme/other.git/info/refs
+            curl -s -u x:$GH_TOKEN https://github.com/acme/other.git/objects/$(git rev-parse main | sed 's,..,&/,')
+            curl -s -u x:$GH_TOKEN -d 0000 https://github.com/acme/other.git/git-upload-pack?a";
+        assert_eq!(rig.run(FLAGS, script).stdout().matches("not a fetch").count(), 3);
+        assert!(arrivals().is_empty());
+        rig.sh(&as_owner(script)).shows("refs/heads/main");
+    });
+}
+
+#[test]
 fn a_push_of_a_gigabyte_passes_in_constant_memory() {
     with_forge(|rig| {
         rig.config(rig.read("~/.config/stockade/config.toml").replace("acme/app", "acme/sink"));

@@ -42,6 +42,12 @@ class Web(http.server.SimpleHTTPRequestHandler):
             self.wfile.write(b"data: second\n\n")
             self.close_connection = True
             self.connection.unwrap()
+        elif self.path == "/quiet":
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\nContent-Length: 9\r\n\r\n.")
+            try:
+                self.rfile.read()
+            finally:
+                open("/srv/hung-up", "w").close()
         elif self.path == "/socket":
             self.wfile.write(b"HTTP/1.1 101 OK\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
             for line in self.rfile:

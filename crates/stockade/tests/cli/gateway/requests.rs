@@ -63,6 +63,7 @@ fn only_a_listed_request_gets_the_key_and_it_is_sent_as_it_was_judged() {
                 ("https://ok.test/api/app/../other", "`..`"),
                 ("https://ok.test/api/app/%2e%2E/other", "`..`"),
                 ("https://ok.test/api/app/a%2F..%2F..%2Fother", "encoded slash"),
+                ("https://ok.test/api/app/a%2Fb", "encoded slash"),
                 ("https://ok.test/api/app//a", "two slashes"),
                 ("-H 'X-HTTP-Method-Override: DELETE' https://ok.test/api/app", "overrides"),
                 ("https://ok.test/api/app?_method=DELETE", "overrides"),
@@ -104,6 +105,10 @@ fn graphql_is_judged_by_what_it_runs() {
                 (&post("mutation open { open: merge }"), "POST ok.test/api/graphql mutation merge"),
                 (&post("query a { b } mutation c { open merge }"), "mutation merge"),
                 (&format!("{}?query=x", post("{a}")), "no query in its URL"),
+                (
+                    &format!("-H 'Content-Type: application/json; charset=utf-7' {}", post("{a}")),
+                    "not UTF-8",
+                ),
                 (&post("{a}").replace("--json", "-d"), "application/json"),
                 ("https://ok.test/api/graphql?query=x", "GET ok.test/api/graphql"),
             ],
@@ -112,11 +117,40 @@ fn graphql_is_judged_by_what_it_runs() {
 }
 
 #[test]
+fn many_bodies_that_must_be_read_share_one_connection() {
+    online(|rig| {
+        declare(rig, "");
+        let script = format!(
+            "head -c 1M /dev/zero | tr '\\0' a > /tmp/form
+            curl -s -m 60 -Z --http2 {BEARER} -d @/tmp/form 'https://ok.test/api/app/pulls?[1-24]'"
+        );
+        rig.run(FLAGS, &script).prints(&"hello".repeat(24));
+    });
+}
+
+#[test]
+fn a_client_that_hangs_up_ends_the_request_and_a_download_keeps_its_bytes() {
+    online(|rig| {
+        declare(rig, "");
+        let sandbox = rig.start(FLAGS);
+        for protocol in ["--http1.1", "--http2"] {
+            let script = format!(
+                "python3 -c 'import subprocess as s, sys; c = s.Popen(sys.argv[1:], stdout=s.PIPE); c.stdout.read(1); c.kill()' \\
+                curl -sN {protocol} https://ok.test/quiet"
+            );
+            sandbox.exec("", &script).succeeds();
+            rig.sh("until rm /srv/hung-up 2>&-; do sleep 0.05; done").succeeds();
+            let script = format!("curl -s {protocol} https://ok.test/echo/gzip | gunzip");
+            sandbox.exec("", &script).succeeds().shows("<>");
+        }
+    });
+}
+
+#[test]
 fn an_exclusive_host_gets_no_other_credential() {
     online(|rig| {
         declare(rig, "exclusive = true");
-        let harmless =
-            "-H 'Idempotency-Key: 1' -b session=theirs 'https://ok.test/api/app?pageToken=2'";
+        let harmless = "-H 'Idempotency-Key: 1' -H 'Npm-Auth-Type: web' -b session=theirs 'https://ok.test/api/app?pageToken=2'";
         for login in [BEARER, "-u me:$API_TOKEN", ""] {
             rig.run(FLAGS, &format!("curl -s {login} {harmless}")).prints("hello");
             assert!(!arrivals().contains("theirs"));
@@ -139,10 +173,14 @@ fn an_exclusive_host_gets_no_other_credential() {
                     "-u ghp_aB3dE5fG7hJ9kL1mN2pQ4rS6tU8vW0xY1zA3:$API_TOKEN https://ok.test/api/app",
                     "exclusive",
                 ),
+                (&format!("-u {:a<40}:$API_TOKEN https://ok.test/api/app", ""), "exclusive"),
                 ("https://ok.test/api?access%5Ftoken=theirs", "exclusive"),
             ],
         );
         super::blocks(rig, FLAGS, "curl -fs -u them:theirs http://ok.test").says(&["exclusive"]);
+        let why = "stockade why ok.test:80";
+        rig.sh(&format!("{why} {FLAGS}")).shows("refused").shows("`exclusive`");
+        rig.run(FLAGS, why).shows("refused").shows("`exclusive`");
     });
 }
 
@@ -171,6 +209,8 @@ fn a_refusal_is_an_event_and_why_gives_the_same_answer_inside_and_out() {
             ),
             ("https://ok.test/api/app/a?b", "allowed", "GET ok.test/api/app/**"),
             ("push ok.test/a.git:refs/heads/b", "refused", "git.push"),
+            ("fetch git@ok.test:a.git", "refused", "git.fetch"),
+            ("post ok.test/api/graphql", "refused", "mutation NAME"),
             ("GET other.test/a", "allowed", "no key"),
             ("GET no.ok.test/a", "refused", "deny rule"),
         ] {
