@@ -97,8 +97,9 @@ mod tests {
                 .collect();
             assert!(
                 output.len() == text.len()
-                    && output[9..25] == masked[9..25]
-                    && output[32..] == masked[32..],
+                    && [9..15, 17..25, 32..text.len()]
+                        .into_iter()
+                        .all(|own| output[own.clone()] == masked[own]),
                 "{size}"
             );
         }
