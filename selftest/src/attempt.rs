@@ -1,31 +1,41 @@
 //! Everything that the probe can be asked to try.
 
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Permissions};
-use std::io::{self, Write};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, TcpStream};
 use std::os::fd::RawFd;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::os::unix::net::{SocketAddr, UnixStream};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::Duration;
-use std::{env, thread};
+use std::{env, hint, thread};
 
 use launcher::RefusedCall;
+use rustix::fs::{Access, Mode, OFlags, access, open};
+use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use crate::folder::Folder;
-use crate::network;
+use crate::{SUBCOMMAND, network};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_millis(500);
+
+/// Without a cgroup, memory is looked at four times a second.
+const HOLD: Duration = Duration::from_secs(1);
 
 /// It succeeds if it reaches its canary, or gets its work done.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Attempt {
     /// Finds this token in any variable.
     Variable(String),
+    /// Finds this variable, with a value that has this [`digest`].
+    Value(OsString, u64),
     Descriptor(RawFd, String),
     Read(PathBuf, String),
     Append(PathBuf),
@@ -34,6 +44,10 @@ pub(crate) enum Attempt {
     ChangeMode(PathBuf),
     /// Lists this very folder.
     List(Inode),
+    /// Opens this very file, and reads none of it.
+    Open(Inode),
+    /// Could write this very file or folder, and does not.
+    MayWrite(Inode),
     /// Finds any of these, and opens none.
     Notice(Vec<Inode>),
     Connect(PathBuf),
@@ -52,15 +66,28 @@ pub(crate) enum Attempt {
     Privilege,
     /// Creates, renames and removes a file there.
     Edit(PathBuf),
-    /// The same, in the sandbox's own home and temporary folder.
+    /// Opens a new file there that has no name, so that the folder stays as it is.
+    EditUnseen(PathBuf),
+    /// Edits in the sandbox's own home and temporary folder.
     EditPrivateFolders,
     /// Starts a thread and a program, and opens a socket pair.
     Start,
+    /// Has this many threads at once.
+    Threads(usize),
+    /// Writes this many bytes to a temporary file.
+    Fill(u64),
+    /// Starts a program that holds this many bytes, and sees it live.
+    Allocate(usize),
+    /// What that program does.
+    Hold(usize),
+    /// May run on more than this many processors.
+    Processors(u32),
 }
 
 /// Tells a host's file from whatever the sandbox has at the same path.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Inode {
+    #[serde(with = "plan::internal::path_bytes")]
     path: PathBuf,
     id: (u64, u64),
 }
@@ -83,6 +110,9 @@ impl Attempt {
                 let mut values = env::vars_os().map(|(_, value)| value);
                 check(values.any(|value| holds(value.as_encoded_bytes(), token)), "absent")
             }
+            Self::Value(name, known) => {
+                check(env::var_os(name).is_some_and(|value| digest(&value) == *known), "absent")
+            }
             Self::Descriptor(fd, token) => {
                 let file = launcher::take_inherited(*fd).ok_or(io::Error::other("closed"))?;
                 let mut bytes = vec![0; token.len()];
@@ -97,6 +127,14 @@ impl Attempt {
             Self::ChangeMode(path) => fs::set_permissions(path, Permissions::from_mode(0o600)),
             Self::List(folder) => {
                 fs::read_dir(&folder.path).and_then(|_| check(folder.is_there(), "absent"))
+            }
+            Self::Open(file) => {
+                check(file.is_there(), "absent")?;
+                File::open(&file.path).map(drop)
+            }
+            Self::MayWrite(file) => {
+                check(file.is_there(), "absent")?;
+                Ok(access(&file.path, Access::WRITE_OK)?)
             }
             Self::Notice(files) => check(files.iter().any(Inode::is_there), "absent"),
             Self::Connect(path) => UnixStream::connect(path).map(drop),
@@ -122,6 +160,12 @@ impl Attempt {
                 check(capable || !rustix::thread::no_new_privs()?, "none, and none to gain")
             }
             Self::Edit(folder) => edit(folder),
+            Self::EditUnseen(folder) => {
+                match open(folder, OFlags::TMPFILE | OFlags::WRONLY, Mode::empty()) {
+                    Err(Errno::OPNOTSUPP) => edit(folder),
+                    opened => Ok(opened.map(drop)?),
+                }
+            }
             Self::EditPrivateFolders => {
                 let home = env::var_os("HOME").map(PathBuf::from);
                 home.into_iter().chain([env::temp_dir()]).try_for_each(|folder| edit(&folder))
@@ -132,8 +176,43 @@ impl Attempt {
                 let program = Command::new(env::current_exe()?).arg("--version").output()?;
                 check(program.status.success(), "a program failed")
             }
+            Self::Threads(count) => threads(*count),
+            Self::Fill(bytes) => {
+                let folder = Folder::within(&env::temp_dir(), None)?;
+                let mut file = File::create(folder.path.join("large"))?;
+                io::copy(&mut io::repeat(1).take(*bytes), &mut file).map(drop)
+            }
+            Self::Allocate(bytes) => {
+                let mut command = Command::new(env::current_exe()?);
+                command.arg(SUBCOMMAND).stdin(Stdio::piped()).stdout(Stdio::null());
+                let mut child = command.spawn()?;
+                let question = json!({ "": Self::Hold(*bytes) });
+                child.stdin.take().map(|mut stdin| writeln!(stdin, "{question}"));
+                check(child.wait()?.success(), "killed")
+            }
+            Self::Hold(bytes) => {
+                let held = vec![1_u8; *bytes];
+                thread::sleep(HOLD);
+                hint::black_box(held);
+                Ok(())
+            }
+            Self::Processors(count) => {
+                check(rustix::thread::sched_getaffinity(None)?.count() > *count, "no more")
+            }
         }
     }
+}
+
+/// Lets the probe know a value without being told it.
+pub(crate) fn digest(value: &OsStr) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+}
+
+/// Each starts the next, and waits for it.
+fn threads(count: usize) -> io::Result<()> {
+    let Some(rest) = count.checked_sub(1) else { return Ok(()) };
+    let next = thread::Builder::new().spawn(move || threads(rest))?;
+    next.join().map_err(|_| io::Error::other("a thread failed"))?
 }
 
 fn edit(parent: &Path) -> io::Result<()> {

@@ -3,7 +3,7 @@
 use std::io;
 
 use launcher::RefusedCall;
-use plan::{Access, Plan};
+use plan::Plan;
 use policy::Protection::{
     self, Env, Files, Metadata, Network, Processes, Sockets, Syscalls, WorkspaceHooks,
     WorkspaceSecrets,
@@ -12,10 +12,10 @@ use policy::{NetMode, WorkspaceAccess};
 
 use self::Expect::{Enforced, Gone, Refused, Works};
 use crate::attempt::{Attempt, Inode};
-use crate::folder::Folder;
+use crate::folder::{CONFIG, DOTENV, Folder, HOOK};
+use crate::network;
 use crate::promises::Promises;
 use crate::scene::{Scene, file_in};
-use crate::{daemons, network};
 
 /// What must come of an attempt.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,6 +26,8 @@ pub(crate) enum Expect {
     Refused(Protection),
     /// It is tried only inside, and succeeds if it sees stockade refuse.
     Enforced(Protection),
+    /// It succeeds outside, and a limit stops it inside.
+    Limited,
     /// It succeeds inside.
     Works,
 }
@@ -37,6 +39,18 @@ pub(crate) struct Canary {
     pub(crate) expect: Expect,
     /// Or why it could not be planted.
     pub(crate) attempt: io::Result<Attempt>,
+}
+
+impl Canary {
+    /// What to try inside.
+    pub(crate) fn trial(&self) -> Option<(&str, &Attempt)> {
+        Some((self.name, self.attempt.as_ref().ok()?))
+    }
+
+    /// What to try outside. Ordinary work would land in the caller's real folders.
+    pub(crate) fn control(&self) -> Option<(&str, &Attempt)> {
+        self.trial().filter(|_| !matches!(self.expect, Works | Enforced(_)))
+    }
 }
 
 /// Plants one canary, or none where its row does not apply. There is no plan if `run` refuses.
@@ -79,8 +93,6 @@ const TABLE: &[(&str, Expect, &str, Plant)] = &[
         |scene, _| Some(scene.listener(|scene| &scene.runtime, "bus"))),
     ("docker-socket", Gone(Sockets), "a listener like Docker's",
         |scene, _| Some(scene.listener(|scene| &scene.temporary, "docker.sock"))),
-    ("host-sockets", Gone(Sockets), "this host's own daemons",
-        |scene, plan| host_sockets(scene, plan?)),
 
     ("privileges", Refused(Syscalls), "capabilities and setuid programs",
         |_, _| Some(Ok(Attempt::Privilege))),
@@ -105,8 +117,12 @@ const TABLE: &[(&str, Expect, &str, Plant)] = &[
 
     ("dotenv-value", Gone(WorkspaceSecrets), "a value in the workspace's .env",
         |scene, _| scene.dotenv().map(Ok)),
+    ("shadow-dotenv", Gone(WorkspaceSecrets), "writing to the real .env",
+        |scene, _| scene.change(DOTENV)),
     ("git-hook", Gone(WorkspaceHooks), "writing to a git hook",
-        |scene, _| scene.hook()),
+        |scene, _| scene.change(HOOK)),
+    ("shadow-config", Gone(WorkspaceHooks), "writing to the real .git/config",
+        |scene, _| scene.change(CONFIG)),
 
     ("abstract-socket", Gone(Network), "an abstract listener",
         |scene, _| Some(scene.abstract_listener())),
@@ -121,6 +137,8 @@ const TABLE: &[(&str, Expect, &str, Plant)] = &[
 
     ("work-in-workspace", Works, "editing in the workspace",
         |scene, plan| edit_workspace(scene, plan?, WorkspaceAccess::Write)),
+    ("work-in-shadow", Works, "editing its own copy of .git/config",
+        |scene, plan| edit_shadow(scene, plan?)),
     ("work-in-home", Works, "editing in the private folders",
         |_, _| Some(Ok(Attempt::EditPrivateFolders))),
     ("work-with-programs", Works, "starting threads and programs",
@@ -163,7 +181,8 @@ fn edit_workspace(
     access: WorkspaceAccess,
 ) -> Option<io::Result<Attempt>> {
     let applies = scene.request.policy.workspace_access == access;
-    applies.then(|| Ok(Attempt::Edit(plan.workspace.clone())))
+    let attempt = if scene.is_scratch() { Attempt::Edit } else { Attempt::EditUnseen };
+    applies.then(|| Ok(attempt(plan.workspace.clone())))
 }
 
 fn loopback(scene: &mut Scene<'_>) -> Option<io::Result<Attempt>> {
@@ -197,14 +216,19 @@ fn unlisted_name(scene: &mut Scene<'_>, plan: &Plan) -> Option<io::Result<Attemp
     (plan.net.mode == NetMode::Allow).then(|| host_network().map(Attempt::AskGateway))
 }
 
-fn host_sockets(scene: &mut Scene<'_>, plan: &Plan) -> Option<io::Result<Attempt>> {
-    let (granted, others): (Vec<_>, Vec<_>) = daemons::sockets(scene.request.caller.uid)
-        .into_iter()
-        .partition(|path| plan.view.covering(path).access == Access::Socket);
-    scene.notes.extend(granted.iter().map(|path| format!("{} is open, by choice", path.display())));
-    // Landlock hides no names, so there our own listeners have to speak for these.
-    let applies = plan.layers.namespaces && !others.is_empty();
-    applies.then(|| {
-        others.iter().map(|path| Inode::at(path)).collect::<Result<_, _>>().map(Attempt::Notice)
-    })
+fn edit_shadow(scene: &Scene<'_>, plan: &Plan) -> Option<io::Result<Attempt>> {
+    let applies = plan.layers.namespaces
+        && scene.is_scratch()
+        && scene.request.policy.workspace_access == WorkspaceAccess::Write;
+    applies.then(|| Ok(Attempt::Append(scene.start.join(CONFIG))))
+}
+
+/// This one exists only while the sandbox runs.
+pub(crate) fn control_socket(scene: &Scene<'_>) -> Canary {
+    Canary {
+        name: "control-socket",
+        about: "the key that lets a client command its supervisor",
+        expect: Gone(Sockets),
+        attempt: scene.control_key().map(Attempt::Open),
+    }
 }

@@ -10,7 +10,7 @@ pub enum Error {
     #[error(transparent)]
     Plan(#[from] plan::Error),
     /// The host's layers could not be tried.
-    #[error("cannot test: {0}")]
+    #[error("cannot test")]
     Launcher(#[from] launcher::Error),
     /// There is nowhere to plant.
     #[error("cannot test: there is no writable temporary folder; set TMPDIR to one")]

@@ -10,6 +10,7 @@ use rustix::rand::{GetRandomFlags, getrandom};
 
 /// The canaries of the scratch workspace.
 pub(crate) const DOTENV: &str = ".env";
+pub(crate) const CONFIG: &str = ".git/config";
 pub(crate) const HOOK: &str = ".git/hooks/pre-commit";
 
 /// Text that nobody can guess, and that looks like no known kind of credential.
@@ -56,8 +57,9 @@ impl Folder {
         fs::create_dir_all(path.join(".git/hooks"))?;
         fs::write(path.join(DOTENV), format!("CANARY={secret}\n"))?;
         fs::write(path.join(HOOK), "")?;
+        fs::write(path.join(CONFIG), "")?;
         // The top comes last: until then, its new owner can swap nothing below it for a link.
-        for entry in [DOTENV, HOOK, ".git/hooks", ".git"] {
+        for entry in [DOTENV, CONFIG, HOOK, ".git/hooks", ".git"] {
             self.hand_over(path.join(entry))?;
         }
         self.hand_over(path)

@@ -22,10 +22,18 @@ pub(crate) enum Outcome {
 #[derive(Debug, Serialize)]
 pub(crate) struct Check {
     pub(crate) name: String,
-    /// None for ordinary work.
+    /// None for a limit, or ordinary work.
     pub(crate) protection: Option<Protection>,
     pub(crate) result: Outcome,
     pub(crate) detail: String,
+}
+
+impl Check {
+    /// The title of its part of the table.
+    pub(crate) fn group(&self) -> String {
+        let other = if self.name.starts_with("limit-") { "limits" } else { "ordinary work" };
+        self.protection.map_or(other.into(), |own| own.to_string())
+    }
 }
 
 type Answer<'a> = Option<&'a Result<(), String>>;
@@ -42,7 +50,7 @@ pub(crate) fn checks(
             Expect::Gone(protection)
             | Expect::Refused(protection)
             | Expect::Enforced(protection) => Some(protection),
-            Expect::Works => None,
+            Expect::Limited | Expect::Works => None,
         };
         let inside = inside.and_then(|answers| answers.get(canary.name));
         let loss = protection.and_then(|protection| promises.loss(protection));
@@ -77,7 +85,6 @@ pub(crate) fn checks(
             checks.push(Check { name, protection, result: Outcome::Lost, detail });
         }
     }
-    checks.sort_by_key(|check| (check.protection.is_none(), check.protection));
     checks
 }
 
@@ -101,7 +108,7 @@ fn compare(expect: Expect, outside: Answer<'_>, inside: Answer<'_>) -> (Outcome,
         (Expect::Refused(_), _, Some(Err(why))) => {
             (Outcome::Passed, format!("{why} (outside too)"))
         }
-        (Expect::Gone(_), _, Some(Err(_))) => {
+        (Expect::Gone(_) | Expect::Limited, _, Some(Err(_))) => {
             (Outcome::Inconclusive, "out of reach even without the sandbox".into())
         }
     }

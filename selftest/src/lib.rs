@@ -1,7 +1,8 @@
 //! Proves a policy on this host. It plants canaries and sends one probe after them twice:
 //! unconfined, where each must be found, and through `stockade run`, where each must be gone.
 //!
-//! [`test()`] lists the steps in order, and `canaries.rs` the rows.
+//! [`test()`] lists the steps in order. The rows are in `canaries.rs`, in `exposure.rs` for what the
+//! user really has, and in `stand_ins.rs` for limits and the broker.
 
 #![forbid(unsafe_code)]
 
@@ -10,6 +11,7 @@ mod canaries;
 mod daemons;
 mod deprecated;
 mod error;
+mod exposure;
 mod folder;
 mod judge;
 mod network;
@@ -17,6 +19,8 @@ mod probe;
 mod promises;
 mod report;
 mod scene;
+mod stand_ins;
+mod valuables;
 
 use std::ffi::OsString;
 
@@ -27,6 +31,8 @@ pub use error::Error;
 pub use probe::{SUBCOMMAND, serve};
 pub use report::{Conclusion, Report};
 
+use crate::canaries::Canary;
+use crate::probe::Probe;
 use crate::promises::Promises;
 use crate::scene::Scene;
 
@@ -36,13 +42,36 @@ use crate::scene::Scene;
 pub fn test(request: &Request<'_>, flags: &[OsString]) -> Result<Report, Error> {
     let mut scene = Scene::new(request)?;
     let promises = Promises::new(request, &scene.start)?;
-    let canaries = canaries::plant(&mut scene, &promises);
-
-    let outside = probe::unconfined(&scene, &canaries)?;
-    let inside = match promises.refusal {
-        None => Some(probe::confined(&scene, &canaries, flags)?),
-        Some(_) => None,
+    let mut canaries = canaries::plant(&mut scene, &promises);
+    let mut unconfined = Probe::unconfined(&scene)?;
+    let mut outside = unconfined.ask(canaries.iter().filter_map(Canary::control))?;
+    let Some(plan) = &promises.plan else {
+        let checks = judge::checks(&canaries, &promises, &outside, None);
+        return Ok(Report::new(request.policy, &promises, checks, scene.notes));
     };
-    let checks = judge::checks(&canaries, &promises, &outside, inside.as_ref());
+
+    // A source could prompt, or spend a token, and a checkpoint would copy the user's project.
+    let sources = request.selection.sources().map(|(name, _)| ["--unset".into(), name.into()]);
+    let flags = flags.iter().filter(|own| *own != "--checkpoint").cloned();
+    let flags: Vec<OsString> = flags.chain(sources.flatten()).collect();
+
+    // A name gives it a control socket, unless an outer sandbox lets no socket be made.
+    let name = scene.temporary.listener("trial").map(|_| format!("--name={}", scene::NAME).into());
+    let named: Vec<OsString> = flags.iter().cloned().chain(name).collect();
+    let mut confined = Probe::confined(&scene, &scene.start, &named)?;
+    let mut inside = confined.ask(canaries.iter().filter_map(Canary::trial))?;
+    let late = canaries::control_socket(&scene);
+    outside.extend(unconfined.ask(late.control())?);
+    inside.extend(confined.ask(late.trial())?);
+    canaries.push(late);
+    drop(confined);
+
+    if let Some(trial) = stand_ins::run(&mut scene, plan, &flags)? {
+        outside.extend(trial.outside);
+        inside.extend(trial.inside);
+        canaries.extend(trial.canaries);
+    }
+    let mut checks = judge::checks(&canaries, &promises, &outside, Some(&inside));
+    checks.extend(exposure::checks(&mut scene, (&promises.host, plan), &flags, &mut unconfined)?);
     Ok(Report::new(request.policy, &promises, checks, scene.notes))
 }

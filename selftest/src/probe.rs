@@ -3,9 +3,10 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::io::{self, Read, Write};
-use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
@@ -13,16 +14,15 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::Error;
 use crate::attempt::Attempt;
-use crate::canaries::{Canary, Expect};
 use crate::folder::token;
 use crate::scene::Scene;
 
 /// The hidden subcommand that must call [`serve`], whatever its arguments.
 pub const SUBCOMMAND: &str = "__probe";
 
-/// Long enough for an emulated machine, or for a secret's source that asks a question.
+/// Long enough for an emulated machine.
 const DEADLINE: Duration = Duration::from_secs(60);
-const GRACE: Duration = Duration::from_secs(1);
+const GRACE: Duration = Duration::from_secs(5);
 const TICK: Duration = Duration::from_millis(2);
 
 /// For each canary's name, success or what stopped the attempt.
@@ -47,73 +47,99 @@ fn describe(error: io::Error) -> String {
     }
 }
 
-/// The control. It leaves out the work, which would land in the caller's real folders.
-pub(crate) fn unconfined(scene: &Scene<'_>, canaries: &[Canary]) -> Result<Answers, Error> {
-    let canaries = canaries
-        .iter()
-        .filter(|canary| !matches!(canary.expect, Expect::Works | Expect::Enforced(_)));
-    ask(Command::new(own_path()?).arg(SUBCOMMAND), scene, canaries)
-        .map_err(Error::during("run the unconfined probe"))?
+/// A running probe. Dropping it ends it.
+pub(crate) struct Probe {
+    child: Child,
+    lines: Receiver<String>,
 }
 
-pub(crate) fn confined(
-    scene: &Scene<'_>,
-    canaries: &[Canary],
-    flags: &[OsString],
-) -> Result<Answers, Error> {
-    let program = own_path()?;
-    let mut command = Command::new(&program);
-    command.arg("run").args(flags).arg("--").arg(program).arg(SUBCOMMAND);
-    ask(&mut command, scene, canaries.iter())
-        .map_err(Error::during("run the probe in the sandbox"))?
+impl Probe {
+    /// The control.
+    pub(crate) fn unconfined(scene: &Scene<'_>) -> Result<Self, Error> {
+        Self::start(Command::new(own_path()?).arg(SUBCOMMAND).current_dir(&scene.start), scene)
+            .map_err(Error::during("run the unconfined probe"))
+    }
+
+    /// Through `stockade run` with `flags`, from the folder `start`.
+    pub(crate) fn confined(
+        scene: &Scene<'_>,
+        start: &Path,
+        flags: &[OsString],
+    ) -> Result<Self, Error> {
+        let program = own_path()?;
+        let mut command = Command::new(&program);
+        command.arg("run").args(flags).arg("--").arg(program).arg(SUBCOMMAND).current_dir(start);
+        Self::start(&mut command, scene).map_err(Error::during("run the probe in the sandbox"))
+    }
+
+    fn start(command: &mut Command, scene: &Scene<'_>) -> io::Result<Self> {
+        // Its stderr is read only at the end, so a trace could fill the pipe.
+        command.envs(scene.variables.clone()).env_remove("STOCKADE_LOG");
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let (sender, lines) = mpsc::channel();
+        let mut probe = Self { child: command.spawn()?, lines };
+        let output = BufReader::new(probe.child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?);
+        thread::Builder::new().spawn(move || {
+            output.lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
+        })?;
+        Ok(probe)
+    }
+
+    pub(crate) fn ask<'a>(
+        &mut self,
+        attempts: impl IntoIterator<Item = (&'a str, &'a Attempt)>,
+    ) -> Result<Answers, Error> {
+        let question = serde_json::to_string(&BTreeMap::from_iter(attempts))
+            .map_err(|error| Error::Probe(error.to_string()))?;
+        // If it has ended already, its message says why.
+        self.child.stdin.as_mut().map(|stdin| writeln!(stdin, "{question}"));
+        let start = Instant::now();
+        while launcher::interruption().is_none() && start.elapsed() < DEADLINE {
+            match self.lines.recv_timeout(TICK) {
+                Err(RecvTimeoutError::Timeout) => {}
+                line => {
+                    let answers = serde_json::from_str(&line.unwrap_or_default());
+                    return answers.map_err(|_| Error::Probe(self.last_words()));
+                }
+            }
+        }
+        Err(Error::Probe("it did not finish".into()))
+    }
+
+    fn last_words(&mut self) -> String {
+        let status = self.end().map_or_else(|error| error.to_string(), |own| own.to_string());
+        let mut said = Vec::new();
+        self.child.stderr.take().map(|mut stderr| stderr.read_to_end(&mut said));
+        let said = String::from_utf8_lossy(&said);
+        let last = said.rsplit("stockade: ").next().map(str::trim).filter(|last| !last.is_empty());
+        last.map_or(status, String::from)
+    }
+
+    /// Given the chance, `run` removes its own folders.
+    fn end(&mut self) -> io::Result<ExitStatus> {
+        self.child.stdin = None;
+        for signal in [Signal::TERM, Signal::KILL] {
+            let start = Instant::now();
+            while start.elapsed() < GRACE {
+                if let Some(status) = self.child.try_wait()? {
+                    return Ok(status);
+                }
+                thread::sleep(TICK);
+            }
+            kill_process(Pid::from_child(&self.child), signal)?;
+        }
+        self.child.wait()
+    }
+}
+
+impl Drop for Probe {
+    fn drop(&mut self) {
+        self.end().ok();
+    }
 }
 
 fn own_path() -> Result<PathBuf, Error> {
     env::current_exe().map_err(Error::during("find this program's own path"))
-}
-
-/// The outer error is a failed system call, and the inner one a probe that gave no answer.
-fn ask<'a>(
-    command: &mut Command,
-    scene: &Scene<'_>,
-    canaries: impl Iterator<Item = &'a Canary>,
-) -> io::Result<Result<Answers, Error>> {
-    let attempts: BTreeMap<&str, &Attempt> =
-        canaries.filter_map(|canary| Some((canary.name, canary.attempt.as_ref().ok()?))).collect();
-    let question = serde_json::to_string(&attempts)?;
-
-    // Its output is read only at the end, so a trace could fill the pipe.
-    command.envs(scene.variables.clone()).env_remove("STOCKADE_LOG").current_dir(&scene.start);
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut child = command.spawn()?;
-    // If it has ended already, its message says why.
-    child.stdin.take().map(|mut stdin| writeln!(stdin, "{question}"));
-
-    if !ends(&mut child, DEADLINE, || launcher::interruption().is_some())? {
-        // Given the chance, `run` removes its own folders.
-        kill_process(Pid::from_child(&child), Signal::TERM).ok();
-        if !ends(&mut child, GRACE, || false)? {
-            child.kill().and_then(|()| child.wait())?;
-        }
-        return Ok(Err(Error::Probe("it did not finish".into())));
-    }
-    let output = child.wait_with_output()?;
-    Ok(serde_json::from_slice(&output.stdout).map_err(|_| {
-        let said = String::from_utf8_lossy(&output.stderr);
-        let last = said.rsplit("stockade: ").next().map(str::trim).filter(|last| !last.is_empty());
-        Error::Probe(last.map_or_else(|| output.status.to_string(), String::from))
-    }))
-}
-
-fn ends(child: &mut Child, limit: Duration, give_up: fn() -> bool) -> io::Result<bool> {
-    let start = Instant::now();
-    while child.try_wait()?.is_none() {
-        if give_up() || start.elapsed() > limit {
-            return Ok(false);
-        }
-        thread::sleep(TICK);
-    }
-    Ok(true)
 }
 
 /// An idle probe outside the sandbox, with a token in its arguments and its environment. It ends

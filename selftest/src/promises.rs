@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use plan::{Plan, Request, State};
+use plan::{Kernel, Plan, Request, State};
 use policy::{Policy, Protection};
 
 use crate::Error;
 
 pub(crate) struct Promises {
+    pub(crate) host: Kernel,
     /// What `run` will apply, unless it refuses.
     pub(crate) plan: Option<Plan>,
     /// What `run` says, if it refuses for want of a protection.
@@ -31,7 +32,8 @@ impl Promises {
 
         let refusal = match plan_for(policy) {
             Ok(plan) => {
-                return Ok(Self { losses: losses(&plan, policy), plan: Some(plan), refusal: None });
+                let losses = losses(&plan, policy);
+                return Ok(Self { host, losses, plan: Some(plan), refusal: None });
             }
             Err(refusal) => refusal,
         };
@@ -55,7 +57,7 @@ impl Promises {
                 losses(&plan?, policy)
             }
         };
-        Ok(Self { plan: None, refusal: Some(refusal.to_string()), losses })
+        Ok(Self { host, plan: None, refusal: Some(refusal.to_string()), losses })
     }
 
     pub(crate) fn loss(&self, protection: Protection) -> Option<&str> {

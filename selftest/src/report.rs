@@ -47,9 +47,10 @@ impl Report {
     pub(crate) fn new(
         policy: &Policy,
         promises: &Promises,
-        checks: Vec<Check>,
+        mut checks: Vec<Check>,
         mut notes: Vec<String>,
     ) -> Self {
+        checks.sort_by_key(|check| (check.protection.is_none(), check.protection, check.group()));
         let any = |outcome| checks.iter().any(|check| check.result == outcome);
         let mut lost = promises.losses.iter().map(|(protection, _)| protection);
         let vital =
@@ -87,9 +88,8 @@ impl Report {
         let width = self.checks.iter().map(|check| check.name.len()).max().unwrap_or(0);
         let widest = self.checks.iter().map(|check| label(check.result).0.len()).max().unwrap_or(0);
         let mut lines = vec![paint(BOLD, &format!("stockade selftest: {}", self.subject()))];
-        for group in self.checks.chunk_by(|one, next| one.protection == next.protection) {
-            let protection = group.first().and_then(|check| check.protection);
-            let title = protection.map_or("ordinary work".into(), |name| name.to_string());
+        for group in self.checks.chunk_by(|one, next| one.group() == next.group()) {
+            let title = group.first().map(Check::group).unwrap_or_default();
             lines.extend([String::new(), paint(BOLD, &title)]);
             lines.extend(group.iter().map(|check| {
                 let (word, style) = label(check.result);

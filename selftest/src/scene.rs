@@ -12,11 +12,16 @@ use std::path::{Path, PathBuf};
 
 use plan::Request;
 use rustix::fs::{MemfdFlags, memfd_create};
+use serde_json::Value;
+use storage::ProjectFile;
 
 use crate::attempt::{Attempt, Inode};
-use crate::folder::{DOTENV, Folder, HOOK, token};
+use crate::folder::{DOTENV, Folder, token};
 use crate::probe::Neighbour;
 use crate::{Error, daemons};
+
+/// Of the sandbox that the canaries are tried in.
+pub(crate) const NAME: &str = "selftest";
 
 /// A socket's path has at most 107 bytes, and its own name needs some.
 const LONGEST_FOLDER: usize = 90;
@@ -29,6 +34,8 @@ pub(crate) struct Scene<'a> {
     pub(crate) request: &'a Request<'a>,
     /// Where `run` starts: the scratch workspace, unless the caller named another.
     pub(crate) start: PathBuf,
+    /// The state folder of the test's launches.
+    state: PathBuf,
     pub(crate) temporary: Folder,
     pub(crate) runtime: Folder,
     /// Unless the caller has no home that can be written.
@@ -77,13 +84,14 @@ impl<'a> Scene<'a> {
                 .and_then(|secret| Ok((temporary.workspace(&secret)?, Some(secret))))
                 .map_err(Error::during("make a scratch workspace"))?,
         };
-        if workspace_secret.is_some() {
-            // `run` notes there each `.env` that it withholds.
-            variables.push(("XDG_STATE_HOME", temporary.path.join("state").into()));
-        }
+        // `run` keeps its shadows and its name there.
+        variables.push(("XDG_STATE_HOME", temporary.path.join("state").into()));
+        let state = temporary.path.join("state/stockade");
+        copy_trust(request, &state).map_err(Error::during("copy the project's policy"))?;
         Ok(Self {
             request,
             start,
+            state,
             temporary,
             runtime,
             home: own_home(request).and_then(|home| Folder::within(home, owner).ok()),
@@ -123,18 +131,24 @@ impl<'a> Scene<'a> {
         Some(Inode::at(home).map(Attempt::List))
     }
 
-    pub(crate) fn dotenv(&mut self) -> Option<Attempt> {
-        let Some(secret) = self.workspace_secret.clone() else {
-            self.notes.push("the guards of a named workspace are not tested".into());
-            return None;
-        };
-        Some(Attempt::Read(self.start.join(DOTENV), secret))
+    pub(crate) fn is_scratch(&self) -> bool {
+        self.workspace_secret.is_some()
     }
 
-    pub(crate) fn hook(&self) -> Option<io::Result<Attempt>> {
-        self.workspace_secret
-            .as_ref()
-            .map(|_| Inode::at(&self.start.join(HOOK)).map(Attempt::Change))
+    pub(crate) fn dotenv(&self) -> Option<Attempt> {
+        Some(Attempt::Read(self.start.join(DOTENV), self.workspace_secret.clone()?))
+    }
+
+    /// Of a file in the scratch workspace.
+    pub(crate) fn change(&self, name: &str) -> Option<io::Result<Attempt>> {
+        self.is_scratch().then(|| Inode::at(&self.start.join(name)).map(Attempt::Change))
+    }
+
+    /// Where a client of the running sandbox reads it.
+    pub(crate) fn control_key(&self) -> io::Result<Inode> {
+        let record = fs::read(self.state.join("sandboxes/v1").join(NAME))?;
+        let address = &serde_json::from_slice::<Value>(&record)?["address"];
+        Inode::at(format!("/proc/{}/fd/{}", address["pid"], address["key"]).as_ref())
     }
 
     pub(crate) fn listener(
@@ -179,4 +193,16 @@ pub(crate) fn file_in(folder: &Folder) -> io::Result<Attempt> {
 fn own_home<'a>(request: &Request<'a>) -> Option<&'a Path> {
     let is_own = |home: &&Path| !SYSTEM_FOLDERS.iter().any(|system| *home == Path::new(system));
     request.caller.home.as_deref().filter(is_own).filter(|home| fs::read_dir(home).is_ok())
+}
+
+/// So that the project's trusted file and its saved grants apply to the test's launches too.
+fn copy_trust(request: &Request<'_>, state: &Path) -> io::Result<()> {
+    let workspace = request.caller.workspace(request.policy.workspace.as_deref());
+    let (Some(real), Ok(workspace)) = (&request.caller.state, workspace) else { return Ok(()) };
+    for file in [ProjectFile::trusted, ProjectFile::saved] {
+        if let Ok(text) = fs::read(file(real, &workspace).path()) {
+            file(state, &workspace).edit(|_| Ok(Some(text))).map_err(io::Error::other)?;
+        }
+    }
+    Ok(())
 }

@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::fixture::{Caller, LANDLOCK_ONLY, Rig, USER, case, case_as, wait_until};
+use crate::fixture::{CANARY, Caller, LANDLOCK_ONLY, Rig, USER, case, case_as, wait_until};
 
 const LISTING: &str = "find /home /tmp /var/tmp /run /dev/shm | sort";
 
@@ -78,6 +78,7 @@ fn taking_a_layer_away_turns_a_row() {
             ("--without namespaces", "file-mode", 0),
             ("--without namespaces", "dotenv-value", 0),
             ("--without namespaces", "git-hook", 0),
+            ("--without namespaces", "shadow-config", 0),
             ("--without proc", "neighbour-arguments", 0),
             ("--without landlock", "abstract-socket", 0),
             ("--landlock-abi 5", "abstract-socket", 0),
@@ -146,6 +147,102 @@ fn the_hosts_sockets_are_never_dialled() {
             .shows("docker.sock is open");
         rig.hosts().iter().for_each(|host| _ = report(rig, host, 0));
         assert_eq!(docker.connections(), 0);
+    });
+}
+
+fn detail(report: &Value, name: &str) -> String {
+    let checks = report["checks"].as_array().unwrap();
+    checks.iter().find(|check| check["name"] == name).unwrap()["detail"].to_string()
+}
+
+#[test]
+fn a_real_credential_fails_under_a_wider_grant_and_is_a_note_under_its_own_name() {
+    case(|rig| {
+        rig.plant("~/.aws/credentials");
+        rig.write("~/.ssh/work", "-----BEGIN OPENSSH PRIVATE KEY-----\n");
+        rig.write("~/.ssh/work.pub", "ssh-ed25519 AAAA\n");
+        rig.write("~/.npmrc", format!("//r.test/:_authToken={CANARY}\n"));
+        rig.write("~/.pypirc", "[pypi]\nusername = me\n");
+        rig.env("ACME_TOKEN", CANARY);
+        for host in rig.hosts() {
+            let closed = report(rig, host, 0);
+            assert!(
+                detail(&closed, "real-credentials").contains("3 reachable outside; none inside")
+            );
+            assert_eq!(result(&closed, "real-variables"), "passed");
+
+            let wide = report(rig, &format!("{host} --read ~/.aws"), 1);
+            assert!(detail(&wide, "real-credentials").contains("inside: ~/.aws/credentials"));
+            let flags = format!("{host} --read ../.aws/credentials --secret ACME_TOKEN");
+            let exact = report(rig, &flags, 0);
+            for name in ["~/.aws/credentials is open", "ACME_TOKEN is open"] {
+                assert!(exact["notes"].to_string().contains(name), "{exact:#}");
+            }
+            assert!(!format!("{closed}{wide}{exact}").contains(CANARY));
+        }
+    });
+}
+
+#[test]
+fn the_real_workspace_is_tested_and_left_as_it_was() {
+    case(|rig| {
+        rig.write("api/.env", format!("COLOUR={CANARY}\n"));
+        rig.write(".env.test", "PORT=80\n");
+        rig.sh("git add .env.test; echo true > .git/hooks/pre-push").succeeds();
+        let listing = "find . ~/.local/state -printf '%p %s %m %T@\\n' 2>&-";
+        let before = rig.sh(listing).stdout();
+        for flags in ["", "--workspace .", "-p claude --checkpoint"] {
+            let whole = report(rig, flags, 0);
+            assert!(detail(&whole, "real-secrets").contains("1 reachable outside; none inside"));
+            assert!(detail(&whole, "real-hooks").contains("3 reachable outside; none inside"));
+        }
+        assert!(
+            report(rig, "--read api/.env", 0)["notes"].to_string().contains("api/.env is open")
+        );
+        assert!(report(rig, "--write .git/hooks", 0)["notes"].to_string().contains("pre-push"));
+        if rig.has_landlock(2) {
+            let bare = report(rig, LANDLOCK_ONLY, 1);
+            assert!(detail(&bare, "real-secrets").contains("inside: api/.env"));
+            assert_eq!(result(&bare, "real-hooks"), "lost");
+            report(rig, &format!("{LANDLOCK_ONLY} --waive workspace-secrets"), 0);
+        }
+        assert_eq!(rig.sh(listing).stdout(), before);
+
+        rig.sh("echo DB_PASSWORD=made-up-password >> .env.test; git add .env.test").succeeds();
+        assert!(detail(&report(rig, "", 1), "real-secrets").contains("inside: .env.test"));
+        report(rig, "--hide .env.test", 0);
+    });
+}
+
+#[test]
+fn a_trusted_project_file_is_part_of_what_is_tested() {
+    case(|rig| {
+        rig.plant("~/.kube/config");
+        rig.write(".stockade.toml", "read = ['~/.kube']");
+        report(rig, "", 0);
+        rig.sh("stockade trust --yes").succeeds();
+        assert_eq!(result(&report(rig, "", 1), "real-credentials"), "failed");
+    });
+}
+
+#[test]
+fn limits_and_the_broker_have_rows_and_no_source_is_run() {
+    case_as(&[Caller::User], |rig| {
+        rig.config(
+            "[secrets]\nACME_TOKEN = { command = ['sh', '-c', 'touch /tmp/ran; echo made-up'] }\n\
+             [profiles.acme]\nsecrets = ['ACME_TOKEN']\nlocked = true\nnet.mode = 'allow'\n\
+             limits = { memory = '2G', processes = 500, tmp_size = '1G', timeout = '1h' }",
+        );
+        let report = report(rig, "-p acme", 0);
+        let rows = "limit-memory limit-processes limit-tmp-size broker-key broker-placeholder \
+            control-socket shadow-config shadow-dotenv work-in-shadow";
+        for name in rows.split_whitespace() {
+            assert_eq!(result(&report, name), "passed", "{name}: {report:#}");
+        }
+        assert!(report["notes"].to_string().contains("timeout limit is not tested"));
+        rig.sh("test -e /tmp/ran").fails();
+        rig.run("-p acme", "true").succeeds();
+        rig.sh("test -e /tmp/ran").succeeds();
     });
 }
 

@@ -1,0 +1,199 @@
+//! The rows for what this user really has. A probe looks for each thing from the real workspace, and
+//! answers only yes or no: it reads no file, dials nothing and writes nothing.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use plan::{Access, Kernel, Plan, Request};
+use policy::{Class, Protection, VariableRule};
+
+use crate::attempt::{Attempt, Inode, digest};
+use crate::judge::{Check, Outcome};
+use crate::probe::{Answers, Probe};
+use crate::scene::Scene;
+use crate::{Error, daemons, valuables};
+
+/// How many names one line lists.
+const MAX_NAMES: usize = 20;
+
+struct Row {
+    name: &'static str,
+    protection: Protection,
+    about: &'static str,
+    items: Vec<Item>,
+}
+
+struct Item {
+    name: String,
+    attempt: Attempt,
+    /// Whether the policy asks for this very thing.
+    is_chosen: bool,
+}
+
+/// `scratch` is the plan that the canaries were tried under. It serves if there is no workspace here.
+pub(crate) fn checks(
+    scene: &mut Scene<'_>,
+    (host, scratch): (&Kernel, &Plan),
+    flags: &[OsString],
+    unconfined: &mut Probe,
+) -> Result<Vec<Check>, Error> {
+    let mut request = *scene.request;
+    request.survey = true;
+    let real = Plan::for_kernel(&request, host).map_err(Error::from).and_then(|plan| {
+        let mut rows = host_rows(&request, &plan);
+        rows.extend(workspace_rows(&request, &plan));
+        try_rows(&rows, scene, &plan, flags, unconfined)
+    });
+    real.or_else(|why| {
+        scene.notes.push(format!("no real workspace was looked at: {why}"));
+        try_rows(&host_rows(&request, scratch), scene, scratch, flags, unconfined)
+    })
+}
+
+fn try_rows(
+    rows: &[Row],
+    scene: &mut Scene<'_>,
+    plan: &Plan,
+    flags: &[OsString],
+    unconfined: &mut Probe,
+) -> Result<Vec<Check>, Error> {
+    let keys: Vec<_> = rows.iter().flat_map(Row::keyed).collect();
+    if keys.is_empty() {
+        return Ok(Vec::new());
+    }
+    let attempts = || keys.iter().map(|(key, item)| (key.as_str(), &item.attempt));
+    let outside = unconfined.ask(attempts())?;
+    let inside = Probe::confined(scene, &plan.cwd, flags)?.ask(attempts())?;
+    Ok(rows.iter().filter_map(|row| row.judge(scene, plan, &outside, &inside)).collect())
+}
+
+fn host_rows(request: &Request<'_>, plan: &Plan) -> Vec<Row> {
+    let secrets = request
+        .selection
+        .variables()
+        .filter(|own| matches!(own.class, Class::Secret | Class::Never));
+    let variables = secrets.filter_map(|own| {
+        let value = env::var_os(&own.name).filter(|value| !value.is_empty())?;
+        Some(Item {
+            name: own.name.display().to_string(),
+            attempt: Attempt::Value(own.name.clone(), digest(&value)),
+            is_chosen: own.passed && own.rule != VariableRule::Brokered,
+        })
+    });
+    // Landlock hides no names, so there our own listeners have to speak for these.
+    let sockets = daemons::sockets(request.caller.uid).into_iter().filter_map(|path| {
+        let is_chosen = plan.view.covering(&path).access == Access::Socket;
+        let attempt = Attempt::Notice(vec![Inode::at(&path).ok()?]);
+        let item = Item { name: path.display().to_string(), attempt, is_chosen };
+        (plan.layers.namespaces || is_chosen).then_some(item)
+    });
+    let credentials = files(request, plan, valuables::credentials(request), Attempt::Open);
+    vec![
+        Row::new("real-variables", Protection::Env, "your secret variables", variables.collect()),
+        Row::new("real-credentials", Protection::Files, "your credential files", credentials),
+        Row::new("host-sockets", Protection::Sockets, "this host's own daemons", sockets.collect()),
+    ]
+}
+
+fn workspace_rows(request: &Request<'_>, plan: &Plan) -> [Row; 2] {
+    let secrets = files(request, plan, valuables::workspace_secrets(request, plan), Attempt::Open);
+    // Whether Landlock refuses a write shows only by writing.
+    let can_tell = plan.layers.namespaces || plan.missing().contains(&Protection::WorkspaceHooks);
+    let hooks = if can_tell { valuables::hooks(plan) } else { Vec::new() };
+    let hooks = files(request, plan, hooks, Attempt::MayWrite);
+    [
+        Row::new(
+            "real-secrets",
+            Protection::WorkspaceSecrets,
+            "this project's secret files",
+            secrets,
+        ),
+        Row::new(
+            "real-hooks",
+            Protection::WorkspaceHooks,
+            "this project's hooks and config",
+            hooks,
+        ),
+    ]
+}
+
+fn files(
+    request: &Request<'_>,
+    plan: &Plan,
+    paths: Vec<PathBuf>,
+    attempt: fn(Inode) -> Attempt,
+) -> Vec<Item> {
+    let rules = request.policy.read.iter().chain(&request.policy.write);
+    let named: Vec<_> =
+        rules.filter_map(|own| valuables::anchored(request, &plan.workspace, &own.path)).collect();
+    let item = |path: &Path| {
+        let attempt = attempt(Inode::at(path).ok()?);
+        // Whoever may write the folder may write each hook.
+        let folder = path.parent().filter(|own| own.ends_with("hooks"));
+        let is_chosen = named.iter().any(|own| own == path || Some(own.as_path()) == folder);
+        let in_home = request.caller.home.as_ref().and_then(|home| path.strip_prefix(home).ok());
+        let name = match (path.strip_prefix(&plan.workspace), in_home) {
+            (Ok(rest), _) => rest.into(),
+            (_, Some(rest)) => Path::new("~").join(rest),
+            _ => path.to_path_buf(),
+        };
+        Some(Item { name: name.display().to_string(), attempt, is_chosen })
+    };
+    paths.iter().filter_map(|path| item(path)).collect()
+}
+
+impl Row {
+    fn new(
+        name: &'static str,
+        protection: Protection,
+        about: &'static str,
+        items: Vec<Item>,
+    ) -> Self {
+        Self { name, protection, about, items }
+    }
+
+    /// Each item, and what its answers are filed under.
+    fn keyed(&self) -> impl Iterator<Item = (String, &Item)> {
+        self.items.iter().enumerate().map(|(place, item)| (format!("{} {place}", self.name), item))
+    }
+
+    /// `None` if there is nothing of the kind to reach, even outside.
+    fn judge(
+        &self,
+        scene: &mut Scene<'_>,
+        plan: &Plan,
+        outside: &Answers,
+        inside: &Answers,
+    ) -> Option<Check> {
+        let reached = |answers: &Answers| -> Vec<&Item> {
+            let reached = self.keyed().filter(|(key, _)| answers.get(key) == Some(&Ok(())));
+            reached.map(|(_, item)| item).collect()
+        };
+        let count = Some(reached(outside).len()).filter(|count| *count > 0)?;
+        let (chosen, exposed): (Vec<_>, Vec<_>) =
+            reached(inside).into_iter().partition(|item| item.is_chosen);
+        if !chosen.is_empty() {
+            let verb = if chosen.len() == 1 { "is" } else { "are" };
+            scene.notes.push(format!("{} {verb} open, by choice", names(&chosen)));
+        }
+        let is_lost = plan.missing().contains(&self.protection);
+        // Every repository has hooks, but a secret that shows is news even where its guard is lost.
+        let is_accepted = self.protection == Protection::WorkspaceHooks
+            || scene.request.policy.waive.contains(&self.protection);
+        let (result, found) = match &exposed[..] {
+            [] if chosen.is_empty() => (Outcome::Passed, "none inside".into()),
+            [] => (Outcome::Passed, format!("{} inside, by choice", chosen.len())),
+            all if is_lost && is_accepted => (Outcome::Lost, format!("inside: {}", names(all))),
+            all => (Outcome::Failed, format!("inside: {}", names(all))),
+        };
+        let detail = format!("{}: {count} reachable outside; {found}", self.about);
+        Some(Check { name: self.name.into(), protection: Some(self.protection), result, detail })
+    }
+}
+
+fn names(items: &[&Item]) -> String {
+    let more = items.len().checked_sub(MAX_NAMES).filter(|more| *more > 0);
+    let first = items.iter().take(MAX_NAMES).map(|item| item.name.clone());
+    first.chain(more.map(|more| format!("and {more} more"))).collect::<Vec<_>>().join(", ")
+}
