@@ -38,4 +38,5 @@ jobs:
       - name: Run the agent
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
-        run: stockade run --profile claude -- claude -p "Do the task in TASK.md"
+        # Nobody is there to approve an edit, so claude must not ask. The sandbox is what limits it.
+        run: stockade run --profile claude -- claude --dangerously-skip-permissions -p "Do the task in TASK.md"

@@ -33,7 +33,8 @@ spec:
         - name: agent
           image: *image
           command: [stockade, run, --profile, claude, --]
-          args: [claude, -p, Do the task in TASK.md]
+          # Nobody is there to approve an edit, so claude must not ask. The sandbox is what limits it.
+          args: [claude, --dangerously-skip-permissions, -p, Do the task in TASK.md]
           env:
             - name: ANTHROPIC_API_KEY
               valueFrom:

@@ -6,6 +6,7 @@
 
 mod asking;
 mod broker;
+mod deployed;
 mod gateway;
 mod package;
 mod set_up;
@@ -55,6 +56,8 @@ pub(crate) enum Mode {
     SetUp,
     /// At a terminal in tmux, asking for a sibling repository
     Asking,
+    /// By the commands in `deploy/`
+    Deployed,
 }
 
 pub(crate) fn named(name: &str) -> Result<&'static Agent> {
@@ -76,13 +79,13 @@ pub(crate) fn run(chosen: &[&Agent]) -> Result<()> {
         let broker =
             ["unbrokered", "brokered"].into_iter().filter(|_| agent.program == broker::AGENT);
         let set_up = ["claude", "codex"].contains(&agent.program).then_some("set-up");
-        let asking = (agent.program == "claude").then_some("asking");
+        let own = ["asking", "deployed"].into_iter().filter(|_| agent.program == "claude");
         for mode in ["control", "confined"]
             .into_iter()
             .chain(broker)
             .chain(gateway)
             .chain(set_up)
-            .chain(asking)
+            .chain(own)
         {
             print!("{} {mode}: ", agent.package);
             io::stdout().flush()?;
@@ -104,6 +107,7 @@ pub(crate) fn drive(home: &Home, agent: &Agent, mode: Mode) -> Result<()> {
         Mode::Brokered => return broker::drive(home, agent, true),
         Mode::Gateway => return gateway::drive(home, agent),
         Mode::SetUp => return set_up::drive(home, agent),
+        Mode::Deployed => return deployed::drive(home, agent),
         Mode::Asking => return asking::drive(home, agent),
     };
     let mock = agent.protocol.serve(search(agent), None)?;

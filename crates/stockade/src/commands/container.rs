@@ -1,12 +1,13 @@
 //! `stockade container`.
 
-use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::fd::RawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Instant;
+use std::{env, fs};
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
@@ -24,6 +25,7 @@ const ENGINE_VARIABLES: &[&str] = &[
     "HOME", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "DBUS_SESSION_BUS_ADDRESS",
     "DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "DOCKER_CERT_PATH", "DOCKER_TLS",
     "DOCKER_TLS_VERIFY", "DOCKER_API_VERSION", "DOCKER_DEFAULT_PLATFORM",
+    "DOCKER_CONTENT_TRUST", "DOCKER_CONTENT_TRUST_SERVER",
     "CONTAINER_HOST", "CONTAINER_CONNECTION", "CONTAINER_SSHKEY", "CONTAINERS_CONF",
     "CONTAINERS_STORAGE_CONF", "CONTAINERS_REGISTRIES_CONF", "REGISTRY_AUTH_FILE",
     "CONTAINERD_ADDRESS", "CONTAINERD_NAMESPACE",
@@ -75,11 +77,7 @@ pub(crate) fn run(arguments: &Arguments, reporter: &mut Reporter) -> Result<()> 
 )));
     }
     let mut own = session.callers(ENGINE_VARIABLES);
-    if ["DOCKER_HOST", "CONTAINER_HOST"]
-        .into_iter()
-        .filter_map(env::var_os)
-        .any(|host| host.as_bytes().starts_with(b"ssh:"))
-    {
+    if may_use_ssh() {
         own.extend(session.callers(&["SSH_AUTH_SOCK"]));
     }
     let is_inherited =
@@ -116,4 +114,20 @@ pub(crate) fn run(arguments: &Arguments, reporter: &mut Reporter) -> Result<()> 
     reporter.emit(&Event::exited(status, began.elapsed(), Usage::of_children()));
     reporter.finish();
     launcher::exit_like(status)
+}
+
+/// Whether a variable, one of Docker's contexts or one of Podman's connections has an `ssh:` address.
+fn may_use_ssh() -> bool {
+    let folder = |variable: &str, usual: &str| {
+        env::var_os(variable).map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(usual)))
+    };
+    let contexts = folder("DOCKER_CONFIG", ".docker")
+        .and_then(|own| fs::read_dir(own.join("contexts/meta")).ok());
+    let contexts = contexts.into_iter().flatten().flatten().map(|own| own.path().join("meta.json"));
+    let connections = folder("XDG_CONFIG_HOME", ".config").into_iter().flat_map(|own| {
+        ["podman-connections.json", "containers.conf"].map(|name| own.join("containers").join(name))
+    });
+    let files = contexts.chain(connections).flat_map(fs::read_to_string);
+    let variables = ["DOCKER_HOST", "CONTAINER_HOST"].into_iter().flat_map(env::var);
+    variables.chain(files).any(|text| text.contains("ssh://"))
 }

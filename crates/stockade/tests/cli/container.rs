@@ -41,6 +41,20 @@ fn the_container_gets_what_is_named_and_no_value_is_in_an_argument() {
 }
 
 #[test]
+fn the_client_keeps_content_trust_and_the_agent_of_an_ssh_context() {
+    case(|rig| {
+        install_engine(rig);
+        rig.env("DOCKER_CONTENT_TRUST", "1").env("SSH_AUTH_SOCK", "/srv/agent");
+        let run = "stockade container -- engine run image env";
+        rig.sh(run).succeeds();
+        rig.sh("cat /srv/client").shows("DOCKER_CONTENT_TRUST=1").lacks("SSH_AUTH_SOCK");
+        rig.write("~/.docker/contexts/meta/1a/meta.json", r#"{"Host": "ssh://me@build.test"}"#);
+        rig.sh(run).succeeds().lacks("SSH_AUTH_SOCK");
+        rig.sh("cat /srv/client").shows("SSH_AUTH_SOCK=/srv/agent");
+    });
+}
+
+#[test]
 fn the_clients_input_and_status_are_its_own() {
     case(|rig| {
         install_engine(rig);
