@@ -63,8 +63,8 @@ impl Rig {
 
     /// Keeps stockade on the disk, as an installed program is. A copy in the rig's home is in
     /// memory, where the kernel maps it in smaller pieces.
-    pub(crate) fn installed_on_disk(self) -> Result<Self> {
-        let folder = target_dir()?.join("installed");
+    pub(crate) fn installed_on_disk(self, build: &str) -> Result<Self> {
+        let folder = target_dir()?.join("installed").join(build);
         run(Command::new("install").arg("-D").arg(&self.stockade).arg(folder.join("stockade")))?;
         Ok(self.lend(folder, ".local/bin"))
     }

@@ -61,7 +61,7 @@ pub fn entries(bytes: &[u8], id_size: usize, mut visit: impl FnMut(Entry<'_>)) -
         // Version 4 says how much to drop from the path before, and pads nothing.
         let dropped = if compressed { varint(&mut rest)? } else { path.len() };
         path.truncate(path.len().checked_sub(dropped)?);
-        path.extend(rest.split_off(..rest.iter().position(|byte| *byte == 0)?)?);
+        path.extend(rest.split_off(..memchr::memchr(0, rest)?)?);
         rest.split_off(..if compressed { 1 } else { 8 - (before - rest.len()) % 8 })?;
         (path.len() <= 4096).then(|| visit(Entry { path: &path, id, is_link, mode_and_flags }))?;
     }

@@ -8,7 +8,7 @@ use crate::error::Error;
 use crate::finish::{
     landlock_only, limits, locked, own_files, pins, protections, restrict, tidy, variables,
 };
-use crate::guard::{self, Guarded, exit_check, workspace::Findings};
+use crate::guard::{self, Guarded, exit_check};
 use crate::host::{Snapshot, resolve, toolchain_folders};
 use crate::model::{
     Access, Changes, Foundation, Kernel, Layers, Plan, PrivateHome, Reason, Request, Signer, State,
@@ -35,17 +35,23 @@ impl Plan {
         let host = &Snapshot::take(request, Layers::new(kernel, policy, request.exec)?)?;
         let limits = limits::hold(host)?;
 
-        let granted = grant(host, |system| {
-            let (layers, account, keep_fds) = (host.layers, host.account, policy.keep_fds.clone());
-            let (view, limits) = (tidy::tidy(system)?, limits.clone());
-            begin(Foundation { view, layers, account, keep_fds, limits });
-            Ok(())
-        })?;
-        let (guarded, findings) = guard(host, &granted)?;
+        let ((granted, (workspace, findings)), root_only) =
+            guard::root_only::guard_during(host, |allow_threads| {
+                let granted = grant(host, |system| {
+                    let (layers, account) = (host.layers, host.account);
+                    let (view, keep_fds) = (tidy::tidy(system)?, policy.keep_fds.clone());
+                    begin(Foundation { view, layers, account, keep_fds, limits: limits.clone() });
+                    allow_threads();
+                    Ok(())
+                })?;
+                let workspace = guard::workspace::guard(host, &granted.view, &granted.home)?;
+                Ok((granted, workspace))
+            })?;
+        let guarded = guard(host, &granted, root_only.clone(), workspace)?;
         let view = restricted_view(&granted, &guarded)?;
         limits::check_view(&limits, &view)?;
         if policy.locked {
-            check_locked(host, &granted, &view)?;
+            check_locked(host, &granted, &view, root_only)?;
         }
         let Granted { shown, mut home, cwd, trusted_roots, signer, .. } = granted;
         let (mut variables, mut notices) = (shown.variables, shown.notices);
@@ -195,12 +201,16 @@ fn grant(
 }
 
 /// Where two guards cover one path, the earlier one wins.
-fn guard(host: &Snapshot<'_>, granted: &Granted) -> Result<(Guarded, Findings), Error> {
+fn guard(
+    host: &Snapshot<'_>,
+    granted: &Granted,
+    root_only: Guarded,
+    workspace: Guarded,
+) -> Result<Guarded, Error> {
     let Granted { view, shown, home, .. } = granted;
-    let (workspace, findings) = guard::workspace::guard(host, view, home)?;
     let stages = [
         guard::daemons::guard(host, view)?,
-        guard::root_only::guard(host)?,
+        root_only,
         guard::own_files::guard(host, view)?,
         workspace,
         guard::other_projects::guard(host, view)?,
@@ -208,7 +218,7 @@ fn guard(host: &Snapshot<'_>, granted: &Granted) -> Result<(Guarded, Findings), 
         guard::substitutes::guard(host, &home.path)?,
         guard::hide::guard(host, view)?,
     ];
-    Ok((stages.into_iter().collect(), findings))
+    Ok(stages.into_iter().collect())
 }
 
 fn restricted_view(granted: &Granted, guarded: &Guarded) -> Result<View, Error> {
@@ -226,7 +236,12 @@ fn newly_writable(host: &Snapshot<'_>, view: &View, home: &PrivateHome) -> Vec<P
 }
 
 /// Plans once more for the profile alone, and refuses whatever `view` gives beyond that.
-fn check_locked(host: &Snapshot<'_>, granted: &Granted, view: &View) -> Result<(), Error> {
+fn check_locked(
+    host: &Snapshot<'_>,
+    granted: &Granted,
+    view: &View,
+    root_only: Guarded,
+) -> Result<(), Error> {
     let policy = &locked::profile_alone(host)?;
     let selection = host.selection.without_flags().unwrap_or(host.selection);
     let request = Request { policy, selection, ..*host.request };
@@ -235,7 +250,8 @@ fn check_locked(host: &Snapshot<'_>, granted: &Granted, view: &View) -> Result<(
     if allowed.view == granted.view && allowed.shown.restrictions == granted.shown.restrictions {
         return Ok(());
     }
-    let allowed = restricted_view(&allowed, &guard(&alone, &allowed)?.0)?;
+    let (workspace, _) = guard::workspace::guard(&alone, &allowed.view, &allowed.home)?;
+    let allowed = restricted_view(&allowed, &guard(&alone, &allowed, root_only, workspace)?)?;
     locked::check(host.policy, &granted.view, view, &allowed)
 }
 

@@ -6,6 +6,7 @@ mod gateway;
 mod masker;
 mod named;
 mod pipe;
+mod realistic;
 mod start;
 mod timing;
 mod work;
@@ -20,6 +21,10 @@ use crate::{build, orchestrators};
 pub(crate) enum Part {
     /// Start-up time, against bubblewrap
     Start,
+    /// The same for an agent's profile, five toolchains and a project of 5,000 files
+    Realistic,
+    /// The same as `start`, for the dynamic build
+    Dynamic,
     /// `exec` against bubblewrap, and an idle sandbox
     Named,
     /// The masker's speed and memory, and `--mask` against a plain pipe
@@ -36,10 +41,14 @@ pub(crate) enum Part {
 
 pub(crate) fn run(parts: &[Part]) -> Result<()> {
     let parts = if parts.is_empty() { Part::value_variants() } else { parts };
-    let rig = Rig::new(build::static_binary("release")?).installed_on_disk()?;
+    let rig = Rig::new(build::static_binary("release")?).installed_on_disk("static")?;
     let mut passed = true;
     for part in parts {
-        let rig = if *part == Part::Hermes { &orchestrators::rig_with_hermes()? } else { &rig };
+        let rig = match part {
+            Part::Hermes => &orchestrators::rig_with_hermes()?,
+            Part::Dynamic => &Rig::build("release")?.installed_on_disk("dynamic")?,
+            _ => &rig,
+        };
         let name = part.to_possible_value().context("a part has a name")?;
         passed &= rig.passes(&["measure", name.get_name()])?;
     }
@@ -52,7 +61,9 @@ pub(crate) fn run(parts: &[Part]) -> Result<()> {
 
 pub(crate) fn measure(home: &Home, part: Part) -> Result<()> {
     match part {
-        Part::Start => start::measure(),
+        Part::Start => start::measure(true),
+        Part::Dynamic => start::measure(false),
+        Part::Realistic => realistic::measure(home),
         Part::Named => named::measure(),
         Part::Work => work::measure(home),
         Part::Checkpoint => checkpoint::measure(),

@@ -24,14 +24,15 @@ const ROWS: &[Row] = &[
     Row { flags: &["--without", "namespaces"], complete: false },
 ];
 
-/// The highest ratio to the baseline that passes, for the first row and an ordinary user.
-const BAR: f64 = 0.7;
+/// The highest ratio to the baseline that passes, for the first row.
+const USER_BAR: f64 = 0.6;
+const ROOT_BAR: f64 = 0.85;
 
 pub(super) const COMMAND: &str = "/usr/bin/true";
 pub(super) const ROUNDS: usize = 300;
 
-/// Times every row and prints the table.
-pub(super) fn measure() -> Result<()> {
+/// Times every row and prints the table. Only the static build has a bar.
+pub(super) fn measure(is_static: bool) -> Result<()> {
     ROWS.iter().filter(|row| row.complete).try_for_each(Row::ensure_nothing_is_missing)?;
     let mut commands: Vec<_> =
         iter::once(baseline()).chain(ROWS.iter().map(Row::command)).collect();
@@ -45,7 +46,8 @@ pub(super) fn measure() -> Result<()> {
     for (row, median) in iter::zip(ROWS, &medians[1..]) {
         println!("{:<36} {median:>9.2?} {:>6.2}", row.name(), ratio(median));
     }
-    ensure!(is_root || ratio(&medians[1]) <= BAR, "start-up is above its bar of {BAR}");
+    let bar = if is_root { ROOT_BAR } else { USER_BAR };
+    ensure!(!is_static || ratio(&medians[1]) <= bar, "start-up is above its bar of {bar}");
     Ok(())
 }
 

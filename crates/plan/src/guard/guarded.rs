@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::host::Found;
 use crate::model::{Access, Effect, Gap, Reason, Restriction};
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Guarded {
     pub(crate) restrictions: Vec<Restriction>,
     pub(crate) gaps: Vec<Gap>,

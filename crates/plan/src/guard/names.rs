@@ -25,10 +25,17 @@ const MIXED: &[&str] = &[".npmrc", ".yarnrc", ".yarnrc.yml", ".pypirc", ".gitcon
 const SAMPLES: &[&str] = &[".example", ".sample", ".template", ".dist"];
 
 /// What people and editors add to the name of a copy. So does a number or a date.
-const COPIES: &str = "bak backup bk old orig save copy tmp new local swp swo prod dev staging txt";
+#[rustfmt::skip]
+const COPIES: &[&str] = &[
+    "bak", "backup", "bk", "old", "orig", "save", "copy", "tmp", "new", "local", "swp", "swo",
+    "prod", "dev", "staging", "txt",
+];
 
 /// Endings of files that may be nothing but a credential. So may one with no ending.
-const KEY_ENDINGS: &str = "pem key p8 ppk asc priv private json tfstate";
+#[rustfmt::skip]
+const KEY_ENDINGS: &[&str] = &[
+    "pem", "key", "p8", "ppk", "asc", "priv", "private", "json", "tfstate",
+];
 
 /// Whether no search for secrets enters a folder of this name.
 pub(super) fn is_skipped(name: &OsStr) -> bool {
@@ -72,20 +79,26 @@ pub(super) fn may_hold_gits_token(name: &OsStr) -> bool {
 /// Whether a file of this name is worth opening to see if it is a key.
 pub(super) fn may_be_key(name: &[u8]) -> bool {
     let name = String::from_utf8_lossy(name);
-    let ending = original(&name).trim_start_matches('.').rsplit_once('.').map(|(_, ending)| ending);
-    ending.is_none_or(|ending| KEY_ENDINGS.split(' ').any(|own| own.eq_ignore_ascii_case(ending)))
+    let ending = split_ending(original(&name).trim_start_matches('.')).map(|(_, ending)| ending);
+    ending.is_none_or(|ending| KEY_ENDINGS.iter().any(|own| own.eq_ignore_ascii_case(ending)))
         || ending != Some("pub") && name.starts_with("id_")
+}
+
+/// At the last dot.
+fn split_ending(name: &str) -> Option<(&str, &str)> {
+    let dot = name.bytes().rposition(|byte| byte == b'.')?;
+    Some((&name[..dot], &name[dot + 1..]))
 }
 
 /// The name of the file that this may be a copy of.
 pub(super) fn original(name: &str) -> &str {
     let mut name = name.trim_matches('#').trim_end_matches('~');
     let is_copy = |ending: &str| {
-        COPIES.split(' ').any(|own| own.eq_ignore_ascii_case(ending))
+        COPIES.iter().any(|own| own.eq_ignore_ascii_case(ending))
             || ending.bytes().all(|byte| byte.is_ascii_digit() || b"-_~".contains(&byte))
     };
     while let Some((start, _)) =
-        name.rsplit_once('.').filter(|(start, end)| !start.is_empty() && is_copy(end))
+        split_ending(name).filter(|(start, end)| !start.is_empty() && is_copy(end))
     {
         name = start;
     }

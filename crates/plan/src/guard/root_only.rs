@@ -1,7 +1,9 @@
 //! Hides the files in `/etc` that only root may read: without capabilities, uid 0 still reads
 //! every file that it owns.
 
+use std::panic::resume_unwind;
 use std::path::Path;
+use std::thread::{self, ScopedJoinHandle};
 
 use rustix::fs::{AtFlags, statat};
 use rustix::io::Errno;
@@ -11,8 +13,24 @@ use crate::error::Error;
 use crate::host::{Snapshot, disk, resolve};
 use crate::model::{Access, Reason};
 
-pub(crate) fn guard(host: &Snapshot<'_>) -> Result<Guarded, Error> {
-    if host.account.uid == 0 { hide_private(Path::new("/etc")) } else { Ok(Guarded::default()) }
+/// Runs `stages` meanwhile, since the search takes as long as all of them. They call their argument
+/// once threads may start.
+pub(crate) fn guard_during<T>(
+    host: &Snapshot<'_>,
+    stages: impl FnOnce(&mut dyn FnMut()) -> Result<T, Error>,
+) -> Result<(T, Guarded), Error> {
+    if host.account.uid != 0 {
+        return Ok((stages(&mut || {})?, Guarded::default()));
+    }
+    let search = || hide_private(Path::new("/etc"));
+    thread::scope(|scope| {
+        let mut helper = None;
+        let made =
+            stages(&mut || helper = thread::Builder::new().spawn_scoped(scope, search).ok())?;
+        let join =
+            |own: ScopedJoinHandle<'_, _>| own.join().unwrap_or_else(|why| resume_unwind(why));
+        Ok((made, helper.map_or_else(search, join)?))
+    })
 }
 
 fn hide_private(top: &Path) -> Result<Guarded, Error> {

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::mem;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::names::{BUILT_COPIES, is_skipped, may_be_key, may_matter};
@@ -142,7 +142,7 @@ fn list(
             let own = Folder { path: path(), inode: entry.inode };
             let list =
                 if is_skipped(entry.name) { &mut listing.skipped } else { &mut listing.within };
-            list.extend((!rules.avoided.contains::<Path>(&own.path)).then_some(own));
+            list.extend((!rules.avoided.contains(own.path.as_os_str())).then_some(own));
         } else if rules.wants_keys && entry.kind.is_file() && may_be_key(name) {
             listing.possible_keys.push(path());
         }

@@ -38,10 +38,15 @@ impl Indexes {
         let wanted = wanted.filter_map(|path| path.strip_prefix(top).ok());
         let mut wanted: Vec<&[u8]> = wanted.map(|path| path.as_os_str().as_bytes()).collect();
         wanted.sort_unstable();
+        // Most entries differ from them all in their first byte.
+        let mut starts: Vec<_> = wanted.iter().map(|path| path.first()).collect();
+        starts.dedup();
         let mut tracked = BTreeMap::new();
         self.visit(&folder.real, |Entry { path, id, .. }| {
-            let mut ends = memchr::memchr_iter(b'/', path).chain([path.len()]);
-            if ends.any(|end| wanted.binary_search(&&path[..end]).is_ok()) {
+            let is_wanted = |end| wanted.binary_search(&&path[..end]).is_ok();
+            if starts.contains(&path.first())
+                && memchr::memchr_iter(b'/', path).chain([path.len()]).any(is_wanted)
+            {
                 tracked.entry(top.join(OsStr::from_bytes(path))).or_insert_with(|| id.into());
             }
         })?;

@@ -64,7 +64,8 @@ pub(super) fn walk(
 /// Returns the folders in it too, and how many entries it has.
 fn look(step: &Step, rules: &SearchRules) -> Result<(Unsearched, Vec<Step>, usize), Error> {
     let (folder, mut found, mut within) = (&step.folder, Unsearched::default(), Vec::new());
-    let meta = disk::entry(folder)?.filter(|own| own.is_dir() && !rules.avoided.contains(folder));
+    let meta = disk::entry(folder)?
+        .filter(|own| own.is_dir() && !rules.avoided.contains(folder.as_os_str()));
     let Some(meta) = meta else { return Ok((found, within, 0)) };
     let has_changed = step.is_below_a_change || search::is_recent(meta.ctime(), rules);
     if !has_changed && meta.nlink() == NAMES_OF_A_LEAF {

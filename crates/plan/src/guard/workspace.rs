@@ -120,7 +120,7 @@ fn search_rules(host: &Snapshot<'_>, view: &View) -> SearchRules {
         limit: host.policy.scan_limit,
         run_outside: RunOutside::new(&host.policy.run_outside),
         wants_keys: host.policy.hide_credential_files || host.request.survey,
-        avoided: avoided.chain([workspace]).cloned().collect(),
+        avoided: avoided.chain([workspace]).map(Into::into).collect(),
         started: UNIX_EPOCH.elapsed().unwrap_or_default().as_secs().cast_signed(),
     }
 }

@@ -1,6 +1,7 @@
 //! The writable folders as a launch found them, for the exit check to compare with.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
@@ -74,7 +75,7 @@ pub(crate) struct SearchRules {
     pub(crate) run_outside: RunOutside,
     pub(crate) wants_keys: bool,
     /// Folders that the command does not see, or that are searched in their own right.
-    pub(crate) avoided: BTreeSet<PathBuf>,
+    pub(crate) avoided: BTreeSet<OsString>,
     /// When the first search started, in seconds since 1970.
     pub(crate) started: i64,
 }

@@ -1,6 +1,5 @@
 //! The table of files that other programs run: `data/run-outside.txt`, and the user's additions.
 
-use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::Path;
 
@@ -10,7 +9,7 @@ const TABLE: &str = include_str!("../../data/run-outside.txt");
 pub(crate) struct RunOutside {
     added: Vec<String>,
     /// The first name of each path: those with no `*`, then the others.
-    plain: BTreeSet<&'static [u8]>,
+    plain: Vec<&'static [u8]>,
     wild: Vec<(&'static [u8], &'static [u8])>,
 }
 
@@ -28,15 +27,18 @@ impl RunOutside {
         for (first, _) in lines(TABLE.lines()) {
             match first.split_once('*') {
                 Some((start, end)) => table.wild.push((start.as_bytes(), end.as_bytes())),
-                None => _ = table.plain.insert(first.as_bytes()),
+                None => table.plain.push(first.as_bytes()),
             }
         }
+        table.plain.sort_unstable();
         table
     }
 
     /// Whether a path starts with `name`. This is asked of every entry in the workspace.
     pub(crate) fn has(&self, name: &[u8]) -> bool {
-        self.plain.contains(name)
+        let start = self.plain.partition_point(|own| own.first() < name.first());
+        let mut alike = self.plain[start..].iter().take_while(|own| own.first() == name.first());
+        alike.any(|own| *own == name)
             || self.wild.iter().any(|(start, end)| is_between(name, start, end))
             || lines(self.added.iter().map(String::as_str)).any(|(first, _)| matches(first, name))
     }
@@ -83,7 +85,10 @@ pub(crate) fn matches(pattern: &str, name: &[u8]) -> bool {
 }
 
 fn is_between(name: &[u8], start: &[u8], end: &[u8]) -> bool {
-    name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end))
+    // Byte by byte, since nearly every name differs at once.
+    name.len() >= start.len() + end.len()
+        && start.iter().zip(name).all(|(own, byte)| own == byte)
+        && end.iter().rev().zip(name.iter().rev()).all(|(own, byte)| own == byte)
 }
 
 #[cfg(test)]
