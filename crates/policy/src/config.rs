@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use toml::Spanned;
 
 use crate::checkpoints::CheckpointLimits;
+use crate::config_errors::{cause, reword};
 use crate::error::{Error, unknown};
 use crate::profile::Profile;
 use crate::project::ProjectPolicy;
@@ -268,35 +269,15 @@ pub(crate) fn parse<T: DeserializeOwned>(path: &Path, bytes: &[u8]) -> Result<T,
         error_at(path, bytes, error.valid_up_to(), "not UTF-8; save the file as UTF-8".into())
     })?;
     toml::from_str(text).map_err(|error| {
-        error_at(path, bytes, error.span().unwrap_or_default().start, reword(error.message()))
+        let (span, problem) = (error.span().unwrap_or_default(), reword(error.message()));
+        let cause = cause(text, span.clone(), &problem).map(|own| format!("{own} ({problem})"));
+        error_at(path, bytes, span.start, cause.unwrap_or(problem))
     })
 }
 
 fn error_at(path: &Path, text: &[u8], offset: usize, problem: String) -> Error {
     let line = 1 + text.iter().take(offset).filter(|byte| **byte == b'\n').count();
     Error::Config { file: path.into(), line, problem }
-}
-
-/// Adds the nearest valid word to serde's message, and takes out the value that it quotes: a
-/// value in the wrong place is often a pasted secret.
-fn reword(message: &str) -> String {
-    let Some((found, expected)) = message.rsplit_once(", expected ") else {
-        return message.into();
-    };
-    let valid: Vec<&str> = expected.split('`').skip(1).step_by(2).collect();
-    for (start, kind) in [("unknown field `", "key"), ("unknown variant `", "value")] {
-        if let Some(word) = found.strip_prefix(start) {
-            return unknown(kind, word.trim_end_matches('`'), &valid);
-        }
-    }
-    let Some(found) =
-        found.strip_prefix("invalid type: ").or(found.strip_prefix("invalid value: "))
-    else {
-        return message.into();
-    };
-    let found = found.split(['"', '`']).next().unwrap_or_default().trim();
-    let in_toml = |text: &str| text.replace("sequence", "list [...]").replace("map", "table");
-    format!("wrong type: found {}, expected {}", in_toml(found), in_toml(expected))
 }
 
 #[cfg(test)]
@@ -310,6 +291,28 @@ mod tests {
             let profile = &file.tables.profiles[*name];
             assert_eq!(profile.extends.as_ref().unwrap().get_ref(), DEFAULT);
             assert_eq!(profile.commands.iter().map(Spanned::get_ref).collect::<Vec<_>>(), [name]);
+        }
+    }
+
+    #[test]
+    fn what_a_paste_leaves_behind_is_named() {
+        for (line, words) in [
+            ("```toml", "Markdown fence"),
+            ("\u{a0}mask = true", "no-break space"),
+            ("mask\u{a0}= true", "no-break space"),
+            ("net.allow = ['a.test\u{a0}']", "no-break space"),
+            ("mask = true\u{200b}", "invisible"),
+            ("read = [“/a”]", "curly quotes"),
+            ("limits.processes = '50'", "number is in quotes"),
+            ("net.host_ports = [80, \"5432\"]", "number is in quotes"),
+            ("scan_limit = '5000'", "number is in quotes"),
+            ("mask = \"true\"", "take no quotes"),
+            ("mask: true", "key = value"),
+            ("mask = 1 # it’s\u{a0}on", "f:2: wrong type"),
+        ] {
+            let text = format!("[profiles.a]\n{line}\n");
+            let message = Config::default().add("f".as_ref(), text.into()).unwrap_err().to_string();
+            assert!(message.starts_with("f:2: ") && message.contains(words), "{line}: {message}");
         }
     }
 

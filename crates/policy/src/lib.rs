@@ -6,6 +6,7 @@
 mod checkpoints;
 mod class;
 mod config;
+mod config_errors;
 mod deprecated;
 mod environment;
 mod error;

@@ -22,21 +22,21 @@ use serde::{Deserialize, Serialize};
 )]
 #[serde(rename_all = "kebab-case")]
 pub enum Protection {
-    /// Only planned variables and descriptors arrive; no outside process's memory is read
+    /// Only the chosen variables and descriptors arrive; no outside process's memory is read
     Env,
-    /// Nothing outside the grants is read or written
+    /// Only the paths that are shown can be read or written
     Files,
-    /// No host socket file outside the grants is reached
+    /// No socket file of the host's is reached, unless it is shown
     Sockets,
     /// No privilege gain, kernel keyring, or typing into the terminal
     Syscalls,
     /// Outside processes are not seen or signalled; none is left behind
     Processes,
-    /// Modes and times outside the grants stay as they are
+    /// Modes and times of the paths that are not shown stay as they are
     Metadata,
     /// The workspace's `.env` values are withheld
     WorkspaceSecrets,
-    /// Hooks and settings that git or an editor runs outside are read-only
+    /// Your git hooks, and the settings that an editor runs, stay as they are
     WorkspaceHooks,
     /// The host's loopback services, abstract sockets and network are not reached
     Network,

@@ -50,7 +50,7 @@ pub(crate) enum Command {
     /// Start a sandbox with no command, and print its name
     #[command(after_help = NAMED_EXAMPLE)]
     Start(start::Arguments),
-    /// Run a command in a sandbox that is running; its policy is the one that it started with
+    /// Run a command in a sandbox that `start` has made
     #[command(after_help = NAMED_EXAMPLE)]
     Exec(exec::Arguments),
     /// List the sandboxes that have a name
@@ -62,7 +62,7 @@ pub(crate) enum Command {
         after_help = "Example:\n  stockade ask --read ../library --reason 'to see its API'\n\nExit status: 0 if it is granted, 1 if it is not."
     )]
     Ask(ask::Arguments),
-    /// Give a running sandbox a path, a host or a port; with none, go through what it has asked for
+    /// Give a running sandbox a path, a host or a port, or answer what it has asked for
     #[command(
         after_help = "Examples:\n  stockade allow\n  stockade allow --write ../library --save"
     )]
@@ -75,7 +75,7 @@ pub(crate) enum Command {
     /// Take back what the last launch here changed, or some of it
     #[command(after_help = "Examples:\n  stockade undo\n  stockade undo -- src/main.rs")]
     Undo(undo::Arguments),
-    /// List the checkpoints that `diff` and `undo` can go back to
+    /// List the copies of this project that `diff` and `undo` can go back to
     Checkpoints(checkpoints::Arguments),
     #[command(name = launcher::named::STAGE_COMMAND, hide = true)]
     Stage,
@@ -84,13 +84,13 @@ pub(crate) enum Command {
         after_help = "Examples:\n  stockade explain -- claude\n  stockade explain --json --net none"
     )]
     Explain(explain::Arguments),
-    /// Give the verdict on one path, variable, host or request, its rule, and the flag that changes it
+    /// Say whether a path, variable, host or request is allowed, and what would change that
     #[command(after_help = "Examples:\n  stockade why ~/.npmrc\n  stockade why GH_TOKEN -- claude")]
     Why(why::Arguments),
     /// Print the command's environment, values included
     #[command(after_help = "Example:\n  stockade env --profile claude --format json")]
     Env(env::Arguments),
-    /// Give a container the same environment policy
+    /// Run Docker or Podman with the same care for variables and secrets
     #[command(
         after_help = "Example:\n  stockade container --secret GH_TOKEN --mask -- docker run --rm my-image"
     )]
@@ -101,9 +101,9 @@ pub(crate) enum Command {
     Probe(selftest::Probe),
     /// Show what this host offers, and how to get the rest
     Doctor(doctor::Arguments),
-    /// List the profiles
+    /// List the profiles: named sets of settings, such as one for each agent
     Profiles(profiles::Arguments),
-    /// List the private homes, shadows and checkpoints, or remove some
+    /// List or remove what stockade has stored: sandboxes' homes, and copies of projects' files
     Clean(clean::Arguments),
     /// Print the JSON Schema of config files or of events
     Schema(schema::Arguments),

@@ -25,10 +25,10 @@ pub(crate) struct SandboxFlags {
     /// Start in this folder
     #[arg(long, value_name = "DIR")]
     chdir: Option<PathBuf>,
-    /// Write events to this descriptor, as JSON lines
+    /// Write what happens (start, refusals, exit) to this file descriptor, as JSON lines
     #[arg(long, value_name = "N")]
     status_fd: Option<RawFd>,
-    /// Append the events to this file
+    /// Append the same lines to this file
     #[arg(long, value_name = "FILE")]
     log: Option<PathBuf>,
     /// Keep notices off stderr; a refusal is still said

@@ -1,19 +1,24 @@
 //! `stockade explain`.
 
+mod text;
+
 use std::ffi::OsString;
 
 use anyhow::Result;
 use clap::Args;
 use plan::{Plan, State};
-use policy::{Class, Environment, Flags, NetMode, Network, Selection, Stored, Terms};
+use policy::{Class, Environment, Flags, Selection, Stored, Terms};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::output::{self, table};
+use crate::output;
 use supervisor::Session;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
+    /// Also list the system's own paths, such as /usr and /dev
+    #[arg(long)]
+    all: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -45,7 +50,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     output::print(if arguments.json {
         as_json(&plan, &variables, &keys)
     } else {
-        as_text(&plan, &variables, &keys)
+        text::report(&plan, &variables, &keys, arguments.all)
     })
 }
 
@@ -115,92 +120,12 @@ fn as_json(plan: &Plan, variables: &[VariableRow], keys: &[Terms]) -> String {
     format!("{document:#}\n")
 }
 
-fn as_text(plan: &Plan, variables: &[VariableRow], keys: &[Terms]) -> String {
-    let home = plan
-        .home
-        .store
-        .path()
-        .map_or("temporary".into(), |path| format!("kept in {}", path.display()));
-    let network = match plan.net.mode {
-        NetMode::Host => "host: shared, loopback services included",
-        NetMode::None => "none",
-        NetMode::Allow => "allow: only through the gateway",
-    };
-    let summary = [
-        (
-            "profile",
-            [Some(&plan.profile), plan.about.as_ref()]
-                .into_iter()
-                .flatten()
-                .cloned()
-                .collect::<Vec<_>>()
-                .join(": "),
-        ),
-        ("workspace", plan.workspace.display().to_string()),
-        ("home", format!("private, {home}")),
-        ("network", network.into()),
-        ("layers", plan.layers.to_string()),
-    ];
-    let grants = plan.view.grants().map(|grant| {
-        [
-            if grant.shadow().is_some() { "shadow" } else { grant.access.name() }.into(),
-            grant.path.display().to_string(),
-            grant.reason.in_words().into(),
-        ]
-    });
-    let rows = |passed: bool| {
-        let chosen = variables.iter().filter(move |row| row.passed == passed);
-        table(chosen.map(|row| [row.name.clone(), row.reason.into()]))
-    };
-    let protections =
-        plan.protections.iter().map(|(name, state)| [name.to_string(), describe(state)]);
-    let limits = plan.limits.values.in_words().map(|(limit, value)| {
-        [limit.to_string(), value, format!("held by {}", plan.limits.holder(limit))]
-    });
-    let sections = [
-        ("Launch", table(summary.map(|(key, value)| [key.into(), value]))),
-        ("Gateway", table(gateway_rules(&plan.net))),
-        ("Keys that stay outside", table(keys.iter().flat_map(key_rows))),
-        ("Limits", table(limits)),
-        ("Files", table(grants)),
-        (
-            "Credentials that stay readable (`credential_files = \"hide\"` hides them)",
-            table(plan.readable_credentials.iter().map(|file| [file.display().to_string()])),
-        ),
-        ("Variables passed", rows(true)),
-        ("Variables withheld", rows(false)),
-        ("Protections", table(protections)),
-        ("Notices", table(plan.notices.iter().map(|line| [line.clone()]))),
-    ];
-    output::sections(sections)
-}
-
 fn describe(state: &State) -> String {
     match state {
         State::Held => "held".into(),
         State::Shared => "not asked for".into(),
         State::Lost(why) => format!("lost: {why}"),
     }
-}
-
-fn gateway_rules(net: &Network) -> impl Iterator<Item = [String; 2]> {
-    let allow = if net.mode == NetMode::Allow { names(&net.allow) } else { Vec::new() };
-    let lists = [
-        ("allow", allow),
-        ("deny", names(&net.deny)),
-        ("host ports", names(&net.host_ports)),
-        ("publish", names(&net.publish)),
-    ];
-    let filled = lists.into_iter().filter(|(_, list)| net.needs_gateway() && !list.is_empty());
-    filled.map(|(title, list)| [title.into(), list.join(" ")])
-}
-
-fn key_rows(key: &Terms) -> Vec<[String; 3]> {
-    let title = if key.is_exclusive { "hosts, exclusive" } else { "hosts" };
-    let rules =
-        key.permissions.iter().flat_map(|own| own.rules()).map(|(kind, rule)| (kind, rule.into()));
-    let rows = [(title, names(&key.hosts).join(" "))].into_iter().chain(rules);
-    rows.map(|(kind, text)| [key.name.display().to_string(), kind.into(), text]).collect()
 }
 
 fn names(items: impl IntoIterator<Item = impl ToString>) -> Vec<String> {

@@ -145,3 +145,17 @@ fn help_has_examples() {
         rig.sh("stockade --version").prints(concat!("stockade ", env!("CARGO_PKG_VERSION")));
     });
 }
+
+#[test]
+fn explain_leads_with_what_matters_and_folds_the_systems_paths() {
+    case(|rig| {
+        rig.env("ACME_TOKEN", CANARY).write(".env", format!("KEY={CANARY}"));
+        let text = rig.sh("stockade explain --without proc").succeeds().stdout();
+        let top: String = text.lines().take(16).collect();
+        for words in [WORKSPACE, "network", "lost       processes", "project/.env", "ACME_TOKEN"] {
+            assert!(top.contains(words), "{words}: {text}");
+        }
+        assert!(!text.contains("/dev/null"), "{text}");
+        rig.sh("stockade explain --all").shows("/dev/null");
+    });
+}
