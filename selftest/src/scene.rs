@@ -32,7 +32,8 @@ const SYSTEM_FOLDERS: &[&str] = &["/", "/bin", "/sbin", "/usr/bin", "/usr/sbin",
 /// Dropping it removes all that was planted.
 pub(crate) struct Scene<'a> {
     pub(crate) request: &'a Request<'a>,
-    /// Where `run` starts: the scratch workspace, unless the caller named another.
+    /// Where `run` starts: the scratch workspace, unless the caller named another or
+    /// the project has a policy of its own.
     pub(crate) start: PathBuf,
     /// The state folder of the test's launches.
     state: PathBuf,
@@ -54,7 +55,10 @@ impl<'a> Scene<'a> {
     pub(crate) fn new(request: &'a Request<'a>) -> Result<Self, Error> {
         let (policy, caller) = (request.policy, request.caller);
         let owner = policy.user.map(|user| user.uid).filter(|_| caller.uid == 0);
-        let named = policy.workspace.as_ref().and_then(|path| path.canonicalize().ok());
+        // A project's own policy applies only there.
+        let named = caller.workspace(policy.workspace.as_deref()).ok().filter(|workspace| {
+            policy.workspace.is_some() || own_policy(request, workspace).next().is_some()
+        });
         let for_sockets = |parent: &Path| {
             let folder = Folder::within(parent, owner).ok();
             folder.filter(|folder| folder.path.as_os_str().len() <= LONGEST_FOLDER)
@@ -78,8 +82,8 @@ impl<'a> Scene<'a> {
                 folder
             }
         };
-        let (start, workspace_secret) = match (&policy.workspace, &caller.cwd) {
-            (Some(_), Some(cwd)) => (cwd.clone(), None),
+        let (start, workspace_secret) = match &caller.cwd {
+            Some(cwd) if named.is_some() || policy.workspace.is_some() => (cwd.clone(), None),
             _ => token()
                 .and_then(|secret| Ok((temporary.workspace(&secret)?, Some(secret))))
                 .map_err(Error::during("make a scratch workspace"))?,
@@ -87,7 +91,14 @@ impl<'a> Scene<'a> {
         // `run` keeps its shadows and its name there.
         variables.push(("XDG_STATE_HOME", temporary.path.join("state").into()));
         let state = temporary.path.join("state/stockade");
-        copy_trust(request, &state).map_err(Error::during("copy the project's policy"))?;
+        if let Some(workspace) = &named {
+            for (place, text) in own_policy(request, workspace) {
+                let copied = place(&state, workspace).edit(|_| Ok(Some(text)));
+                copied
+                    .map_err(io::Error::other)
+                    .map_err(Error::during("copy the project's policy"))?;
+            }
+        }
         Ok(Self {
             request,
             start,
@@ -195,14 +206,13 @@ fn own_home<'a>(request: &Request<'a>) -> Option<&'a Path> {
     request.caller.home.as_deref().filter(is_own).filter(|home| fs::read_dir(home).is_ok())
 }
 
-/// So that the project's trusted file and its saved grants apply to the test's launches too.
-fn copy_trust(request: &Request<'_>, state: &Path) -> io::Result<()> {
-    let workspace = request.caller.workspace(request.policy.workspace.as_deref());
-    let (Some(real), Ok(workspace)) = (&request.caller.state, workspace) else { return Ok(()) };
-    for file in [ProjectFile::trusted, ProjectFile::saved] {
-        if let Ok(text) = fs::read(file(real, &workspace).path()) {
-            file(state, &workspace).edit(|_| Ok(Some(text))).map_err(io::Error::other)?;
-        }
-    }
-    Ok(())
+/// Where a state folder keeps a file for a workspace.
+type Place = fn(&Path, &Path) -> ProjectFile;
+
+/// The project's trusted file and its saved grants.
+fn own_policy(request: &Request<'_>, workspace: &Path) -> impl Iterator<Item = (Place, Vec<u8>)> {
+    let places: [Place; 2] = [ProjectFile::trusted, ProjectFile::saved];
+    places.into_iter().filter_map(|place| {
+        Some((place, fs::read(place(request.caller.state.as_ref()?, workspace).path()).ok()?))
+    })
 }

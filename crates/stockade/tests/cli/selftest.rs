@@ -222,6 +222,10 @@ fn a_trusted_project_file_is_part_of_what_is_tested() {
         report(rig, "", 0);
         rig.sh("stockade trust --yes").succeeds();
         assert_eq!(result(&report(rig, "", 1), "real-credentials"), "failed");
+        rig.write("docs/a", "");
+        rig.write(".stockade.toml", "read = ['docs']\nnet.mode = 'none'");
+        rig.sh("stockade trust --yes").succeeds();
+        assert_eq!(result(&report(rig, "", 0), "loopback"), "passed");
     });
 }
 
