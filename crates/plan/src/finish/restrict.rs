@@ -1,6 +1,6 @@
 //! Applies the guards' restrictions to the view.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::model::{Access, Effect, Grant, Reason, Restriction, View};
 
@@ -18,7 +18,12 @@ pub(crate) fn apply(mut view: View, restrictions: &[Restriction]) -> (View, Vec<
         match &restriction.effect {
             Effect::Cover(access) => cover(&mut view, restriction, access),
             Effect::Hide => hide(&mut view, restriction),
-            Effect::Placeholder if view.covering(&restriction.path).access == Access::Empty => {
+            Effect::Placeholder if view.has_room_for(&restriction.path) => {
+                // A write beside it would not reach the host.
+                let is_writable = |own: &&Path| view.covering(own).access != Access::Empty;
+                if let Some(folder) = restriction.path.parent().filter(is_writable) {
+                    view.set(folder, Access::Empty, restriction.reason);
+                }
                 view.set(&restriction.path, Access::Copy(Vec::new()), restriction.reason);
             }
             Effect::Pin | Effect::Placeholder => {}

@@ -163,11 +163,12 @@ fn guard_folders(
     // To git inside, a work tree that is out of view is gone, and `git gc` would prune its record.
     for (record, pointer) in &hooks.absent_work_trees {
         if disk::exists(pointer)? && host.untrusted.is_in_this_launch(record) {
-            out.restrictions.push(match view.covering(pointer).access {
-                Access::Empty => {
-                    Restriction::new(pointer, Effect::Placeholder, Reason::OtherWorkTree)
+            // Where the record is read-only instead, `git gc` fails.
+            out.restrictions.push(match view.has_room_for(pointer) {
+                true => Restriction::new(pointer, Effect::Placeholder, Reason::OtherWorkTree),
+                false => {
+                    Restriction::new(record, Effect::Cover(Access::Read), Reason::OtherWorkTree)
                 }
-                _ => Restriction::new(record, Effect::Cover(Access::Read), Reason::OtherWorkTree),
             });
         }
     }

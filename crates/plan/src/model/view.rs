@@ -95,6 +95,16 @@ impl View {
             .map(|(_, grant)| grant)
     }
 
+    /// Whether a made-up `file` can stand at that path: in an empty folder, or in one of the sandbox's own
+    /// that nothing else needs.
+    pub(crate) fn has_room_for(&self, file: &Path) -> bool {
+        let is_unused = |own: &Path| self.get(own).is_none() && self.below(own).next().is_none();
+        match self.covering(file).access {
+            Access::Home | Access::Scratch => file.parent().is_some_and(is_unused),
+            ref other => *other == Access::Empty,
+        }
+    }
+
     /// Whether the command can write `folder`, or anything below it, on the host.
     pub(crate) fn can_write_in(&self, folder: &Path) -> bool {
         let mut grants = [self.covering(folder)].into_iter().chain(self.below(folder));

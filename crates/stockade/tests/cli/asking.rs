@@ -308,9 +308,10 @@ fn what_why_advises_can_be_asked_for_and_comes_with_a_warning() {
         why("linked/file").shows(&format!("ask --read {HOME}/data/file"));
         why(".git/config").shows(": copy").lacks("/run/");
         why(".git/hooks/pre-commit").shows(&format!("ask --write {WORKSPACE}/.git/hooks\n"));
-        for grant in ["--write .git/config", "--write ~/tree"] {
-            rig.sh(&format!("stockade allow {grant}")).exits(125).says(&["launch it again"]);
-        }
+        rig.sh("stockade allow --write .git/config").exits(125).says(&["launch it again"]);
+        rig.sh("stockade allow --write ~/tree").succeeds();
+        sandbox.exec("", "cd ~/tree && touch a && git add a && git commit -qm Late").succeeds();
+        rig.sh("git -C ~/tree log -1").shows("Late");
         sandbox.stop().succeeds();
 
         let job = asks(rig, "", "stockade ask --read .env && cat .env");

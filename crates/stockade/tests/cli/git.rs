@@ -28,8 +28,11 @@ fn git_works_in_every_layout() {
         rig.run("", "git worktree prune; git submodule status").succeeds();
         rig.sh("git -C ~/linked status").succeeds();
         rig.run("", "git submodule update -q").succeeds();
-        let others = "--read ~/linked --read ~/of-module";
-        rig.run(others, "git gc -q").succeeds();
+        rig.sh("git worktree add -q /tmp/elsewhere").succeeds();
+        for others in ["", "--home temporary", "--read ~/linked --read ~/of-module"] {
+            rig.run(others, "git gc -q --prune=now && git worktree prune").succeeds().is_quiet();
+        }
+        rig.sh("git -C ~/linked status && git -C /tmp/elsewhere status").succeeds();
     });
 }
 

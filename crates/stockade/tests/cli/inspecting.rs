@@ -66,7 +66,7 @@ fn why_judges_a_host_by_the_rules() {
         ] {
             rig.sh(&format!("stockade why {question}")).succeeds().shows(verdict).shows(detail);
         }
-        for word in ["a.test:0", "a.test:99999", "https://a.test/"] {
+        for word in ["a.test:0", "a.test:99999", "ftp://a.test/"] {
             rig.sh(&format!("stockade why {word}")).exits(125).says(&["HOST[:PORT]"]);
         }
     });

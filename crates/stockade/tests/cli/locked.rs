@@ -127,7 +127,9 @@ fn every_flag_of_run_is_tried_under_locked() {
         let tried = WIDENING.iter().chain(NARROWING).filter_map(|flags| flags.split(' ').next());
         assert_eq!(
             listed.collect::<BTreeSet<_>>(),
-            tried.chain(["--help", "--processes", "--profile", "--user"]).collect::<BTreeSet<_>>()
+            tried
+                .chain(["--help", "--processes", "--profile", "--sign", "--user"])
+                .collect::<BTreeSet<_>>()
         );
     });
 }

@@ -31,7 +31,7 @@ fn an_entry_of_etc_that_cannot_be_examined_does_not_end_the_search() {
                 rig.plant(&format!("/etc/acme/{name}"));
             }
             rig.sh("chmod 600 /etc/acme/?; cat /etc/acme/?").shows(CANARY);
-            let refusing = "strace -o trace -P closed --inject=newfstatat:error=EACCES";
+            let refusing = "strace -f -o trace -P closed --inject=newfstatat:error=EACCES";
             let run = format!("{refusing} stockade run -- sh -c 'cat /etc/acme/?; echo ran'");
             rig.sh(&run).shows("ran").lacks(CANARY);
             assert!(rig.read("trace").contains("INJECTED"));

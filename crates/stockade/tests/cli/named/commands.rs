@@ -287,7 +287,10 @@ fn a_command_does_not_find_itself_in_its_clients_command_line() {
     case(|rig| {
         if rig.has_landlock(2) {
             let _sandbox = rig.start(&format!("--name it {LANDLOCK_ONLY}"));
-            rig.program("find", "grep -al 'a-[s]erver' /proc/[0-9]*/cmdline | grep -vc /$$/");
+            rig.program(
+                "find",
+                "grep -al 'a-[s]erver' /proc/[0-9]*/cmdline > found; grep -vc /$$/ found",
+            );
             rig.sh("exec stockade run --without namespaces -q -- ./find a-'server'").prints("1");
             rig.sh("exec stockade exec it -- ./find a-'server'").shows("0");
         }
