@@ -42,8 +42,10 @@ pub(super) fn measure() -> Result<()> {
     );
     println!("its peak: {} KiB (bar {MEMORY_BAR_KIB})", large.peak_kib);
     println!(
-        "against 10,000 files: first {:.1}, later {:.1} times as long (bar {GROWTH_BAR})",
-        growth[0], growth[1]
+        "against 10,000 files: first {:.1}, later {:.1} times as long (bar {GROWTH_BAR}); `cp -a` {:.1}",
+        growth[0],
+        growth[1],
+        ratio(large.copy, small.copy)
     );
     let is_within = first <= FIRST_BAR && later <= LATER_BAR && large.peak_kib < MEMORY_BAR_KIB;
     ensure!(

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -132,10 +133,14 @@ impl Objects {
 
     fn add(&self, bytes: &[u8]) -> io::Result<Digest> {
         let (digest, length) = (blake3::hash(bytes).into(), bytes.len() as u64);
-        if !self.has(&digest, length) {
-            write_file(&self.path(&digest), bytes)?;
-            self.count(length);
+        let path = self.path(&digest);
+        // A new one needs no draft: until it has its length, it counts as missing.
+        match File::options().write(true).create_new(true).mode(0o600).open(&path) {
+            Ok(mut file) => file.write_all(bytes)?,
+            Err(_) if self.has(&digest, length) => return Ok(digest),
+            Err(_) => write_file(&path, bytes)?,
         }
+        self.count(length);
         Ok(digest)
     }
 
