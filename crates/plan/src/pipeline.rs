@@ -48,12 +48,18 @@ impl Plan {
                 Ok((granted, workspace))
             })?;
         let guarded = guard(host, &granted, root_only.clone(), workspace)?;
-        let view = restricted_view(&granted, &guarded)?;
+        let mut view = restricted_view(&granted, &guarded)?;
         limits::check_view(&limits, &view)?;
         if policy.locked {
             check_locked(host, &granted, &view, root_only)?;
         }
-        let Granted { shown, mut home, cwd, trusted_roots, signer, .. } = granted;
+        let Granted { mut shown, mut home, cwd, signer, .. } = granted;
+        // Last, since the earlier steps copy the view, and these files are large.
+        let (stage, trusted_roots) = match request.authority {
+            Some(own) => show::certificates::for_broker(host, &view, own, &shown.authorities)?,
+            None => Default::default(),
+        };
+        shown.absorb(stage, &mut view);
         let (mut variables, mut notices) = (shown.variables, shown.notices);
         variables.extend(variables::git_overrides(host, &shown.git_overrides));
         let newly_writable = newly_writable(host, &view, &home);
@@ -151,7 +157,6 @@ struct Granted {
     shown: Shown,
     home: PrivateHome,
     cwd: PathBuf,
-    trusted_roots: Vec<u8>,
     signer: Option<Signer>,
 }
 
@@ -190,14 +195,7 @@ fn grant(
     add(show::agent_settings::check_project(host, &view, &cwd)?, &mut view);
     add(show::venv::grants(host, &view, &cwd)?, &mut view);
     add(show::caches::grants(host, &view, &home.path, &toolchains)?, &mut view);
-    let (stage, trusted_roots) = match host.request.authority {
-        Some(authority) => {
-            show::certificates::for_broker(host, &view, authority, &shown.authorities)?
-        }
-        None => Default::default(),
-    };
-    shown.absorb(stage, &mut view);
-    Ok(Granted { view, shown, home, cwd, trusted_roots, signer })
+    Ok(Granted { view, shown, home, cwd, signer })
 }
 
 /// Where two guards cover one path, the earlier one wins.

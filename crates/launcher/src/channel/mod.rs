@@ -131,10 +131,9 @@ impl Channel {
 
     /// As `send_if_alive`. It waits for the other end to read a large value.
     pub(crate) fn send_value(&self, value: &impl Serialize) -> Result<(), Error> {
-        let bytes = postcard::to_stdvec(value).map_err(io::Error::other).step("encode the plan")?;
-        let pieces = bytes.chunks_exact(PIECE);
-        let last = pieces.remainder();
-        pieces.chain([last]).try_for_each(|piece| self.send_if_alive(&Message::Piece(piece.into())))
+        let mut pieces = Pieces { channel: self, last: Vec::new(), outcome: Ok(()) };
+        postcard::to_io(value, &mut pieces).map_err(io::Error::other).step("encode the plan")?;
+        pieces.outcome.and_then(|()| self.send_if_alive(&Message::Piece(pieces.last)))
     }
 
     pub(crate) fn receive_value<T: DeserializeOwned>(&self) -> Result<T, Error> {
@@ -218,6 +217,32 @@ impl AsFd for Channel {
 impl AsRawFd for Channel {
     fn as_raw_fd(&self) -> RawFd {
         self.0.as_raw_fd()
+    }
+}
+
+/// Sends each piece of a value as soon as it is full, so that the other end reads meanwhile.
+struct Pieces<'a> {
+    channel: &'a Channel,
+    last: Vec<u8>,
+    /// Kept here, since the encoder would drop the cause.
+    outcome: Result<(), Error>,
+}
+
+impl io::Write for Pieces<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let size = bytes.len().min(PIECE - self.last.len());
+        self.last.extend(&bytes[..size]);
+        if self.last.len() == PIECE {
+            let piece = Message::Piece(std::mem::take(&mut self.last));
+            if self.outcome.is_ok() {
+                self.outcome = self.channel.send_if_alive(&piece);
+            }
+        }
+        Ok(size)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

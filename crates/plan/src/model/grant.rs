@@ -110,7 +110,7 @@ pub enum Access {
     /// Something that cannot be opened.
     Hidden,
     /// A file with these contents, in place of the host's.
-    Copy(Vec<u8>),
+    Copy(#[serde(with = "serde_bytes")] Vec<u8>),
     /// A link with this text.
     Link(#[serde(with = "super::path_bytes")] PathBuf),
 }

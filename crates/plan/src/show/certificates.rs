@@ -131,9 +131,9 @@ pub(crate) fn for_broker(
     let why = "the broker's certificate has no place; do not grant both /run and /dev/shm";
     let place = BUNDLE_PLACES.iter().map(Path::new).find(|place| !view.shows(place));
     let place = place.ok_or_else(|| Error::Host(why.into()))?;
-    let bundle = [authority.as_bytes(), &roots].concat();
-    java::trust(&mut out, &bundle, &place.with_extension("jks"))?;
-    out.set(place, Access::Copy(bundle), Reason::Gateway);
+    let parts = [authority.as_bytes(), &roots];
+    java::trust(&mut out, parts, &place.with_extension("jks"))?;
+    out.set(place, Access::Copy(parts.concat()), Reason::Gateway);
     CA_FILE_VARIABLES.iter().for_each(|name| out.set_variable(name, place));
     Ok((out.finish(), roots))
 }

@@ -12,8 +12,13 @@ use crate::model::{Access, Reason};
 const OPTIONS: &str = "JAVA_TOOL_OPTIONS";
 const MAX_STORE: u64 = 16 << 20;
 
-/// Puts a store at `place`, with the certificates in `bundle` and those that Java trusts outside.
-pub(super) fn trust(out: &mut Overlay<'_>, bundle: &[u8], place: &Path) -> Result<(), Error> {
+/// Puts a store at `place`, with the broker's `authority` and what Java trusts outside. If that cannot be
+/// read, the caller's `roots` stand in. Both are PEM.
+pub(super) fn trust(
+    out: &mut Overlay<'_>,
+    [authority, roots]: [&[u8]; 2],
+    place: &Path,
+) -> Result<(), Error> {
     let selection = out.host.selection;
     let in_home = selection.plain("JAVA_HOME").map(|own| Path::new(own).join("bin"));
     let mut folders = in_home.into_iter().chain(search_path::entries(selection));
@@ -40,7 +45,7 @@ pub(super) fn trust(out: &mut Overlay<'_>, bundle: &[u8], place: &Path) -> Resul
         ));
         return Ok(());
     }
-    let ours = pem::decoded(bundle);
+    let ours = [authority, if theirs.is_empty() { roots } else { &[] }].map(pem::decoded).concat();
     let store = java_store::write(ours.iter().map(Vec::as_slice).chain(theirs).collect());
     out.set(place, Access::Copy(store), Reason::Gateway);
     let key = "-Djavax.net.ssl.trustStore";
