@@ -67,7 +67,8 @@ _KINDS_OF_HOME = {"workspace", "profile", "temporary"}
 _BY_DESCRIPTOR = {"env", "secrets"}
 _SWITCHES = {
     "ssh_agent",
-    "sign", "gpu",
+    "sign",
+    "gpu",
     "caches",
     "history",
     "clipboard",
