@@ -42,11 +42,11 @@ pub use model::{
 /// What stockade's other crates need of a plan. **These items may change in any release.**
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::guard::names::may_hold_secrets;
     pub use crate::host::credential_folders::overlaps_credentials;
     pub use crate::host::repository::common_by_place;
     pub use crate::host::running::{RUNNING, announce, first_announced, mounts_in};
     pub use crate::host::untrusted::{REMEMBERED, remembered_in};
+    pub use crate::model::names::may_hold_secrets;
     pub use crate::model::run_outside::run_outside;
     pub use crate::model::{
         Addition, Carried, Cgroup, CgroupParent, Foundation, INNER_SOCKET, Login, Repair,

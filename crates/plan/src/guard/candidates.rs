@@ -8,10 +8,10 @@ use policy::Format;
 
 use super::record::Record;
 use super::repositories::{Hooks, Role};
-use super::{cover, credentials, names};
+use super::{cover, credentials};
 use crate::error::Error;
 use crate::host::{Found, Snapshot, disk, resolve};
-use crate::model::{Search, View};
+use crate::model::{Search, View, names};
 
 pub(super) struct Candidate {
     pub(super) found: Found,

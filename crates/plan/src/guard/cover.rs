@@ -4,9 +4,8 @@ use std::path::Path;
 
 use policy::{Format, Redactor};
 
-use super::names;
 use crate::host::disk;
-use crate::model::{Grant, Redaction};
+use crate::model::{Grant, Redaction, names};
 
 /// The format of a file that git or an editor runs, if it is one that may hold a token. A script
 /// is shown as it is: a copy could not run, and is no place for settings.

@@ -13,11 +13,13 @@ use super::record::Record;
 use super::shadows::{self, Folder};
 use super::tracked::{Indexes, Tracked};
 use super::workspace::Findings;
-use super::{cover, flow, names};
+use super::{cover, flow};
 use crate::error::Error;
 use crate::host::disk::{self, Contents};
 use crate::host::{Snapshot, repository, resolve};
-use crate::model::{Access, Effect, Reason, Redaction, Shadow, ShadowKind, Stamp, StandIn, View};
+use crate::model::{
+    Access, Effect, Reason, Redaction, Shadow, ShadowKind, Stamp, StandIn, View, names,
+};
 
 /// The most that the guarded files may hold together. Each is copied.
 const MAX_COPIED: usize = 256 << 20;

@@ -11,7 +11,6 @@ mod flow;
 pub(crate) mod glob;
 mod guarded;
 pub(crate) mod hide;
-pub(crate) mod names;
 mod originals;
 mod other_programs;
 pub(crate) mod other_projects;

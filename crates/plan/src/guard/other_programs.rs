@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 
 use policy::Format;
 
+use super::cover;
 use super::repositories::Role;
-use super::{cover, names};
 use crate::error::Error;
 use crate::host::disk;
-use crate::model::{Search, run_outside};
+use crate::model::{Search, names, run_outside};
 
 /// Agents and runtimes read a project's `.env`, and these variables make them load or run something.
 const LOADS_CODE: &str = "

@@ -71,7 +71,7 @@ impl Record {
     pub(super) fn marker(&self, file: &Path) -> Option<PathBuf> {
         let folder = self.folder.as_ref().filter(|_| !self.files.contains(file))?;
         let marker = Some(by_path(folder, file)).filter(|path| path.as_os_str().len() < MAX_PATH);
-        marker.or_else(|| Some(by_digest(folder, file)))
+        Some(marker.unwrap_or_else(|| by_digest(folder, file)))
     }
 }
 

@@ -12,11 +12,11 @@ use git::harmless::{self, Condition};
 use git::{programs, sequencer};
 use sha1_smol::Sha1;
 
+use super::search;
 use super::tracked::Indexes;
-use super::{names, search};
 use crate::host::disk::{self, Contents};
 use crate::host::{repository, resolve};
-use crate::model::{Access, Gap, Known, Places, Search, View};
+use crate::model::{Access, Gap, Known, Places, Search, View, names};
 
 /// A limit on what a sandbox may have built to keep stockade busy.
 pub(super) const MAX_STEPS: usize = 200_000;

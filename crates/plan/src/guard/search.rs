@@ -8,10 +8,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::names::{BUILT_COPIES, is_skipped, may_be_key, may_matter};
 use super::parallel;
 use crate::error::Error;
 use crate::host::disk;
+use crate::model::names::{BUILT_COPIES, is_skipped, may_be_key, may_matter};
 use crate::model::{Folder, Search, SearchRules};
 
 /// To open a folder takes about as long as to read this many entries.

@@ -8,13 +8,13 @@ use std::path::{Path, PathBuf};
 
 use policy::Redactor;
 
-use super::{cover, names};
+use super::cover;
 use crate::error::Error;
 use crate::host::disk::{self, Contents};
 use crate::host::{Snapshot, resolve};
 use crate::model::{
     Access, Grant, Reason, SHADOWS_INSIDE, Shadow, ShadowFiles, ShadowKind, ShadowStore, Stamp,
-    View,
+    View, names,
 };
 
 /// The most that one shadow holds, since every launch reads it all. A larger one is read-only.

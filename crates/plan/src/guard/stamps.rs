@@ -6,10 +6,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-use super::names::is_skipped;
 use super::repositories::{Hooks, MAX_STEPS, Role};
 use super::shadows::is_sample;
 use crate::host::{Found, disk, resolve};
+use crate::model::names::is_skipped;
 use crate::model::{Access, Gap, Reason, Stamp, View};
 
 #[derive(Default)]

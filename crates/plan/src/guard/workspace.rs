@@ -11,10 +11,12 @@ use super::files::Files;
 use super::guarded::Guarded;
 use super::record::Record;
 use super::repositories::Hooks;
-use super::{credentials, names, other_programs, search, shadows, staging};
+use super::{credentials, other_programs, search, shadows, staging};
 use crate::error::Error;
 use crate::host::{Snapshot, disk, resolve, untrusted};
-use crate::model::{Access, Effect, Folder, Gap, Grant, Places, PrivateHome, Reason, Restriction};
+use crate::model::{
+    Access, Effect, Folder, Gap, Grant, Places, PrivateHome, Reason, Restriction, names,
+};
 use crate::model::{RunOutside, Search, SearchRules, ShadowStore, View};
 
 /// What was found on the way, for the exit check to start from.

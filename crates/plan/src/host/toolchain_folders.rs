@@ -16,10 +16,15 @@ pub(crate) struct ToolchainFolder<'a> {
     pub(crate) path: PathBuf,
     /// Where the command looks for it, from the home. A folder outside the home moves to its usual
     /// place there, as its variable does, and so does one whose variable does not pass.
-    pub(crate) in_home: Option<PathBuf>,
+    in_home: Option<PathBuf>,
 }
 
 impl ToolchainFolder<'_> {
+    /// Its path inside, where the private home is at `home`.
+    pub(crate) fn inside(&self, home: &Path) -> PathBuf {
+        self.in_home.as_ref().map_or_else(|| self.path.clone(), |own| home.join(own))
+    }
+
     /// The paths below it that one of the table's lists stands for.
     pub(crate) fn matching(&self, parts: &[Cow<'_, str>]) -> Result<Vec<PathBuf>, Error> {
         let each = parts.iter().map(|part| disk::matching(&self.path, Path::new(&**part)));

@@ -11,6 +11,7 @@ mod home;
 mod kernel;
 mod layers;
 mod limits;
+pub(crate) mod names;
 pub mod path_bytes;
 mod plan;
 mod request;

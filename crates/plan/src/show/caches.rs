@@ -21,7 +21,7 @@ pub(crate) fn grants(
         out.shown.notices.push(notice.into());
     }
     for folder in folders.iter().filter(|_| host.policy.caches && host.layers.namespaces) {
-        let inside = folder.in_home.as_ref().map_or(folder.path.clone(), |own| home.join(own));
+        let inside = folder.inside(home);
         for part in folder.table.caches.iter() {
             let inside = inside.join(&**part).components().collect::<PathBuf>();
             out.optionally(|out| add(out, &folder.path.join(&**part), &inside))?;

@@ -12,29 +12,18 @@ use super::toolchains::may_be_credential;
 use crate::error::Error;
 use crate::formats::pem;
 use crate::host::{Found, credential_folders, disk, resolve};
-use crate::model::{Access, Reason};
+use crate::model::{Access, Reason, names};
 
 /// A folder is looked through this deep, the nearest entries first, and up to so many of them.
 const MAX_DEPTH: usize = 5;
 const MAX_ENTRIES: usize = 5000;
 
-/// Other people's files.
-const SKIPPED: &[&str] =
-    &["node_modules", ".venv", "venv", "site-packages", "__pycache__", "target"];
-
 const CODE_ENDINGS: &[&str] =
     &["sh", "bash", "zsh", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "jq", "awk", "jar"];
 
-/// Settings that often hold a credential.
-const MIXED: &[&str] = &[
-    ".mcp.json",
-    ".npmrc",
-    ".pypirc",
-    "credentials.json",
-    "secrets.json",
-    "secrets.toml",
-    "secrets.yaml",
-];
+/// Settings that often hold a credential, besides those that are searched in the workspace too.
+const MIXED: &[&str] =
+    &[".mcp.json", "credentials.json", "secrets.json", "secrets.toml", "secrets.yaml"];
 
 /// What a script loads from its project.
 #[rustfmt::skip]
@@ -128,7 +117,7 @@ pub(super) fn look_through(
     follows_links: bool,
 ) -> Result<(), Error> {
     let (mut pending, mut seen) = (VecDeque::from([(top.to_path_buf(), 1)]), 0);
-    if SKIPPED.iter().any(|name| top.ends_with(name)) {
+    if top.file_name().is_some_and(names::is_skipped) {
         return Ok(());
     }
     while let Some((folder, depth)) = pending.pop_front().filter(|_| seen < MAX_ENTRIES) {
@@ -141,8 +130,7 @@ pub(super) fn look_through(
                 cover(out, &path.join("config"), Sensitive::Mixed(Format::Git))?;
             } else if credential_folders::is_name(&name) && !kind.is_symlink() {
                 cover(out, &path, Sensitive::Key)?;
-            } else if kind.is_dir() && depth < MAX_DEPTH && !SKIPPED.iter().any(|own| name == *own)
-            {
+            } else if kind.is_dir() && depth < MAX_DEPTH && !names::is_skipped(&name) {
                 pending.push_back((path, depth + 1));
             } else if let Some(sensitive) = Sensitive::by_name(&name).filter(|_| kind.is_file()) {
                 cover(out, &path, sensitive)?;
@@ -183,18 +171,13 @@ enum Sensitive {
 
 impl Sensitive {
     fn by_name(name: &OsStr) -> Option<Self> {
-        let name = name.to_string_lossy();
-        let ends_in = |endings: &[&str]| endings.iter().any(|end| name.ends_with(end));
-        if name.starts_with(".env") && !ends_in(&[".example", ".sample", ".template"])
-            || ends_in(&[".env"])
-        {
-            Some(Self::Mixed(Format::Dotenv))
-        } else if MIXED.contains(&&*name) {
-            Some(Self::Mixed(Format::of(Path::new(&*name))))
-        } else {
-            let is_ssh_key = name.starts_with("id_") && !name.contains('.');
-            (is_ssh_key || ends_in(&[".pem", ".key", ".p12", ".pfx"])).then_some(Self::Key)
-        }
+        let (path, name) = (Path::new(name), name.to_string_lossy());
+        let name = names::original(&name);
+        let listed = || MIXED.contains(&name).then(|| Format::of(name.as_ref()));
+        let is_key = name.starts_with("id_") && !name.contains('.')
+            || [".pem", ".key", ".p12", ".pfx"].iter().any(|end| name.ends_with(end));
+        let mixed = names::secrets_format(path).or_else(listed).map(Self::Mixed);
+        mixed.or(is_key.then_some(Self::Key))
     }
 }
 

@@ -41,7 +41,7 @@ pub(crate) fn grants(
         out.optionally(|out| copy(out, &file, &home.join(".npmrc")))?;
     }
     for folder in folders {
-        let inside = folder.in_home.as_ref().map_or(folder.path.clone(), |own| home.join(own));
+        let inside = folder.inside(home);
         out.optionally(|out| {
             let files = folder.matching(&folder.table.import)?;
             files.iter().try_for_each(|own| {

@@ -170,6 +170,19 @@ fn links_in_an_imported_folder_are_followed_but_not_to_credentials_or_from_the_w
 }
 
 #[test]
+fn a_folder_that_comes_in_keeps_back_the_same_files_as_the_workspace() {
+    case(|rig| {
+        let names = [".env", "#.env#", ".dev.vars", "prod.env.bak", "id_rsa.old", "tls.key~"];
+        for name in names {
+            rig.write(&format!("~/.claude/skills/a/{name}"), format!("API_KEY={CANARY}"));
+        }
+        for name in names {
+            rig.withholds("-p claude", &format!("cat ~/.claude/skills/a/'{name}'"));
+        }
+    });
+}
+
+#[test]
 fn an_imported_script_can_be_run() {
     case(|rig| {
         rig.program("~/greet", "key=greeting\necho $key");

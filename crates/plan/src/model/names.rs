@@ -13,7 +13,7 @@ const SKIPPED: &[&str] = &[
 ];
 
 /// A skipped folder, and the place in it to which a build copies the project's `.env` files.
-pub(super) const BUILT_COPIES: (&str, &str) = (".next", "standalone");
+pub(crate) const BUILT_COPIES: (&str, &str) = (".next", "standalone");
 
 /// Each may go on after a `.`, `-` or `_`, as in `.env.local`.
 const DOTENV: &[&str] = &[".env", ".envrc", ".flaskenv", ".dev.vars", ".netrc", ".git-credentials"];
@@ -38,12 +38,12 @@ const KEY_ENDINGS: &[&str] = &[
 ];
 
 /// Whether no search for secrets enters a folder of this name.
-pub(super) fn is_skipped(name: &OsStr) -> bool {
+pub(crate) fn is_skipped(name: &OsStr) -> bool {
     name == ".git" || SKIPPED.iter().any(|own| name == *own)
 }
 
 /// A quick first test, since it is put to every entry.
-pub(super) fn may_matter(name: &[u8]) -> bool {
+pub(crate) fn may_matter(name: &[u8]) -> bool {
     matches!(name.first(), Some(b'.' | b'#'))
         || name == b"HEAD"
         || name.starts_with(b"pip.conf")
@@ -51,7 +51,7 @@ pub(super) fn may_matter(name: &[u8]) -> bool {
 }
 
 /// The format of a file that keeps secrets, if `path` names one.
-pub(super) fn secrets_format(path: &Path) -> Option<Format> {
+pub(crate) fn secrets_format(path: &Path) -> Option<Format> {
     let name = path.file_name()?.to_string_lossy();
     let name = original(&name);
     let starts_as = |own: &&str| {
@@ -70,14 +70,14 @@ pub fn may_hold_secrets(name: &OsStr) -> bool {
 }
 
 /// Whether an entry of a git folder is a copy of its config, or one of the user's files of secrets.
-pub(super) fn may_hold_gits_token(name: &OsStr) -> bool {
+pub(crate) fn may_hold_gits_token(name: &OsStr) -> bool {
     let text = name.to_string_lossy();
     let is_copy = text.starts_with("config") && !["config", "config.worktree"].contains(&&*text);
     is_copy && !text.ends_with(".lock") || secrets_format(name.as_ref()).is_some()
 }
 
 /// Whether a file of this name is worth opening to see if it is a key.
-pub(super) fn may_be_key(name: &[u8]) -> bool {
+pub(crate) fn may_be_key(name: &[u8]) -> bool {
     let name = String::from_utf8_lossy(name);
     let ending = split_ending(original(&name).trim_start_matches('.')).map(|(_, ending)| ending);
     ending.is_none_or(|ending| KEY_ENDINGS.iter().any(|own| own.eq_ignore_ascii_case(ending)))
@@ -91,7 +91,7 @@ fn split_ending(name: &str) -> Option<(&str, &str)> {
 }
 
 /// The name of the file that this may be a copy of.
-pub(super) fn original(name: &str) -> &str {
+pub(crate) fn original(name: &str) -> &str {
     let mut name = name.trim_matches('#').trim_end_matches('~');
     let is_copy = |ending: &str| {
         COPIES.iter().any(|own| own.eq_ignore_ascii_case(ending))
