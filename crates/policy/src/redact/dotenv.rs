@@ -59,7 +59,9 @@ pub(super) fn redact(redactor: &Redactor, text: &[u8]) -> Vec<u8> {
             Line::Entry(name, ..) if redactor.holds_known_secret(name) => output.push(b'#'),
             // `${DATA}/cache` would mean something else without `DATA`.
             Line::Entry(name, value, text, comment)
-                if is_kept(name, value) && !references(value).any(|own| withheld.contains(own)) =>
+                if is_kept(name, value)
+                    && is_one_line(text)
+                    && !references(value).any(|own| withheld.contains(own)) =>
             {
                 withheld.remove(name);
                 output.extend(text);
@@ -80,6 +82,13 @@ pub(super) fn redact(redactor: &Redactor, text: &[u8]) -> Vec<u8> {
         output.extend(end);
     }
     output
+}
+
+/// The later lines of a value are withheld, and without them its first would leave a quote open.
+fn is_one_line(entry: &[u8]) -> bool {
+    let mut open = None;
+    parse(entry, &mut open);
+    open.is_none()
 }
 
 /// The names in `$A` and `${B}`.

@@ -53,6 +53,10 @@ fn judge(redactor: &Redactor, format: Format, bytes: &[u8]) -> Line {
     if line.as_bytes() != bytes && redactor.holds_known_secret(bytes) {
         return Line::Withheld;
     }
+    // Some programs end a line there and others do not, so it has no one meaning.
+    if line.contains('\r') && matches!(format, Format::Settings | Format::Git) {
+        return Line::Withheld;
+    }
     if format == Format::Code {
         let emptied = without_secret_strings(redactor, &line);
         let cleaned = redactor.without_credentials(&emptied, Place::Prose).unwrap_or(emptied);
@@ -120,9 +124,11 @@ pub(super) fn cleaned_comment(redactor: &Redactor, comment: &str) -> String {
     redactor.without_credentials(kept, Place::Setting).unwrap_or_else(|| kept.into()) + mark
 }
 
-/// A line's key and value, even in a comment: a credential there is one all the same.
+/// A line's key, and the value that it ends in. Even a comment has them: a credential there is one
+/// all the same.
 fn setting(line: &str) -> Option<(&str, &str)> {
-    let text = line.trim_start_matches([' ', '\t', '#', ';', '-']).trim_end();
+    let text = line.trim_start_matches(|own: char| own.is_whitespace() || "#;-".contains(own));
+    let text = Some(text.trim_end()).filter(|own| !own.contains('\r'))?;
     let is_comment = line[..line.trim_end().len().saturating_sub(text.len())].contains(['#', ';']);
     let Item::Property { key, val, .. } = Parser::new(text).next()? else { return None };
     let (key, value) = match (key.split_once([' ', '\t']), val) {

@@ -174,8 +174,8 @@ fn comments(redactor: &Redactor, format: Format, between: &str) -> String {
         return between.into();
     }
     let pieces: Vec<&str> = match format {
-        Format::Xml => between.split_inclusive(['\n', '<', '>']).collect(),
-        _ => between.split_inclusive('\n').collect(),
+        Format::Xml => between.split_inclusive(['\n', '\r', '<', '>']).collect(),
+        _ => between.split_inclusive(['\n', '\r']).collect(),
     };
     let (mut output, mut in_key_block, mut after_secret_tag) = (String::new(), false, None);
     for piece in pieces {

@@ -50,7 +50,7 @@ fn dotenv_values_are_withheld_however_they_are_written() {
 fn plain_settings_still_load() {
     case(|rig| {
         let settings = "# Web\nexport PORT=3000\nNODE_ENV=\"development\"\nHOST=localhost # mine\n";
-        rig.write(".env", format!("KEY=\"a\n{CANARY}\"\n{settings}"));
+        rig.write(".env", format!("KEY=\"a\n{CANARY}\"\nGREETING=\"Hello\nthere\"\n{settings}"));
         rig.run("", ". ./.env; echo $PORT $NODE_ENV $HOST ${KEY-unset}")
             .prints("3000 development localhost unset")
             .is_quiet();

@@ -24,6 +24,27 @@ fn check(format: Format, text: &str, kept: &[&str]) {
 }
 
 #[test]
+fn a_carriage_return_or_a_form_feed_in_a_line_hides_no_credential() {
+    for (format, text) in [
+        (Format::Settings, "_authToken=s3cr\r€€\nkept=1\n"),
+        (Format::Settings, "a=1\rpassword=s3cr\nkept=1\n"),
+        (Format::Settings, "\x0cé x\n\x0cpassword s3cr\nkept=1\n"),
+        (Format::Git, "a=1\rpassword=s3cr\nkept=1\n"),
+        (Format::Json, "/* a\r password = s3cr\r€€ */ {\"kept=1\": 1}"),
+    ] {
+        check(format, text, &["kept=1"]);
+    }
+}
+
+#[test]
+fn a_dotenv_whose_values_lie_within_one_another_is_redacted() {
+    let within = (8..700).map(|length| format!("A_KEY={}\n", "a".repeat(length)));
+    let text = within.collect::<String>() + &"B_KEY=aaaaaaaa\n".repeat(15_000);
+    let output = redacted(Format::Dotenv, &format!("{text}C_KEY={}\nPORT=1", "a".repeat(500_000)));
+    assert!(!output.contains("aaaa") && output.ends_with("PORT=1"));
+}
+
+#[test]
 fn a_dotenv_keeps_only_plain_settings() {
     let kept = [
         "# Database",
