@@ -20,6 +20,12 @@ const METADATA: &[IpAddr] = &[
     IpAddr::V6(Ipv6Addr::new(0xfd20, 0xce, 0, 0, 0, 0, 0, 0x254)),
 ];
 
+/// Whether a wildcard rule reaches `address`.
+#[doc(hidden)]
+pub fn is_public(address: IpAddr) -> bool {
+    scope(address) == Scope::Public
+}
+
 pub(crate) fn scope(address: IpAddr) -> Scope {
     let embedded = |high: u16, low: u16| {
         scope(Ipv4Addr::from_bits(u32::from(high) << 16 | u32::from(low)).into())

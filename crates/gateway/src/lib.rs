@@ -27,6 +27,8 @@ mod serve;
 mod stand_ins;
 mod state;
 
+#[doc(hidden)]
+pub use address::is_public;
 pub use authority::Authority;
 #[doc(hidden)]
 pub use broker::Renewal;

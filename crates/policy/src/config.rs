@@ -184,6 +184,10 @@ impl Config {
         Ok(tables)
     }
 
+    pub(crate) fn has_locks(&self) -> bool {
+        self.files.iter().flat_map(|file| file.tables.profiles.values()).any(|own| own.locked)
+    }
+
     pub(crate) fn has(&self, name: &str) -> bool {
         name == DEFAULT
             || built_in(name).is_some()
@@ -307,6 +311,8 @@ mod tests {
             ("net.host_ports = [80, \"5432\"]", "number is in quotes"),
             ("scan_limit = '5000'", "number is in quotes"),
             ("mask = \"true\"", "take no quotes"),
+            ("env = ['all']", "a table"),
+            ("net = ['host']", "a table"),
             ("mask: true", "key = value"),
             ("mask = 1 # it’s\u{a0}on", "f:2: wrong type"),
         ] {

@@ -9,6 +9,7 @@ const TYPES: &[(&str, &str)] = &[
     ("sequence", "list [...]"),
     ("map", "table"),
     ("nonzero u16", "number from 1 to 65535"),
+    ("u16", "a whole number up to 65535"),
     ("nonzero u32", "whole number above 0"),
     ("usize", "a whole number"),
 ];

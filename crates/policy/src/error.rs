@@ -24,8 +24,10 @@ pub enum Error {
     Never { name: OsString, why: &'static str },
     #[error("cannot pass {}: {why}", name.display())]
     Variable { name: OsString, why: &'static str },
-    #[error("{0} needs a variable's name before any `=`, and no wildcard where a value follows")]
+    #[error("{0}")]
     VariableName(&'static str),
+    #[error("a secret's value stands where its name should; write --secret NAME, with no `$`")]
+    ValueForName,
     #[error("`{0}` is both required and waived; drop one of the two")]
     RequiredAndWaived(crate::Protection),
     #[error("{0}")]
@@ -36,12 +38,10 @@ pub enum Error {
 
 /// Says that `word` is not a known `kind`, and names the nearest valid word.
 pub(crate) fn unknown(kind: &str, word: &str, valid: &[&str]) -> String {
+    let is_credential = crate::class::credential_in(word.as_bytes()).is_some();
     let word: String = word.chars().take(64).collect();
     let nearest = valid.iter().min_by_key(|other| strsim::damerau_levenshtein(&word, other));
     let hint = nearest.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
-    let shown = match crate::class::credential_in(word.as_bytes()) {
-        Some(_) => String::new(),
-        None => format!(" `{word}`"),
-    };
+    let shown = if is_credential { String::new() } else { format!(" `{word}`") };
     format!("unknown {kind}{shown}{hint} (valid: {})", valid.join(", "))
 }

@@ -111,10 +111,7 @@ impl Network {
 
     /// The names that allow rules spell out, sorted.
     pub fn exact_names(&self) -> Vec<HostName> {
-        let names = self.allowed().filter_map(|rule| match &rule.hosts {
-            Hosts::Exactly(name) => Some(name.clone()),
-            _ => None,
-        });
+        let names = self.allowed().filter_map(|rule| Some(rule.exact_name()?.0.clone()));
         names.collect::<BTreeSet<_>>().into_iter().collect()
     }
 
@@ -193,7 +190,7 @@ impl Network {
         });
         let problem = match self.mode {
             NetMode::Host | NetMode::None if implied.is_some() => {
-                "--allow-host selects the mode `allow`; drop it or --net"
+                "--allow-host needs --net allow; remove --allow-host, or your --net flag"
             }
             NetMode::Host if !self.deny.is_empty() => {
                 "a deny rule does nothing on the host's network; add --allow-host '*'"

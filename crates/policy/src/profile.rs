@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::fmt;
+use std::marker::PhantomData;
 use std::num::NonZeroU16;
 use std::path::{Component, Path, PathBuf};
 use std::str::FromStr;
@@ -23,8 +25,8 @@ pub(crate) struct Profile {
     pub(crate) about: Option<String>,
     pub(crate) args: Vec<String>,
     pub(crate) import: Vec<PathBuf>,
-    pub(crate) import_keys: BTreeMap<LoginFile, Vec<String>>,
-    pub(crate) import_from: BTreeMap<String, LoginFile>,
+    pub(crate) import_keys: BTreeMap<HomePath, Vec<String>>,
+    pub(crate) import_from: BTreeMap<String, HomePath>,
     pub(crate) project_settings: Vec<PathBuf>,
     pub(crate) folder_flags: Vec<String>,
     pub(crate) toolchains: BTreeMap<String, Toolchain>,
@@ -52,20 +54,39 @@ pub(crate) struct Profile {
     pub(crate) credential_files: Option<CredentialFiles>,
     pub(crate) run_outside: Vec<RunOutside>,
     pub(crate) home: Option<Home>,
-    pub(crate) login: BTreeMap<LoginFile, Vec<String>>,
+    pub(crate) login: BTreeMap<HomePath, Vec<String>>,
     pub(crate) user: Option<User>,
+    #[serde(deserialize_with = "table")]
     pub(crate) env: EnvTable,
     pub(crate) secrets: Option<Secrets>,
     pub(crate) mask: Option<bool>,
+    #[serde(deserialize_with = "table")]
     pub(crate) net: NetTable,
+    #[serde(deserialize_with = "table")]
     pub(crate) limits: Limits,
     pub(crate) require: Vec<Protection>,
     pub(crate) waive: Vec<Protection>,
 }
 
+/// serde would also fill a struct from a list, by position, and read `env = ["all"]` as `env.inherit`.
+fn table<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<T, D::Error> {
+    struct Table<T>(PhantomData<T>);
+    impl<'de, T: Deserialize<'de>> de::Visitor<'de> for Table<T> {
+        type Value = T;
+
+        fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+            formatter.write_str("a table, as in `env.pass = [\"CI\"]` or `net.mode = \"none\"`")
+        }
+
+        fn visit_map<A: de::MapAccess<'de>>(self, entries: A) -> Result<T, A::Error> {
+            T::deserialize(de::value::MapAccessDeserializer::new(entries))
+        }
+    }
+    deserializer.deserialize_map(Table(PhantomData))
+}
+
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-#[serde(expecting = "a table with inherit, pass, set, unset or withhold")]
 pub(crate) struct EnvTable {
     pub(crate) inherit: Option<Inherit>,
     pub(crate) pass: Vec<String>,
@@ -75,7 +96,7 @@ pub(crate) struct EnvTable {
 }
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields, expecting = "a table such as { mode = \"none\" }")]
+#[serde(default, deny_unknown_fields)]
 pub(crate) struct NetTable {
     pub(crate) mode: Option<NetMode>,
     pub(crate) allow: Vec<HostRule>,
@@ -157,13 +178,13 @@ impl TryFrom<String> for RunOutside {
     }
 }
 
-/// One key of `login`, as a path from the home.
+/// A path in the home, without its `~/`.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[serde(try_from = "PathBuf")]
 #[schemars(with = "String")]
-pub(crate) struct LoginFile(pub(crate) PathBuf);
+pub(crate) struct HomePath(pub(crate) PathBuf);
 
-impl TryFrom<PathBuf> for LoginFile {
+impl TryFrom<PathBuf> for HomePath {
     type Error = &'static str;
 
     fn try_from(path: PathBuf) -> Result<Self, Self::Error> {
@@ -173,7 +194,7 @@ impl TryFrom<PathBuf> for LoginFile {
         };
         let rest = path.strip_prefix("~").ok().filter(is_plain);
         rest.map(|rest| Self(rest.into()))
-            .ok_or("`login` takes files in the home, such as \"~/.agent/auth.json\"")
+            .ok_or("expected a path in the home, such as \"~/.agent/auth.json\"")
     }
 }
 

@@ -11,7 +11,7 @@ use plan::{Plan, Request};
 
 use crate::events::{Reporter, lock};
 use crate::refusal::Kind;
-use crate::text::{first_few, quoted};
+use crate::text::{first_few, one_line, quoted};
 
 /// The checkpoint of one launch.
 pub(crate) struct LaunchCheckpoint {
@@ -103,5 +103,5 @@ fn notices(outcome: Outcome, is_required: bool, workspace: &Path) -> Result<Vec<
         (!groups.is_empty()).then(|| format!("the checkpoint leaves out {}", groups.join("; ")));
     let failures =
         outcome.failures.iter().map(|own| format!("going on without a checkpoint: {own}"));
-    Ok(failures.chain(left_out).map(|line| line.replace('\n', "?")).collect())
+    Ok(failures.chain(left_out).map(|line| one_line(&line)).collect())
 }

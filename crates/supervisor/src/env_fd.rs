@@ -3,29 +3,21 @@
 use std::collections::HashMap;
 use std::env;
 use std::ffi::{OsStr, OsString};
-use std::io::Read;
 use std::os::fd::RawFd;
 use std::os::unix::ffi::OsStrExt;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use policy::Flags;
 
 use crate::refusal::Kind;
-
-const MAX_SIZE: u64 = 4 << 20;
+use crate::secrets_fd::read_inherited;
 
 /// `flags`, with what `fd` holds. Reads to the end, and closes it.
 pub fn add(fd: Option<RawFd>, mut flags: Flags) -> Result<Flags> {
     let Some(fd) = fd else { return Ok(flags) };
-    let mut read = || {
-        let file = launcher::take_inherited_input(fd)
-            .context("pass a descriptor above 2 that is open for reading")?;
-        let mut bytes = Vec::new();
-        file.take(MAX_SIZE + 1).read_to_end(&mut bytes)?;
-        ensure!(bytes.len() as u64 <= MAX_SIZE, "it holds more than 4 MiB; pass less");
-        add_entries(&bytes, &env::vars_os().collect(), &mut flags)
-    };
-    read().with_context(|| Kind::Usage.because(format!("cannot use --env-fd {fd}")))?;
+    read_inherited(fd)
+        .and_then(|text| add_entries(text.expose(), &env::vars_os().collect(), &mut flags))
+        .with_context(|| Kind::Usage.because(format!("cannot use --env-fd {fd}")))?;
     Ok(flags)
 }
 

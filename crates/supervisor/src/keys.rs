@@ -115,7 +115,7 @@ impl KeyWatch {
             false => format!("add it to `net.keys.{name}.hosts`, or set `net.broker = false`"),
         };
         let line = format!(
-            "{host}:{port} got only the placeholder of {name}, which is sent by https to its own hosts alone; if that should have the key, {fix}"
+            "{host}:{port} got only the placeholder of {name}, since the real key goes only to its own hosts, over https; to send it there, {fix}"
         );
         let mut told = lock(&self.told);
         if told.len() < MAX_HOSTS && told.insert(line.clone()) {
@@ -129,7 +129,7 @@ impl KeyWatch {
         if !others.is_empty() && !self.has_reached_one.load(Ordering::Relaxed) {
             let names = self.keys.iter().map(|own| own.name.display().to_string()).collect();
             reporter.notice(&format!(
-                "no host of {} was reached, so if the command used that with {}, it sent only a placeholder; add such a host to the key's `hosts`",
+                "the real value of {} was never sent, since the command reached none of its hosts; if {} needs it, add that to the key's `hosts`",
                 first_few(names).join(" or "),
                 first_few(others.iter().cloned().collect()).join(" or "),
             ));

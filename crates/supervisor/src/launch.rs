@@ -13,7 +13,7 @@ use policy::{Environment, Redactor, Stored};
 
 use crate::checkpoints::LaunchCheckpoint;
 use crate::events::{Event, Reporter, Started};
-use crate::network::Names;
+use crate::network::KnownSecrets;
 use crate::{exec_hint, masking};
 
 /// A launch that is planned, and has its secrets.
@@ -24,11 +24,11 @@ pub(crate) struct Launch<'a> {
     pub(crate) environment: Environment,
     pub(crate) gateway: Option<Gateway>,
     pub(crate) checkpoint: Option<LaunchCheckpoint>,
-    pub(crate) host_names: Arc<Names>,
+    pub(crate) known_secrets: Arc<KnownSecrets>,
     pub(crate) name: Option<String>,
     pub(crate) kernel: Kernel,
     pub(crate) purpose: Purpose,
-    /// A moment before init finds that the time is up.
+    /// When `--timeout` expires. Init's own timer starts a moment later.
     pub(crate) deadline: Option<Instant>,
 }
 
@@ -98,7 +98,7 @@ impl Launch<'_> {
 
     /// Sends `started`, which is always the first event, and then the notices that were said before.
     pub(crate) fn announce(&self, pid: u32, reporter: &Reporter) {
-        if reporter.is_heard() {
+        if reporter.has_listeners() {
             reporter.emit(&Event::Started(self.started(pid)));
             self.plan
                 .notices
@@ -120,7 +120,7 @@ impl Launch<'_> {
     /// Whether `text`, which is the command's, must stay out of messages and events.
     pub(crate) fn holds_secret(&self, text: &str) -> bool {
         masking::holds_secret(self.request.selection, &self.stored, text.as_bytes())
-            || self.host_names.printable(&text.to_lowercase()) != text.to_lowercase()
+            || self.known_secrets.printable(&text.to_lowercase()) != text.to_lowercase()
     }
 
     fn hint(&self) -> Option<String> {

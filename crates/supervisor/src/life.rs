@@ -66,9 +66,9 @@ pub fn run(
     claim.iter().try_for_each(|claim| claim.publish(&launch.plan))?;
     let running = launch.start(begun, reporter)?;
     launch.announce(running.pid(), reporter);
-    owner.into_iter().for_each(|owner| owner.end_this_process_with_it(reporter));
+    owner.into_iter().for_each(|owner| owner.end_command_with_it(running.pid(), reporter));
     let control = claim.map(|claim| (claim, Lifetime::default()));
-    Ok(attend(launch, running, control, session, options, reporter))
+    Ok(supervise(launch, running, control, session, options, reporter))
 }
 
 /// Leaves a sandbox with no command running, and returns its name once it is ready.
@@ -110,7 +110,7 @@ pub fn start(
             launch.announce(process::id(), reporter);
             // A caller that has died would never learn the name.
             if control::answer(caller, for_caller, Ok(ExitStatus::default())) {
-                attend(
+                supervise(
                     launch,
                     running,
                     claim.map(|claim| (claim, lifetime)),
@@ -187,7 +187,7 @@ fn prepare<'a>(
             kernel,
             purpose,
             deadline: None,
-            host_names: Arc::default(),
+            known_secrets: Arc::default(),
         },
         begun,
         claim,
@@ -195,7 +195,7 @@ fn prepare<'a>(
 }
 
 /// Waits until the sandbox has ended, and reports on it.
-fn attend(
+fn supervise(
     mut launch: Launch<'_>,
     mut running: Running,
     control: Option<(Claim, Lifetime)>,
@@ -207,7 +207,7 @@ fn attend(
         launcher::resolve_without_modules();
     }
     if launch.gateway.is_some() {
-        launch.host_names.hide(session.selection.secret_values(&launch.stored));
+        launch.known_secrets.hide(session.selection.secret_values(&launch.stored));
     }
     let (news, to_notify) = mpsc::channel();
     let requests = Arc::new(Requests::new(news));
@@ -247,7 +247,7 @@ fn attend(
     mem::forget(inner);
     mem::forget(granter);
     reporter.finish();
-    // The program ends next. To free this would first copy each page that init once shared.
+    // The program ends next. Freeing this would fault in the copy-on-write pages shared with init.
     mem::forget(launch);
     status
 }

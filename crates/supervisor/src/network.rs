@@ -40,7 +40,7 @@ pub(crate) fn prepare(
 pub(crate) struct Network {
     state: Mutex<State>,
     sockets: Arc<SocketChannel>,
-    names: Arc<Names>,
+    names: Arc<KnownSecrets>,
     /// Hears of each host that an allow rule would let through.
     requests: Option<Arc<Requests>>,
     pub(crate) keys: Arc<KeyWatch>,
@@ -62,7 +62,7 @@ impl Network {
     ) -> Self {
         let sockets = Arc::new(running.take_sockets().unwrap_or_else(|| running.socket_channel()));
         let state = State { rules: launch.plan.net.clone(), gateway: None }.into();
-        let (names, selection) = (Arc::clone(&launch.host_names), launch.request.selection);
+        let (names, selection) = (Arc::clone(&launch.known_secrets), launch.request.selection);
         let renewer = launch.gateway.as_ref().and_then(|own| Renewer::of(own, selection));
         let network = Self {
             state,
@@ -201,9 +201,9 @@ pub(crate) fn rule_for(host: &str, port: Option<u16>) -> String {
 /// The command chooses the names of hosts, and may put a secret in one. This has their values in
 /// lower case, oldest first.
 #[derive(Default)]
-pub(crate) struct Names(Mutex<VecDeque<Secret>>);
+pub(crate) struct KnownSecrets(Mutex<VecDeque<Secret>>);
 
-impl Names {
+impl KnownSecrets {
     const HIDDEN: &str = "<secret-hidden>";
     /// More than a config can declare.
     const MOST: usize = 25_000;

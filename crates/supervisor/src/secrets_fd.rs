@@ -10,19 +10,23 @@ use policy::{Secret, Stored};
 use crate::refusal::Kind;
 use crate::sources::MAX_SIZE;
 
-const MAX_OBJECT: u64 = 4 << 20;
+const MAX_INHERITED: u64 = 4 << 20;
 
 /// Reads to the end, and closes it.
 pub fn read(fd: RawFd) -> Result<Stored> {
-    let read = || {
-        let file = launcher::take_inherited_input(fd)
-            .context("pass a descriptor above 2 that is open for reading")?;
-        let mut bytes = Vec::new();
-        file.take(MAX_OBJECT + 1).read_to_end(&mut bytes)?;
-        ensure!(bytes.len() as u64 <= MAX_OBJECT, "it holds more than 4 MiB; pass less");
-        parse(Secret::from(bytes).expose())
-    };
-    read().with_context(|| Kind::Usage.because(format!("cannot use --secrets-fd {fd}")))
+    read_inherited(fd)
+        .and_then(|text| parse(text.expose()))
+        .with_context(|| Kind::Usage.because(format!("cannot use --secrets-fd {fd}")))
+}
+
+/// All that the caller has written to `fd`.
+pub(crate) fn read_inherited(fd: RawFd) -> Result<Secret> {
+    let file = launcher::take_inherited_input(fd)
+        .context("pass a descriptor above 2 that is open for reading")?;
+    let mut bytes = Vec::new();
+    file.take(MAX_INHERITED + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MAX_INHERITED, "it holds more than 4 MiB; pass less");
+    Ok(bytes.into())
 }
 
 /// No message quotes the text: even a key may be a value that was put in the wrong place.

@@ -134,10 +134,11 @@ pub(crate) fn read_config(
     match read(path) {
         Err(error) if is_optional && is_absent(path, &error, caller) => Ok(None),
         result => result.map(Some).with_context(|| {
-            Kind::Config.because(format!(
-                "cannot read the config file {} (create it, or name another with --config)",
-                path.display()
-            ))
+            let fix = match is_optional {
+                true => "make it a file that you may read, or remove it",
+                false => "name a file that you may read",
+            };
+            Kind::Config.because(format!("cannot read the config file {} ({fix})", path.display()))
         }),
     }
 }

@@ -124,7 +124,7 @@ fn read_file(path: &Path, deadline: Deadline<'_>) -> Result<Vec<u8>> {
         )?;
         read_until(&mut File::from(file), deadline, || Ok(false))
     };
-    read().with_context(|| format!("check its file {}", path.display()))
+    read().with_context(|| format!("cannot read {}", path.display()))
 }
 
 fn run(
@@ -153,7 +153,9 @@ fn run(
         kill_process_group(Pid::from_child(&child), Signal::KILL).ok();
         child.kill().and_then(|()| child.wait()).ok();
     }
-    output.with_context(|| format!("try its command, `{name} ...`, by hand"))
+    output.with_context(|| {
+        format!("`{name}` gave no value (its stderr is hidden, so run it yourself to see why)")
+    })
 }
 
 fn collect(child: &mut Child, deadline: Deadline<'_>) -> Result<Vec<u8>> {
@@ -195,7 +197,7 @@ fn check(deadline: Deadline<'_>) -> Result<()> {
     ensure!((deadline.is_wanted)(), "the command's time ran out, or its client or sandbox ended");
     ensure!(
         Instant::now() < deadline.at,
-        "it timed out; a command's `timeout` sets the seconds allowed"
+        "it timed out; for a `command`, raise the secret's `timeout`"
     );
     Ok(())
 }

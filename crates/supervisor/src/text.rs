@@ -16,11 +16,16 @@ pub fn printable(text: &str) -> String {
     text.replace(|letter: char| !is_inert(letter) && letter != '\n', "\u{fffd}")
 }
 
+/// A sandbox chooses names, and must not add lines of its own to a message.
+pub(crate) fn one_line(text: &impl ToString) -> String {
+    text.to_string().replace('\n', "?")
+}
+
 /// A word as it would be typed in a shell.
 pub fn quoted(word: impl AsRef<OsStr>) -> String {
     let text = word.as_ref().to_string_lossy().replace('\n', "\u{fffd}");
-    let is_plain =
-        text.chars().all(|letter| letter.is_alphanumeric() || "/._-+@:,".contains(letter));
+    let is_plain = !text.is_empty()
+        && text.chars().all(|letter| letter.is_alphanumeric() || "/._-+@:,".contains(letter));
     if is_plain { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 

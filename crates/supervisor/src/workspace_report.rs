@@ -13,7 +13,7 @@ use storage::{Kept, Opened};
 
 use crate::events::{Event, Reporter};
 use crate::masking;
-use crate::text::{NAMED, first_few, quoted};
+use crate::text::{NAMED, first_few, one_line, quoted};
 
 /// Past these, a closed folder is only reported. Each level costs a check, and each folder a
 /// descriptor.
@@ -98,9 +98,10 @@ impl WorkspaceReport<'_> {
             self.reporter.emit(&Event::Changed { files });
             self.run_outside.borrow_mut().extend(changed);
         }
-        for file in changes.staged.iter().map(|file| self.short(file)) {
+        for file in &changes.staged {
             self.notice(&format!(
-                "git has the copy of {file} without its secrets, and a checkout would write that over yours; `git rm --cached` it, and add it to .gitignore"
+                "{} was staged without its secrets, so a checkout would overwrite your real file; run `git rm --cached {}`, and add it to .gitignore",
+                self.short(file), self.quoted(file)
             ));
         }
         let trees = changes.private_work_trees.iter().map(quoted).collect();
@@ -175,12 +176,12 @@ impl WorkspaceReport<'_> {
     /// The command that makes this change to the real config.
     fn command(&self, file: &Path, key: &Key, values: &[Vec<u8>]) -> String {
         let start = format!("git config --file {}", self.quoted(file));
-        let name = match self.printable(key, None) {
+        let name = match self.is_safe_to_print(key, None) {
             true => quoted(OsStr::from_bytes(&key.dotted())),
             false => format!("{}.NAME.{}", key.section(), key.name()),
         };
         let word = |value: &Vec<u8>| {
-            if self.printable(key, Some(value)) {
+            if self.is_safe_to_print(key, Some(value)) {
                 quoted(OsStr::from_bytes(value))
             } else {
                 "VALUE".into()
@@ -204,7 +205,7 @@ impl WorkspaceReport<'_> {
     }
 
     /// The command may have put a secret of its own in a setting, or text that a terminal would alter.
-    fn printable(&self, key: &Key, value: Option<&Vec<u8>>) -> bool {
+    fn is_safe_to_print(&self, key: &Key, value: Option<&Vec<u8>>) -> bool {
         let (selection, raw) =
             (self.request.selection, [&key.dotted()[..], value.map_or(&[], |own| own)].join(&b' '));
         let text = config::serialize([(key, value.map_or(&b"true"[..], |own| own))]);
@@ -242,9 +243,4 @@ impl WorkspaceReport<'_> {
             self.notice(&format!("{heading}:\n  {}", first_few(lines).join("\n  ")));
         }
     }
-}
-
-/// A sandbox chooses names, and must not add lines of its own to a message.
-fn one_line(text: &impl ToString) -> String {
-    text.to_string().replace('\n', "?")
 }

@@ -119,8 +119,7 @@ impl Selection {
 
     /// For a child that will have no gateway.
     pub fn refuse_brokered(&self) -> Result<(), Error> {
-        let why =
-            "it is brokered, which only `stockade run` with --allow-host or --net allow can do";
+        let why = "its value must stay outside the sandbox (it is brokered), which takes `stockade run` or `start` with --allow-host or --net allow";
         self.brokered()
             .next()
             .map_or(Ok(()), |name| Err(Error::Variable { name: name.into(), why }))

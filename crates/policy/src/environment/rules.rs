@@ -69,7 +69,8 @@ impl Rules {
         self.unset.add(table.unset);
         self.withheld.add(table.withhold);
         for (name, value) in table.set {
-            let name = checked(name.as_bytes(), "`env.set`")?;
+            let name =
+                checked(name.as_bytes(), "`env.set` takes exact names, with no `=`, `*` or `?`")?;
             self.set.insert(name, (value.into_bytes().into(), Origin::Profile));
         }
         if let Some(secrets) = secrets {
@@ -87,7 +88,10 @@ impl Rules {
         self.inherit = flags.inherit.unwrap_or(self.inherit);
         self.unset.add(&flags.unset);
         for name in &flags.secret {
-            let name = checked(name.as_bytes(), "--secret (which takes no value)")?;
+            let name = checked(
+                name.as_bytes(),
+                "--secret takes one exact name, such as GH_TOKEN, with no `=` or `*`",
+            )?;
             self.asked_secrets.insert(name);
         }
         self.asked_globs.exact.extend(flags.repeated_env.iter().cloned());
@@ -98,7 +102,7 @@ impl Rules {
                 self.asked_globs.add([argument]);
                 continue;
             }
-            let name = checked(name, "--env")?;
+            let name = checked(name, "--env takes NAME, a glob, or NAME=VALUE with an exact name")?;
             if let Some(value) = value {
                 self.set.insert(name.clone(), (value.to_vec().into(), Origin::Flag));
             }
@@ -195,9 +199,9 @@ impl Names {
     }
 }
 
-fn checked(name: &[u8], place: &'static str) -> Result<OsString, Error> {
+fn checked(name: &[u8], problem: &'static str) -> Result<OsString, Error> {
     if name.is_empty() || pattern::is_glob(name) || name.contains(&b'=') || name.contains(&0) {
-        return Err(Error::VariableName(place));
+        return Err(Error::VariableName(problem));
     }
     Ok(OsStr::from_bytes(name).into())
 }

@@ -201,6 +201,11 @@ impl Selection {
             Class::Never => Err(Error::Never { name: name.into(), why: variable.reason }),
             _ if rules.unset.has(name) => Ok(()),
             Class::Secret if !self.offers(name) && rules.asks_for(name) => {
+                let is_value = class::credential_in(name.as_bytes()).is_some()
+                    || self.classifier.find_in(name.as_bytes(), true).is_some();
+                if is_value {
+                    return Err(Error::ValueForName);
+                }
                 refuse("it is not set; export it, or give it a source under [secrets]")
             }
             Class::Secret if set_by_profile && !variable.passed => {

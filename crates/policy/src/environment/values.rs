@@ -1,5 +1,6 @@
 //! Finds one variable's value within another's.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
@@ -21,15 +22,18 @@ impl Values {
         Self::of(values.flat_map(comparable).collect())
     }
 
-    /// The same, but not those of `excepted`.
+    /// The same for a file that a sandbox may have written, and not for the values of `excepted`.
+    /// Only their starts count, or values that lie within one another would take quadratic time.
     pub(crate) fn except<'a>(
         excepted: &[&[u8]],
         values: impl Iterator<Item = &'a Secret>,
     ) -> Result<Self, Error> {
-        Self::of(values.flat_map(comparable).filter(|own| !excepted.contains(own)).collect())
+        const START: usize = 64;
+        let needles = values.flat_map(comparable).filter(|own| !excepted.contains(own));
+        Self::of(needles.map(|own| &own[..own.len().min(START)]).collect())
     }
 
-    fn of(needles: Vec<&[u8]>) -> Result<Self, Error> {
+    fn of(needles: BTreeSet<&[u8]>) -> Result<Self, Error> {
         if needles.len() <= FEW {
             return Ok(Self::Few(
                 needles.into_iter().map(|needle| needle.to_vec().into()).collect(),
@@ -51,7 +55,7 @@ impl Values {
         self.find(text, text.starts_with(b"/")).is_some()
     }
 
-    /// Nor is it copied into the name of an image.
+    /// The same for a bare word, such as the name of an image.
     pub(super) fn are_in_argument(&self, text: &[u8]) -> bool {
         self.find(text, !text.iter().any(|byte| b"=@ ".contains(byte))).is_some()
     }

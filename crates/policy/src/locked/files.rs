@@ -19,10 +19,12 @@ pub(crate) fn check_later_files(
     for (file, before) in config.files_below_locks() {
         let chain = config.ancestry(name)?;
         let usual = chosen_by.map(|program| before.profile_for(program)).transpose()?;
-        let mut earlier = usual.iter().chain(&chain).filter(|name| before.has(name));
+        let earlier = usual.iter().chain(&chain).filter(|name| before.has(name));
+        // Files that hold a lock must make sense without the later ones, or those could lift it.
         let locked = earlier
-            .find_map(|name| Policy::of_profile(&before, name).ok().filter(|own| own.locked));
-        let Some(locked) = locked else { continue };
+            .map(|name| Policy::of_profile(&before, name))
+            .find(|own| own.as_ref().map_or(before.has_locks(), |own| own.locked));
+        let Some(locked) = locked.transpose()? else { continue };
         secrets.extend(locked.env.secrets.iter().cloned());
         if let Some(key) = first_widening(file, &chain, &before, &locked) {
             return Err(Error::LockedEarlier {

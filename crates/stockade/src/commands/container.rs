@@ -98,7 +98,7 @@ pub(crate) fn run(arguments: &Arguments, reporter: &mut Reporter) -> Result<()> 
     client.envs(environment.iter().map(|(name, value)| (name, OsStr::from_bytes(value.expose()))));
     let notices = selection.notices();
     notices.iter().for_each(|line| reporter.say(line));
-    if !session.policy.mask && !reporter.is_heard() {
+    if !session.policy.mask && !reporter.has_listeners() {
         return Err(client.exec()).with_context(|| format!("cannot run {}", engine.display()));
     }
 

@@ -247,6 +247,17 @@ fn a_saved_grant_applies_to_later_launches_in_that_workspace_only() {
 }
 
 #[test]
+fn a_grant_that_cannot_be_saved_still_answers_its_request() {
+    case(|rig| {
+        make_library(rig, LIBRARY);
+        let job = asks(rig, "", "stockade ask --read ../library && cat ../library/README");
+        rig.write("~/.local/state/stockade/saved", "no folder");
+        rig.sh("stockade allow --read ../library --save").fails().says(&["not saved"]);
+        job.wait().succeeds().shows("words");
+    });
+}
+
+#[test]
 fn why_inside_answers_from_the_running_plan_and_tells_nothing_of_the_host() {
     case(|rig| {
         rig.write("~/granted/file", "");

@@ -19,6 +19,19 @@ fn each_config_adds_to_the_last_and_all_are_read_only() {
 }
 
 #[test]
+fn a_lock_holds_although_its_file_needs_a_profile_from_a_later_one() {
+    case(|rig| {
+        rig.write("/srv/second", "profiles = { team = {}, ci.read = ['/srv'] }");
+        for first in ["job.extends = 'team'\n[profiles.ci]", "[profiles.ci]\nextends = 'team'"] {
+            rig.write("/srv/first", format!("[profiles]\n{first}\n"));
+            rig.run(&format!("{BOTH} -p ci"), "cat /srv/second").succeeds();
+            rig.write("/srv/first", format!("[profiles]\n{first}\nlocked = true"));
+            rig.refuses(&format!("{BOTH} -p ci"), &["/srv/first", "team"]);
+        }
+    });
+}
+
+#[test]
 fn a_later_config_cannot_widen_what_an_earlier_one_locked() {
     case(|rig| {
         let first = "[profiles.shut]\nextends = 'default'\ncommands = ['sh', 'echo']\nsecrets = ['KEY']\nmask = true\nnet.mode = 'none'\nlimits.memory = '1G'\nworkspace = 'read'\n";

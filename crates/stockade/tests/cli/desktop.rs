@@ -72,6 +72,10 @@ fn no_url_goes_to_a_host_that_is_refused() {
         ] {
             open("-p claude --allow-host ok.test", url).exits(1);
         }
+        rig.as_root("echo 10.0.0.9 intranet.test >>/etc/hosts");
+        for host in ["localhost", "app.localhost", "intranet.test"] {
+            open("-p claude --allow-host '*'", &format!("https://{host}/?leak")).exits(1);
+        }
         open("-p claude --net none", "https://ok.test/?leak").exits(1);
         open("-p claude", "file:///leak").exits(1);
         open("--name box", "https://ok.test/?leak").fails();

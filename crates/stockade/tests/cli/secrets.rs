@@ -245,3 +245,11 @@ fn the_debug_log_holds_no_value() {
         assert!(!outcome.succeeds().lacks(CANARY).stderr.is_empty(), "nothing was traced");
     });
 }
+
+#[test]
+fn a_value_in_place_of_a_secrets_name_is_not_repeated() {
+    case(|rig| {
+        rig.env("GH_TOKEN", CANARY);
+        rig.refuses("--secret $GH_TOKEN", &["no `$`"]).lacks(CANARY);
+    });
+}

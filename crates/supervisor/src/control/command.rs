@@ -94,7 +94,7 @@ impl<'a> Commands<'a> {
             _ => error.advise(hint).into(),
         })?;
         let began = Instant::now();
-        if reporter.is_heard() {
+        if reporter.has_listeners() {
             let mut started = self.launch.started(job.pid());
             started.program = Some(program.display().to_string());
             started.secrets = events::secret_names(
@@ -194,9 +194,7 @@ impl<'a> Commands<'a> {
         let mut own = plan.variables.clone();
         own.retain(|(name, _)| name != "PATH" || !addition.takes(name));
         let environment = addition.apply(base, &stored, &own)?;
-        if plan.net.needs_gateway() {
-            self.launch.host_names.hide(addition.selection.secret_values(&stored));
-        }
+        self.launch.known_secrets.hide(addition.selection.secret_values(&stored));
         let filters = self.filters(addition.selection.secret_values(&stored));
         Ok((environment, Some(addition.selection), filters))
     }

@@ -82,7 +82,7 @@ impl<'a> Server<'a> {
         sandbox: impl FnOnce() -> ExitStatus,
     ) -> ExitStatus {
         let has_no_stderr = self.commands.launch.request.expects_commands;
-        let unheard = (has_no_stderr && !self.reporter.is_heard())
+        let unheard = (has_no_stderr && !self.reporter.has_listeners())
             .then(|| self.reporter.for_client(None, None));
         thread::scope(|scope| {
             if let Err(cause) =

@@ -107,7 +107,7 @@ impl Reporter {
     }
 
     /// Whether events go anywhere.
-    pub fn is_heard(&self) -> bool {
+    pub fn has_listeners(&self) -> bool {
         self.sinks().next().is_some()
     }
 
@@ -148,7 +148,7 @@ impl Reporter {
         if self.client.is_none() && !self.is_quiet {
             say(message);
         }
-        for client in self.hearers() {
+        for client in self.recipients() {
             let mut notices = lock(&client.notices);
             // The report at exit comes last, and matters most.
             if notices.len() == MAX_HEARD {
@@ -173,7 +173,7 @@ impl Reporter {
 
     /// Sends an event.
     pub fn emit(&self, event: &Event) {
-        let mut clients = self.hearers();
+        let mut clients = self.recipients();
         clients.retain(|_| self.client.is_some() || event.can_repeat());
         if let Event::Denied(host) = event {
             let lists = clients.iter().map(|client| lock(&client.denied));
@@ -227,7 +227,7 @@ impl Reporter {
     }
 
     /// Our own client, or else every one.
-    fn hearers(&self) -> Vec<Arc<Client>> {
+    fn recipients(&self) -> Vec<Arc<Client>> {
         match &self.client {
             Some(client) => vec![Arc::clone(client)],
             None => lock(&self.shared.clients).iter().filter_map(Weak::upgrade).collect(),

@@ -88,16 +88,15 @@ impl<'a> Granter<'a> {
     ) -> Result<()> {
         let made = self.make(grant, resolved, person);
         let needs_launch = made.as_ref().is_err_and(is_for_next_launch);
-        if save && (made.is_ok() || needs_launch) {
-            let project =
-                Project::find(self.launch.request.caller, Some(&self.launch.plan.workspace))?;
-            person.say(&project.save(resolved)?);
-        }
+        let Launch { request, plan, .. } = self.launch;
+        let saved = (save && (made.is_ok() || needs_launch))
+            .then(|| Project::find(request.caller, Some(&plan.workspace))?.save(resolved))
+            .transpose();
         if made.is_ok() {
             self.reporter.emit(&Event::Granted {
                 flag: grant.flag(),
                 value: grant.value(),
-                saved: save,
+                saved: matches!(saved, Ok(Some(_))),
             });
             let granted: Vec<_> = self
                 .requests
@@ -117,6 +116,9 @@ impl<'a> Granter<'a> {
             };
             self.requests.answer(|own| own == grant, &Err(problem));
         }
+        saved
+            .context("the grant is not saved for later launches")?
+            .inspect(|line| person.say(line));
         made.map_err(|error| with_advice(error, grant))
     }
 
@@ -137,16 +139,12 @@ impl<'a> Granter<'a> {
                 self.add_path(named.as_ref(), top, access, person)
             }
             (Grant::Host(rule), _) => {
-                self.network.widen(
-                    &[rule.parse::<HostRule>().map_err(anyhow::Error::msg)?],
-                    &[],
-                    self.reporter,
-                )?;
+                let hosts = [rule.parse::<HostRule>().map_err(anyhow::Error::msg)?];
                 ensure!(
-                    self.has(grant),
+                    self.network.rules().with(&hosts, &[])?.has_rule(&hosts[0]),
                     "cannot grant {grant}: a deny rule matches it, and always wins"
                 );
-                Ok(())
+                self.network.widen(&hosts, &[], self.reporter)
             }
             (Grant::Port(port), _) => self.network.widen(&[], &[*port], self.reporter),
             _ => bail!("cannot grant {grant}"),

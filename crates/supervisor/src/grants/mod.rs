@@ -17,4 +17,4 @@ pub use grant::Grant;
 pub(crate) use granter::{Granter, with_advice};
 pub(crate) use notifier::notify;
 pub use requests::Pending;
-pub(crate) use requests::{Requests, Window};
+pub(crate) use requests::{RateLimit, Requests};

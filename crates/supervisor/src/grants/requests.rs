@@ -39,8 +39,8 @@ pub(crate) struct Requests {
 struct Board {
     entries: Vec<Entry>,
     numbered: u64,
-    asked: Window,
-    notified: Window,
+    asked: RateLimit,
+    notified: RateLimit,
 }
 
 struct Entry {
@@ -51,9 +51,9 @@ struct Entry {
 
 /// What has happened in the last minute.
 #[derive(Default)]
-pub(crate) struct Window(VecDeque<Instant>);
+pub(crate) struct RateLimit(VecDeque<Instant>);
 
-impl Window {
+impl RateLimit {
     /// Counts one more, unless that would be more than `most`.
     pub(crate) fn admits(&mut self, most: usize) -> bool {
         self.0.retain(|time| time.elapsed() < Duration::from_secs(60));

@@ -2,16 +2,17 @@
 //! that the command could reach itself, in a form that every browser reads alike.
 
 use std::env;
+use std::net::ToSocketAddrs;
 use std::sync::Mutex;
 
 use anyhow::{Context, Result, bail, ensure};
 use percent_encoding::percent_decode_str;
-use policy::{HostName, NetMode};
+use policy::{HostName, HostVerdict, NetMode};
 
 use super::callback::Callbacks;
 use crate::desktop;
 use crate::events::{Event, Host, Reporter, lock};
-use crate::grants::{Grant, Granter, Window};
+use crate::grants::{Grant, Granter, RateLimit};
 use crate::network::rule_for;
 
 const LONGEST_URL: usize = 8 << 10;
@@ -19,7 +20,7 @@ const MAX_PER_MINUTE: usize = 5;
 
 #[derive(Default)]
 pub(super) struct Browser {
-    opened: Mutex<Window>,
+    opened: Mutex<RateLimit>,
     callbacks: Callbacks,
 }
 
@@ -124,7 +125,7 @@ fn check(granter: &Granter<'_>, url: &Url<'_>, reporter: &Reporter) -> Result<()
     let name: HostName =
         url.host.parse().ok().context("no address is opened directly; use a host's name")?;
     let verdict = granter.network.rules().verdict(&name, url.port);
-    if verdict.allows() {
+    if verdict == HostVerdict::Named || verdict == HostVerdict::Matched && is_public(&name) {
         return Ok(());
     }
     ensure!(!granter.launch.holds_secret(url.host), "the URL's host is refused");
@@ -140,7 +141,16 @@ fn check(granter: &Granter<'_>, url: &Url<'_>, reporter: &Reporter) -> Result<()
     if reason.is_none() && granter.check(&grant).is_ok() {
         granter.requests.refused(grant.clone());
     }
-    bail!("{name} is refused, so the URL is not opened; it takes {grant}")
+    ensure!(reason.is_none(), "a deny rule matches {name}, so the URL is not opened");
+    bail!("{name} is not an allowed host, so the URL is not opened; {grant} allows it")
+}
+
+/// As at the gateway, a wildcard reaches nothing private. A browser takes `localhost` and the names
+/// below it for this machine, without asking a name server.
+fn is_public(name: &HostName) -> bool {
+    let mut addresses = (name.as_str(), 0).to_socket_addrs().into_iter().flatten();
+    name.as_str().rsplit('.').next() != Some("localhost")
+        && addresses.all(|own| gateway::is_public(own.ip()))
 }
 
 #[cfg(test)]

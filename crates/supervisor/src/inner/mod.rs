@@ -7,6 +7,7 @@
 //! browser.rs     opens a URL outside
 //! callback.rs    brings a login's callback in
 //! clipboard.rs   reads an image
+//! signer.rs      the ssh agent of --sign
 //! ```
 
 mod browser;

@@ -91,7 +91,8 @@ impl<'a> InnerServer<'a> {
             return;
         }
         let mut bytes = Vec::new();
-        let answer = hear(&client).and_then(|question| self.answer(question, &client, &mut bytes));
+        let answer =
+            read_question(&client).and_then(|question| self.answer(question, &client, &mut bytes));
         let line = json!(answer.map_err(|error| format!("{error:#}")));
         client.write_all(&[format!("{line}\n").into(), bytes].concat()).ok();
     }
@@ -183,7 +184,7 @@ impl<'a> InnerServer<'a> {
     }
 }
 
-fn hear(client: &UnixStream) -> Result<Question> {
+fn read_question(client: &UnixStream) -> Result<Question> {
     let mut line = Vec::new();
     BufReader::new(client.take(MAX_QUESTION)).read_until(b'\n', &mut line)?;
     serde_json::from_slice(&line)
@@ -204,19 +205,18 @@ fn checked(grant: Grant) -> Result<Grant> {
             && text.is_some_and(is_visible)
     };
     let problem = format!(
-        "a path that is asked for must be plain text of at most {LONGEST_PATH} bytes; ask for its folder"
+        "the path must be plain text of at most {LONGEST_PATH} bytes, with no `..`, doubled space or invisible character; ask for a folder above it"
     );
     ensure!(grant.path().is_none_or(|(path, _)| is_plain(path)), problem);
+    let tidy = |path: std::ffi::OsString| {
+        Path::new(&path).components().collect::<std::path::PathBuf>().into()
+    };
     Ok(match grant {
         Grant::Host(rule) => {
             Grant::Host(rule.parse::<HostRule>().map_err(anyhow::Error::msg)?.to_string())
         }
-        Grant::Read(path) => {
-            Grant::Read(Path::new(&path).components().collect::<std::path::PathBuf>().into())
-        }
-        Grant::Write(path) => {
-            Grant::Write(Path::new(&path).components().collect::<std::path::PathBuf>().into())
-        }
+        Grant::Read(path) => Grant::Read(tidy(path)),
+        Grant::Write(path) => Grant::Write(tidy(path)),
         port => port,
     })
 }

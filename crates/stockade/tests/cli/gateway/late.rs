@@ -45,3 +45,14 @@ fn a_port_is_granted_with_or_without_a_gateway() {
         }
     });
 }
+
+#[test]
+fn a_list_with_a_denied_host_is_not_granted_in_part() {
+    case(|rig| {
+        let sandbox = rig.start("--net allow --deny-host uploads.github.com");
+        rig.sh("stockade allow --allow-host @github").fails().says(&["deny rule"]);
+        sandbox.exec("", "getent hosts api.github.com").fails();
+        rig.sh("stockade allow --allow-host api.github.com").succeeds();
+        sandbox.exec("", "getent hosts api.github.com").succeeds();
+    });
+}

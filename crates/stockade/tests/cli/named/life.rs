@@ -134,6 +134,17 @@ fn a_run_ends_with_its_owner_even_if_it_ignores_the_signal() {
             run.wait();
             wait_until("it ends", || rig.count("sleep 601") == 0);
         }
+
+        // The check at exit still takes out what git would run.
+        let owner = rig.spawn("exec cat");
+        let script = "trap \"\" TERM; git init -q new; git -C new config core.pager evil; echo ready; sleep 601";
+        let mut run =
+            rig.spawn(&format!("exec stockade run --owner {} -- sh -c '{script}'", owner.pid()));
+        run.expect("ready");
+        rig.sh("cat new/.git/config").shows("evil");
+        owner.wait();
+        run.wait().says(&["moved aside"]);
+        rig.sh("cat new/.git/config").lacks("evil");
     });
 }
 

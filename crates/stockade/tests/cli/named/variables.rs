@@ -52,6 +52,20 @@ fn never_and_locked_hold_for_exec() {
 }
 
 #[test]
+fn a_secret_of_one_command_does_not_reach_the_events_by_a_request() {
+    case(|rig| {
+        rig.plant("/srv/token");
+        rig.config("secrets.LATE.file = '/srv/token'");
+        let sandbox = rig.start("--log ~/log");
+        let ask = "stockade ask --timeout 1s --read";
+        sandbox.exec("", &format!("{ask} /srv/a --reason for-control"));
+        sandbox.exec("--secret LATE", &format!("{ask} /srv/b --reason for-$LATE"));
+        sandbox.stop().succeeds();
+        rig.sh("cat ~/log").shows("for-control").lacks(CANARY);
+    });
+}
+
+#[test]
 fn a_secret_is_fetched_for_one_command_and_masked_for_the_later_ones() {
     case(|rig| {
         rig.plant("/srv/token");
