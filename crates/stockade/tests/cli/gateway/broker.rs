@@ -260,7 +260,7 @@ fn a_placeholder_that_goes_to_another_host_is_reported() {
         rig.run(FLAGS, &format!("curl -fs {BEARER} https://other.test/absent")).says(&[
             "API_TOKEN",
             "other.test",
-            "only a placeholder",
+            "was never sent",
         ]);
     });
 }
