@@ -19,6 +19,12 @@ pub(crate) struct Scope {
 }
 
 impl Scope {
+    pub(crate) fn skipped_paths(&self) -> impl Iterator<Item = PathBuf> {
+        self.skipped
+            .iter()
+            .flat_map(|(folder, names)| names.iter().map(|name| Path::new(folder).join(name)))
+    }
+
     pub(crate) fn skip(&mut self, path: &Path) {
         if let Some((folder, name)) = path.parent().zip(path.file_name())
             && folder.starts_with(&self.path)
@@ -28,8 +34,9 @@ impl Scope {
     }
 }
 
-/// The outermost writable grants of `plan` at and below `within`.
-pub(crate) fn of(plan: &Plan, within: &Path) -> Vec<Scope> {
+/// The outermost writable grants of `plan` at and below `within`, and those of the `skipped` paths
+/// there that it makes writable. A path whose guard is lifted has no grant of its own.
+pub(crate) fn of(plan: &Plan, within: &Path, skipped: impl Iterator<Item = PathBuf>) -> Vec<Scope> {
     let is_top = |grant: &&Grant| {
         is_covered(grant)
             && grant.access == Access::Write
@@ -37,12 +44,17 @@ pub(crate) fn of(plan: &Plan, within: &Path) -> Vec<Scope> {
             && (grant.path == within || !is_covered(plan.view.parent_of(&grant.path)))
     };
     let others: Vec<_> = plan.view.grants().filter(|own| !is_covered(own)).collect();
-    let scope = |top: &Grant| {
-        let mut scope = Scope { path: top.path.clone(), skipped: BTreeMap::new() };
+    let is_lifted = |path: &PathBuf| {
+        let grant = plan.view.covering(path);
+        path.starts_with(within) && grant.access == Access::Write && is_covered(grant)
+    };
+    let scope = |path| {
+        let mut scope = Scope { path, skipped: BTreeMap::new() };
         others.iter().for_each(|own| scope.skip(&own.path));
         scope
     };
-    plan.view.grants().filter(is_top).map(scope).collect()
+    let tops = plan.view.grants().filter(is_top).map(|own| own.path.clone());
+    tops.chain(skipped.filter(is_lifted)).map(scope).collect()
 }
 
 fn is_covered(grant: &Grant) -> bool {

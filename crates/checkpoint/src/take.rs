@@ -124,7 +124,8 @@ impl Checkpoint {
     /// Copies each writable grant of `plan` at or below `top` that it does not cover yet.
     pub fn cover(&mut self, plan: &Plan, top: &Path) -> Outcome {
         let mut outcome = Outcome::default();
-        for mut scope in scope::of(plan, top) {
+        let skipped = self.pinned.record.roots.iter().flat_map(|own| own.scope.skipped_paths());
+        for mut scope in scope::of(plan, top, skipped) {
             let covered = &self.pinned.record;
             if covered.paths().any(|own| own == scope.path) {
                 continue;

@@ -93,6 +93,24 @@ fn a_named_sandbox_has_one_for_each_writable_grant_late_ones_too() {
 }
 
 #[test]
+fn a_guarded_file_is_copied_when_its_guard_is_lifted() {
+    case(|rig| {
+        let files = [".env", ".git/hooks/pre-push", ".vscode/tasks.json"];
+        files.iter().for_each(|file| rig.write(file, "A=before"));
+        let sandbox = rig.start("--checkpoint");
+        for path in [".env", ".git/hooks", ".vscode/tasks.json"] {
+            rig.sh(&format!("stockade allow {} --write {path}", sandbox.name)).succeeds();
+        }
+        sandbox.exec("", &format!("printf A=after | tee {}", files.join(" "))).succeeds();
+        sandbox.stop();
+        assert_eq!(files.map(|file| rig.read(file)), ["A=after"; 3]);
+        rig.sh("stockade diff --stat").shows(".env").shows("tasks.json").shows("pre-push");
+        undo(rig, "");
+        assert_eq!(files.map(|file| rig.read(file)), ["A=before"; 3]);
+    });
+}
+
+#[test]
 fn what_is_left_out_is_said_first_and_its_changes_still_show() {
     case(|rig| {
         rig.config("[checkpoints]\nmax_file_size = '64K'\nremade = ['dist']");
