@@ -109,7 +109,8 @@ impl Hooks {
             walk.attempt(|walk| walk.work_tree(top));
         }
         walk.pending.extend(folders_with(search, "HEAD").map(|own| Next::Unknown(own.into())));
-        let role = Role::Config(Rc::new(Repository { git_folder: "/".into(), top: None }));
+        let elsewhere = Rc::new(Repository { git_folder: "/".into(), top: None });
+        let role = Role::Config(Rc::clone(&elsewhere));
         walk.hooks
             .paths
             .extend(places.settings.files.iter().map(|file| (file.clone(), role.clone())));
@@ -123,6 +124,10 @@ impl Hooks {
         }
         while let Some(next) = walk.pending.pop() {
             walk.attempt(|walk| walk.take(next));
+        }
+        // The user's own config may name a folder here for repositories that are not.
+        if walk.hooks.git_folders.is_empty() {
+            walk.attempt(|walk| walk.named_by_user(&elsewhere));
         }
         walk.hooks
     }
@@ -313,9 +318,13 @@ impl Walk<'_> {
         files.extend(at("config"));
         at("hooks").map_or(Ok(()), |hooks| self.hooks_folder(hooks))?;
         files.iter().try_for_each(|file| self.config(file, &own, 0))?;
-        let places = self.places;
-        places.settings.entries.iter().try_for_each(|(entry, _)| self.named_by(entry, &own))?;
+        self.named_by_user(&own)?;
         Ok(common.unwrap_or_else(|| folder.into()))
+    }
+
+    fn named_by_user(&mut self, own: &Rc<Repository>) -> Result<(), Gap> {
+        let places = self.places;
+        places.settings.entries.iter().try_for_each(|(entry, _)| self.named_by(entry, own))
     }
 
     fn names_in(&mut self, folder: &Path) -> Result<Rc<BTreeSet<OsString>>, Gap> {
@@ -390,7 +399,7 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn named_by(&mut self, entry: &Entry, own: &Repository) -> Result<(), Gap> {
+    fn named_by(&mut self, entry: &Entry, own: &Rc<Repository>) -> Result<(), Gap> {
         let (start, home) =
             (own.top.as_ref().unwrap_or(&own.git_folder), self.places.home.as_deref());
         if entry.key.is("core", "hookspath") {
@@ -398,6 +407,14 @@ impl Walk<'_> {
             let folders = [start, &own.git_folder].map(|start| entry.path(start, home));
             let mut folders = folders.into_iter().flatten();
             return folders.try_for_each(|folder| self.hooks_folder(folder.components().collect()));
+        }
+        // Each new repository starts as a copy of this folder.
+        if let Some(template) =
+            entry.path(start, home).filter(|_| entry.key.is("init", "templatedir"))
+            && !self.hooks.paths.contains_key(&template.join("config"))
+        {
+            self.hooks_folder(template.join("hooks"))?;
+            return self.config(&template.join("config"), own, 0);
         }
         self.hooks.token_files.extend(programs::credential_store(entry, start, home));
         if harmless::condition(&entry.key, &entry.value).is_some() {

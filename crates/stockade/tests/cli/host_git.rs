@@ -28,6 +28,9 @@ const ROUTES: &str = r#"
     git config alias.t '!./later' | script later | git t
     git config core.hooksPath .githooks | script .githooks/pre-commit | commit
     script h/pre-commit; echo > h/pre-commit; git add .; commit; git config core.hooksPath h | script h/pre-commit | commit
+    git config --global init.templateDir '~/project/t' | script t/hooks/post-checkout | git clone -q . "$(mktemp -d)"
+    mkdir t; git config --global init.templateDir '~/project/t' | printf '[core]\nfsmonitor=touch /srv/ran\n' > t/config | cd "$(mktemp -d)"; git init -q; touch a; git add a; git status
+    rm -rf .git; git config --global core.hooksPath '~/project/h' | script h/pre-commit | cd "$(mktemp -d)"; git init -q; commit
     git config include.path ../later.inc | printf '[core]\nfsmonitor=touch /srv/ran\n' > later.inc | git status
     git config extensions.worktreeConfig true | git config --worktree core.fsmonitor 'touch /srv/ran' | git status
     | git config extensions.worktreeConfig true; git config --worktree core.fsmonitor 'touch /srv/ran' | git status
