@@ -19,6 +19,8 @@ pub(crate) fn overrides(host: &Snapshot<'_>) -> Shown {
                 port.filter(|own| *own != 443).map(|own| format!(":{own}")).unwrap_or_default();
             let url = format!("https://{name}{port}");
             shown.git_overrides.push(format!("credential.{url}.helper=!printf '{answer}' #"));
+            // Over HTTP/2, git with libcurl 7.84 to 8.4 sometimes hangs at the end of a large push.
+            shown.git_overrides.push(format!("http.{url}.version=HTTP/1.1"));
             // With no agent, a remote that is reached by ssh would only fail.
             if key.permissions.is_some() && !host.policy.ssh_agent {
                 let by_ssh = [format!("git@{name}:"), format!("ssh://git@{name}/")];

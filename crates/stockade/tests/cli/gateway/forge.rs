@@ -33,11 +33,12 @@ fn git_fetches_and_pushes_its_own_branches_with_no_set_up() {
     with_forge(|rig| {
         let script = "set -e; git clone -q git@github.com:acme/app.git /tmp/clone; git fetch -q; git push -qu origin HEAD
             head -c 3M /dev/urandom > large; git add large; git commit -qm Large; git push -q
-            git commit -q --amend -m Forced; git -c http.version=HTTP/1.1 push -qf
+            git commit -q --amend -m Forced; git -c http.https://github.com.version=HTTP/2 push -qf
             for own in $(seq 40); do git branch agent/many/$own; done; git push -q origin 'refs/heads/agent/many/*:refs/heads/agent/many/*'";
         rig.run(FLAGS, script).succeeds().is_quiet();
         rig.sh("cd /srv/git/acme/app.git; git fsck --no-dangling && git log -1 --format=%s agent/many/40").prints("Forced");
         rig.sh("git rev-parse --abbrev-ref @{upstream}").prints("origin/agent/work");
+        rig.run(FLAGS, "GIT_TRACE_CURL=1 git fetch 2>&1").shows("HTTP/1.1 200").lacks("HTTP/2 200");
     });
 }
 
@@ -55,9 +56,12 @@ fn a_refused_push_says_why_and_leaves_the_server_as_it_was() {
                 "push origin HEAD:main",
                 r#"add "github.com/acme/app:refs/heads/main" to `secrets.GH_TOKEN.git.push`"#,
             ),
-            ("-c http.version=HTTP/1.1 push origin HEAD:refs/heads/agents", "remote rejected"),
+            ("push origin HEAD:refs/heads/agents", "remote rejected"),
             ("push origin v1", "refs/tags/v1"),
-            ("push origin :agent/old", "`secrets.GH_TOKEN.git.delete`"),
+            (
+                "-c http.https://github.com.version=HTTP/2 push origin :agent/old",
+                "`secrets.GH_TOKEN.git.delete`",
+            ),
             ("push -o merge origin HEAD:agent/option", "push options"),
             ("push https://github.com/acme/other.git HEAD", "remote: stockade: refused"),
             ("fetch https://github.com/acme/other.git", "`secrets.GH_TOKEN.git.fetch`"),
@@ -68,9 +72,9 @@ fn a_refused_push_says_why_and_leaves_the_server_as_it_was() {
             assert!(outcome.fails().stdout().contains(reason), "{outcome}");
             assert_eq!(rig.sh(REFS).stdout(), before);
         }
-        refused
-            .iter()
-            .for_each(|(words, _)| _ = rig.sh(&as_owner(&format!("git {words}"))).succeeds());
+        refused.iter().for_each(|(words, _)| {
+            _ = rig.sh(&as_owner(&format!("git -c http.version=HTTP/1.1 {words}"))).succeeds()
+        });
     });
 }
 
