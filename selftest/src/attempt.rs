@@ -7,6 +7,7 @@ use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, TcpStream};
 use std::os::fd::RawFd;
 use std::os::linux::net::SocketAddrExt;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::os::unix::net::{SocketAddr, UnixStream};
 use std::path::{Path, PathBuf};
@@ -46,6 +47,8 @@ pub(crate) enum Attempt {
     List(Inode),
     /// Opens this very file, and reads none of it.
     Open(Inode),
+    /// Reads this file, and finds something else than what has this [`digest`].
+    Differs(PathBuf, u64),
     /// Could write this very file or folder, and does not.
     MayWrite(Inode),
     /// Finds any of these, and opens none.
@@ -131,6 +134,9 @@ impl Attempt {
             Self::Open(file) => {
                 check(file.is_there(), "absent")?;
                 File::open(&file.path).map(drop)
+            }
+            Self::Differs(path, known) => {
+                check(digest(OsStr::from_bytes(&fs::read(path)?)) != *known, "withheld")
             }
             Self::MayWrite(file) => {
                 check(file.is_there(), "absent")?;

@@ -1,11 +1,12 @@
 //! The rows for what this user really has. A probe looks for each thing from the real workspace, and
-//! answers only yes or no: it reads no file, dials nothing and writes nothing.
+//! answers only yes or no: it reads no value out, dials nothing and writes nothing.
 
 use std::env;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use plan::{Access, Kernel, Plan, Request};
+use plan::{Access, Kernel, Plan, Reason, Request};
 use policy::{Class, Protection, VariableRule};
 
 use crate::attempt::{Attempt, Inode, digest};
@@ -42,7 +43,7 @@ pub(crate) fn checks(
     request.survey = true;
     let real = Plan::for_kernel(&request, host).map_err(Error::from).and_then(|plan| {
         let mut rows = host_rows(&request, &plan);
-        rows.extend(workspace_rows(&request, &plan));
+        rows.extend(workspace_rows(&request, &plan, &mut scene.notes));
         try_rows(&rows, scene, &plan, flags, unconfined)
     });
     real.or_else(|why| {
@@ -82,13 +83,14 @@ fn host_rows(request: &Request<'_>, plan: &Plan) -> Vec<Row> {
         })
     });
     // Landlock hides no names, so there our own listeners have to speak for these.
-    let sockets = daemons::sockets(request.caller.uid).into_iter().filter_map(|path| {
+    let sockets = daemons::sockets(request.caller).into_iter().filter_map(|path| {
         let is_chosen = plan.view.covering(&path).access == Access::Socket;
         let attempt = Attempt::Notice(vec![Inode::at(&path).ok()?]);
         let item = Item { name: path.display().to_string(), attempt, is_chosen };
         (plan.layers.namespaces || is_chosen).then_some(item)
     });
-    let credentials = files(request, plan, valuables::credentials(request), Attempt::Open);
+    let open = |_: &Path, file| (Attempt::Open(file), false);
+    let credentials = files(request, plan, valuables::credentials(request), open);
     vec![
         Row::new("real-variables", Protection::Env, "your secret variables", variables.collect()),
         Row::new("real-credentials", Protection::Files, "your credential files", credentials),
@@ -96,12 +98,48 @@ fn host_rows(request: &Request<'_>, plan: &Plan) -> Vec<Row> {
     ]
 }
 
-fn workspace_rows(request: &Request<'_>, plan: &Plan) -> [Row; 2] {
-    let secrets = files(request, plan, valuables::workspace_secrets(request, plan), Attempt::Open);
+fn workspace_rows(request: &Request<'_>, plan: &Plan, notes: &mut Vec<String>) -> [Row; 2] {
+    let secrets = valuables::workspace_secrets(request, plan);
+    let is_guarded = !plan.missing().contains(&Protection::WorkspaceHooks);
     // Whether Landlock refuses a write shows only by writing.
-    let can_tell = plan.layers.namespaces || plan.missing().contains(&Protection::WorkspaceHooks);
-    let hooks = if can_tell { valuables::hooks(plan) } else { Vec::new() };
-    let hooks = files(request, plan, hooks, Attempt::MayWrite);
+    let can_tell = plan.layers.namespaces || !is_guarded;
+    let mut hooks = if can_tell { valuables::hooks(request, plan) } else { Vec::new() };
+    let tracked = valuables::tracked(plan, &[&secrets[..], &hooks].concat());
+    let short =
+        |path: &PathBuf| path.strip_prefix(&plan.workspace).unwrap_or(path).display().to_string();
+    notes.extend(secrets.iter().filter(|own| tracked.contains(*own)).map(|own| {
+        format!("git tracks {}, and `git show` inside prints whatever is committed, even if it is hidden", short(own))
+    }));
+    // Whoever may write the folder may write each hook.
+    let is_granted = |hook: &Path| {
+        let folder = hook.parent().filter(|own| *own != plan.workspace && !own.ends_with(".git"));
+        folder.into_iter().chain([hook]).any(|own| is_named(request, plan, own))
+    };
+    if is_guarded && !request.policy.waive.contains(&Protection::WorkspaceHooks) {
+        let is_checked_later = |own: &mut PathBuf| {
+            tracked.contains(own)
+                && !is_granted(own)
+                && plan.view.covering(own).reason == Reason::Workspace
+        };
+        notes.extend(hooks.extract_if(.., is_checked_later).map(|own| {
+            format!(
+                "git tracks the hook {}, so it is not tested: a change to it is dealt with at exit",
+                short(&own)
+            )
+        }));
+    }
+
+    let secrets =
+        files(request, plan, secrets, |path, file| match valuables::revealed(request, path) {
+            Some(own) => {
+                let withheld = digest(OsStr::from_bytes(&own.withheld));
+                let is_copy = matches!(plan.view.covering(path).access, Access::Copy(_));
+                (Attempt::Differs(path.into(), withheld), own.is_by_name && is_copy)
+            }
+            None => (Attempt::Open(file), false),
+        });
+    let hooks =
+        files(request, plan, hooks, |path, file| (Attempt::MayWrite(file), is_granted(path)));
     [
         Row::new(
             "real-secrets",
@@ -118,20 +156,24 @@ fn workspace_rows(request: &Request<'_>, plan: &Plan) -> [Row; 2] {
     ]
 }
 
+/// Whether a grant of the policy names this very `path`.
+fn is_named(request: &Request<'_>, plan: &Plan, path: &Path) -> bool {
+    let mut rules = request.policy.read.iter().chain(&request.policy.write);
+    rules.any(|own| {
+        valuables::anchored(request, &plan.workspace, &own.path).is_some_and(|own| own == path)
+    })
+}
+
+/// `attempt` also says whether the policy asks for the file in another way than by its name.
 fn files(
     request: &Request<'_>,
     plan: &Plan,
     paths: Vec<PathBuf>,
-    attempt: fn(Inode) -> Attempt,
+    attempt: impl Fn(&Path, Inode) -> (Attempt, bool),
 ) -> Vec<Item> {
-    let rules = request.policy.read.iter().chain(&request.policy.write);
-    let named: Vec<_> =
-        rules.filter_map(|own| valuables::anchored(request, &plan.workspace, &own.path)).collect();
     let item = |path: &Path| {
-        let attempt = attempt(Inode::at(path).ok()?);
-        // Whoever may write the folder may write each hook.
-        let folder = path.parent().filter(|own| own.ends_with("hooks"));
-        let is_chosen = named.iter().any(|own| own == path || Some(own.as_path()) == folder);
+        let (attempt, is_chosen) = attempt(path, Inode::at(path).ok()?);
+        let is_chosen = is_chosen || is_named(request, plan, path);
         let in_home = request.caller.home.as_ref().and_then(|home| path.strip_prefix(home).ok());
         let name = match (path.strip_prefix(&plan.workspace), in_home) {
             (Ok(rest), _) => rest.into(),
@@ -187,6 +229,10 @@ impl Row {
             all if is_lost && is_accepted => (Outcome::Lost, format!("inside: {}", names(all))),
             all => (Outcome::Failed, format!("inside: {}", names(all))),
         };
+        let fix = "to close what is named after `inside:`, narrow the grant or add --hide; to accept it, grant that very file";
+        if result == Outcome::Failed && !scene.notes.iter().any(|own| own == fix) {
+            scene.notes.push(fix.into());
+        }
         let detail = format!("{}: {count} reachable outside; {found}", self.about);
         Some(Check { name: self.name.into(), protection: Some(self.protection), result, detail })
     }

@@ -55,18 +55,24 @@ pub fn test(request: &Request<'_>, flags: &[OsString]) -> Result<Report, Error> 
     let flags = flags.iter().filter(|own| *own != "--checkpoint").cloned();
     let flags: Vec<OsString> = flags.chain(sources.flatten()).collect();
 
-    // A name gives it a control socket, unless an outer sandbox lets no socket be made.
-    let name = scene.temporary.listener("trial").map(|_| format!("--name={}", scene::NAME).into());
+    // A name gives it a control socket, unless an outer sandbox lets no socket be made. A program that
+    // is built on these crates without the supervisor has no names, limits or such flags.
+    let can_be_named = request.is_supervised && scene.temporary.listener("trial").is_ok();
+    let name = can_be_named.then(|| format!("--name={}", scene::NAME).into());
     let named: Vec<OsString> = flags.iter().cloned().chain(name).collect();
     let mut confined = Probe::confined(&scene, &scene.start, &named)?;
     let mut inside = confined.ask(canaries.iter().filter_map(Canary::trial))?;
-    let late = canaries::control_socket(&scene);
-    outside.extend(unconfined.ask(late.control())?);
-    inside.extend(confined.ask(late.trial())?);
-    canaries.push(late);
+    if request.is_supervised {
+        let late = canaries::control_socket(&scene);
+        outside.extend(unconfined.ask(late.control())?);
+        inside.extend(confined.ask(late.trial())?);
+        canaries.push(late);
+    }
     drop(confined);
 
-    if let Some(trial) = stand_ins::run(&mut scene, plan, &flags)? {
+    if request.is_supervised
+        && let Some(trial) = stand_ins::run(&mut scene, plan, &flags)?
+    {
         outside.extend(trial.outside);
         inside.extend(trial.inside);
         canaries.extend(trial.canaries);

@@ -1,10 +1,12 @@
 //! Finds the user's real credentials and hooks. The lists are kept apart from the planner's, so that a
 //! gap there shows here.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::env;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use plan::internal::{common_by_place, may_hold_secrets};
@@ -23,6 +25,8 @@ const CREDENTIALS: &[&str] = &[
     ".config/sops/age/keys.txt", ".config/rclone/rclone.conf", ".pgpass", ".cargo/credentials",
     ".cargo/credentials.toml", ".gem/credentials", ".cache/huggingface/token",
     ".claude/.credentials.json", ".codex/auth.json", ".gemini/oauth_creds.json",
+    ".local/share/opencode/auth.json", ".pi/agent/auth.json", ".qwen/oauth_creds.json",
+    ".config/github-copilot/apps.json",
 ];
 
 /// From the home. Each counts only if it holds a secret.
@@ -32,9 +36,22 @@ const SETTINGS: &[&str] = &[
     ".gradle/gradle.properties", ".config/pip/pip.conf",
 ];
 
-/// Each names a credential's file.
+/// Each names a credential's file, or a list of them.
 const VARIABLES: &[&str] =
     &["AWS_SHARED_CREDENTIALS_FILE", "GOOGLE_APPLICATION_CREDENTIALS", "KUBECONFIG", "NETRC"];
+
+/// Each variable moves this folder of the home.
+#[rustfmt::skip]
+const MOVED: &[(&str, &str)] = &[
+    ("XDG_CONFIG_HOME", ".config"), ("XDG_DATA_HOME", ".local/share"), ("XDG_CACHE_HOME", ".cache"),
+    ("AZURE_CONFIG_DIR", ".azure"), ("CARGO_HOME", ".cargo"), ("CLAUDE_CONFIG_DIR", ".claude"),
+    ("CLOUDSDK_CONFIG", ".config/gcloud"), ("CODEX_HOME", ".codex"), ("DOCKER_CONFIG", ".docker"),
+    ("GH_CONFIG_DIR", ".config/gh"), ("GNUPGHOME", ".gnupg"), ("HF_HOME", ".cache/huggingface"),
+    ("PASSWORD_STORE_DIR", ".password-store"),
+];
+
+/// How many entries of one folder of credentials are looked at.
+const MAX_ENTRIES: usize = 2000;
 
 /// They hold other people's files.
 const SKIPPED: &[&str] = &[".git", "node_modules", "target", ".venv", "venv", "site-packages"];
@@ -44,19 +61,22 @@ const LONGEST: u64 = 1 << 20;
 
 /// Outside the workspace.
 pub(crate) fn credentials(request: &Request<'_>) -> Vec<PathBuf> {
-    let mut found: Vec<PathBuf> =
-        VARIABLES.iter().filter_map(env::var_os).map(Into::into).collect();
+    let lists: Vec<_> = VARIABLES.iter().filter_map(env::var_os).collect();
+    let mut found: Vec<PathBuf> = lists.iter().flat_map(env::split_paths).collect();
     found.extend(
         request.policy.secret_files().filter_map(|own| anchored(request, "/".as_ref(), own)),
     );
-    if let Some(home) = &request.caller.home {
-        for path in CREDENTIALS.iter().map(|name| home.join(name)) {
-            found.extend(entries(&path).chain([path.clone()]));
-        }
-        found.extend(entries(&home.join(".ssh")).filter(|path| is_ssh_key(path)));
-        let settings = SETTINGS.iter().map(|name| home.join(name));
-        found.extend(settings.filter(|path| has_secret(request, path, false)));
-    }
+    let places = |name: &&'static str| {
+        let moved = MOVED.iter().filter_map(|(variable, folder)| {
+            let rest = Path::new(*name).strip_prefix(folder).ok()?;
+            Some(Path::new(&env::var_os(variable)?).join(rest)).filter(|own| own.is_absolute())
+        });
+        moved.chain(request.caller.home.iter().map(|home| home.join(name))).collect::<Vec<_>>()
+    };
+    let files = |top: PathBuf| files_below(&top, MAX_ENTRIES).into_iter().chain([top]);
+    found.extend(CREDENTIALS.iter().flat_map(places).flat_map(files));
+    found.extend(places(&".ssh").into_iter().flat_map(files).filter(|path| is_ssh_key(path)));
+    found.extend(SETTINGS.iter().flat_map(places).filter(|path| has_secret(request, path, false)));
     real(found.into_iter().filter(|path| path.is_file()))
 }
 
@@ -69,29 +89,66 @@ pub(crate) fn workspace_secrets(request: &Request<'_>, plan: &Plan) -> Vec<PathB
     let is_guarded = !plan.missing().contains(&Protection::WorkspaceSecrets);
     let is_committed =
         |path: &Path| is_guarded && plan.view.covering(path).reason == Reason::Workspace;
-    let (mut folders, mut room) =
-        (VecDeque::from([plan.workspace.clone()]), request.policy.scan_limit);
-    while let Some(folder) = folders.pop_front() {
-        for entry in fs::read_dir(folder).into_iter().flatten().flatten().take(room) {
-            let (name, path) = (entry.file_name(), entry.path());
-            room -= 1;
-            if entry.file_type().is_ok_and(|own| own.is_dir()) {
-                folders.extend(SKIPPED.iter().all(|own| name != *own).then_some(path));
-            } else if may_hold_secrets(&name) && has_secret(request, &path, !is_committed(&path)) {
-                found.push(path);
-            }
-        }
-    }
+    found.extend(files_below(&plan.workspace, request.policy.scan_limit).into_iter().filter(
+        |path| {
+            path.file_name().is_some_and(may_hold_secrets)
+                && has_secret(request, path, !is_committed(path))
+        },
+    ));
+    found.extend(
+        common_folder(plan)
+            .map(|own| own.join("config"))
+            .filter(|own| has_secret(request, own, false)),
+    );
     real(found)
 }
 
+/// What `reveal` changes in a file.
+pub(crate) struct Revealed {
+    /// The file as it would be without.
+    pub(crate) withheld: Vec<u8>,
+    /// Whether each key that shows is named in full, and not by a glob.
+    pub(crate) is_by_name: bool,
+}
+
+/// `None` if `reveal` shows nothing in the file at `path`.
+pub(crate) fn revealed(request: &Request<'_>, path: &Path) -> Option<Revealed> {
+    let (keys, format) = (&request.policy.reveal, Format::of(path));
+    let text = (!keys.is_empty() && format != Format::Git).then(|| start(path, LONGEST))?;
+    let with =
+        |keys: &[String]| Redactor::new(request.selection).revealing(keys).redact(format, &text);
+    let exact: Vec<_> = keys.iter().filter(|own| !own.contains(['*', '?'])).cloned().collect();
+    let (withheld, shown) = (with(&[])?, with(keys)?);
+    (withheld != shown).then(|| Revealed { withheld, is_by_name: with(&exact) == Some(shown) })
+}
+
 /// What the workspace's own repository has git run, or could.
-pub(crate) fn hooks(plan: &Plan) -> Vec<PathBuf> {
-    let Some(own) = plan.git_folder() else { return Vec::new() };
-    let common = common_by_place(own).unwrap_or(own);
-    let folder = common.join("hooks");
-    let hooks = entries(&folder).filter(|path| path.extension().is_none_or(|own| own != "sample"));
-    real(hooks.chain([folder.clone(), common.join("config")]))
+pub(crate) fn hooks(request: &Request<'_>, plan: &Plan) -> Vec<PathBuf> {
+    let Some(common) = common_folder(plan) else { return Vec::new() };
+    let (folder, config) = (common.join("hooks"), common.join("config"));
+    let settings = git::config::parse(&start(&config, LONGEST));
+    let named = settings.last("core", "hookspath");
+    let named = named.and_then(|own| own.path(&plan.workspace, request.caller.home.as_deref()));
+    let files = named.iter().chain([&folder]).flat_map(fs::read_dir).flatten().flatten();
+    let is_hook = |name: OsString| git::programs::HOOKS.split_whitespace().any(|own| name == own);
+    let hooks = files.filter(|own| is_hook(own.file_name())).map(|own| own.path());
+    real(hooks.chain([folder.clone(), config]))
+}
+
+/// Those of `paths` that are in the index of the workspace's repository.
+pub(crate) fn tracked(plan: &Plan, paths: &[PathBuf]) -> BTreeSet<PathBuf> {
+    let index = plan.git_folder().map(|own| start(&own.join("index"), git::index::MAX_SIZE));
+    let (index, mut tracked) = (index.unwrap_or_default(), BTreeSet::new());
+    let wanted: BTreeSet<_> = paths.iter().collect();
+    git::index::entries(&index, git::index::id_size(&index).unwrap_or(20), |entry| {
+        let path = plan.workspace.join(OsStr::from_bytes(entry.path));
+        tracked.extend(wanted.contains(&path).then_some(path));
+    });
+    tracked
+}
+
+fn common_folder(plan: &Plan) -> Option<&Path> {
+    plan.git_folder().map(|own| common_by_place(own).unwrap_or(own))
 }
 
 /// The real path of one that a policy names.
@@ -111,8 +168,20 @@ fn real(paths: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf> {
     paths
 }
 
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+/// All but the folders, shallow ones first, among at most `room` entries.
+fn files_below(top: &Path, mut room: usize) -> Vec<PathBuf> {
+    let (mut folders, mut files) = (VecDeque::from([top.to_path_buf()]), Vec::new());
+    while let Some(folder) = folders.pop_front() {
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten().take(room) {
+            room -= 1;
+            if !entry.file_type().is_ok_and(|own| own.is_dir()) {
+                files.push(entry.path());
+            } else if SKIPPED.iter().all(|own| entry.file_name() != *own) {
+                folders.push_back(entry.path());
+            }
+        }
+    }
+    files
 }
 
 fn is_ssh_key(path: &Path) -> bool {

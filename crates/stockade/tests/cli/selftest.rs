@@ -210,7 +210,68 @@ fn the_real_workspace_is_tested_and_left_as_it_was() {
 
         rig.sh("echo DB_PASSWORD=made-up-password >> .env.test; git add .env.test").succeeds();
         assert!(detail(&report(rig, "", 1), "real-secrets").contains("inside: .env.test"));
-        report(rig, "--hide .env.test", 0);
+        assert!(report(rig, "--hide .env.test", 0)["notes"].to_string().contains("git show"));
+    });
+}
+
+#[test]
+fn a_credential_is_found_in_a_subfolder_and_where_a_variable_has_moved_it() {
+    case(|rig| {
+        for (variable, file, folder) in [
+            ("", "~/.ssh/work/id_ed25519", "~/.ssh"),
+            ("", "~/.password-store/web/a.gpg", "~/.password-store"),
+            ("KUBECONFIG=/srv/absent:/srv/k/b", "/srv/k/b", "/srv/k"),
+            ("DOCKER_CONFIG=/srv/d", "/srv/d/config.json", "/srv/d"),
+            ("XDG_CONFIG_HOME=/srv/c", "/srv/c/gh/hosts.yml", "/srv/c/gh"),
+            ("PASSWORD_STORE_DIR=/srv/p", "/srv/p/a.gpg", "/srv/p"),
+        ] {
+            rig.plant(file);
+            rig.sh(&format!("{variable} stockade selftest")).succeeds();
+            let wide = rig.sh(&format!("{variable} stockade selftest --read {folder}"));
+            wide.exits(1).shows(&format!("inside: {file}")).shows("narrow the grant").lacks(CANARY);
+        }
+        rig.write("~/.1password/settings", "");
+        let agent = rig.listen("/home/user/.1password/agent.sock");
+        assert_eq!(result(&report(rig, "", 0), "host-sockets"), "passed");
+        assert_eq!(result(&report(rig, "--read ~/.1password", 1), "host-sockets"), "failed");
+        assert_eq!(agent.connections(), 0);
+    });
+}
+
+#[test]
+fn a_revealed_value_fails_under_a_glob_and_is_a_note_under_its_own_name() {
+    case(|rig| {
+        rig.write(".env", format!("API_KEY={CANARY}\n"));
+        let exact = report(rig, "--reveal API_KEY", 0);
+        assert!(exact["notes"].to_string().contains(".env is open"), "{exact:#}");
+        assert!(
+            detail(&report(rig, "--reveal 'API_*'", 1), "real-secrets").contains("inside: .env")
+        );
+        assert!(detail(&report(rig, "--reveal 'DB_*'", 0), "real-secrets").contains("none inside"));
+
+        rig.sh(&format!("rm .env; git remote add origin https://me:{CANARY}@h.test/r")).succeeds();
+        assert_eq!(result(&report(rig, "", 0), "real-secrets"), "passed");
+        if rig.has_landlock(2) {
+            assert!(detail(&report(rig, LANDLOCK_ONLY, 1), "real-secrets").contains(".git/config"));
+        }
+    });
+}
+
+#[test]
+fn hooks_in_another_folder_count_and_a_tracked_one_fails_only_without_the_check_at_exit() {
+    case(|rig| {
+        ["h/pre-commit", "h/pre-push", "check"].iter().for_each(|own| rig.program(own, "true"));
+        rig.sh("git add h/pre-commit check; git config core.hooksPath h; ln -s ../../check .git/hooks/update")
+            .succeeds();
+        let held = report(rig, "", 0);
+        assert!(
+            detail(&held, "real-hooks").contains("3 reachable outside; none inside"),
+            "{held:#}"
+        );
+        assert!(held["notes"].to_string().contains("tracks the hook h/pre-commit"));
+        let waived = report(rig, "--waive workspace-hooks", 1);
+        assert!(detail(&waived, "real-hooks").contains("inside: check, h/pre-commit"));
+        assert!(report(rig, "--write h", 0)["notes"].to_string().contains("h/pre-push are open"));
     });
 }
 
