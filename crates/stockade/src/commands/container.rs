@@ -118,16 +118,22 @@ pub(crate) fn run(arguments: &Arguments, reporter: &mut Reporter) -> Result<()> 
 
 /// Whether a variable, one of Docker's contexts or one of Podman's connections has an `ssh:` address.
 fn may_use_ssh() -> bool {
+    let named = |variable: &str| env::var_os(variable).filter(|own| !own.is_empty());
     let folder = |variable: &str, usual: &str| {
-        env::var_os(variable).map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(usual)))
+        named(variable).map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(usual)))
     };
-    let contexts = folder("DOCKER_CONFIG", ".docker")
-        .and_then(|own| fs::read_dir(own.join("contexts/meta")).ok());
-    let contexts = contexts.into_iter().flatten().flatten().map(|own| own.path().join("meta.json"));
-    let connections = folder("XDG_CONFIG_HOME", ".config").into_iter().flat_map(|own| {
-        ["podman-connections.json", "containers.conf"].map(|name| own.join("containers").join(name))
+    let entries = |folder: PathBuf| {
+        fs::read_dir(folder).into_iter().flatten().flatten().map(|own| own.path())
+    };
+    let docker = folder("DOCKER_CONFIG", ".docker").into_iter();
+    let contexts =
+        docker.flat_map(|own| entries(own.join("contexts/meta"))).map(|own| own.join("meta.json"));
+    let podman = folder("XDG_CONFIG_HOME", ".config").into_iter().chain(["/etc".into()]);
+    let connections = podman.map(|own| own.join("containers")).flat_map(|own| {
+        let files = ["podman-connections.json", "containers.conf"].map(|name| own.join(name));
+        entries(own.join("containers.conf.d")).chain(files)
     });
-    let files = contexts.chain(connections).flat_map(fs::read_to_string);
+    let files = contexts.chain(connections).chain(named("CONTAINERS_CONF").map(Into::into));
     let variables = ["DOCKER_HOST", "CONTAINER_HOST"].into_iter().flat_map(env::var);
-    variables.chain(files).any(|text| text.contains("ssh://"))
+    variables.chain(files.flat_map(fs::read_to_string)).any(|text| text.contains("ssh://"))
 }

@@ -48,9 +48,16 @@ fn the_client_keeps_content_trust_and_the_agent_of_an_ssh_context() {
         let run = "stockade container -- engine run image env";
         rig.sh(run).succeeds();
         rig.sh("cat /srv/client").shows("DOCKER_CONTENT_TRUST=1").lacks("SSH_AUTH_SOCK");
-        rig.write("~/.docker/contexts/meta/1a/meta.json", r#"{"Host": "ssh://me@build.test"}"#);
-        rig.sh(run).succeeds().lacks("SSH_AUTH_SOCK");
-        rig.sh("cat /srv/client").shows("SSH_AUTH_SOCK=/srv/agent");
+        for (variable, file) in [
+            ("", "~/.docker/contexts/meta/1a/meta.json"),
+            ("DOCKER_CONFIG=", "~/.docker/contexts/meta/1a/meta.json"),
+            ("", "~/.config/containers/containers.conf.d/a.conf"),
+            ("CONTAINERS_CONF=/srv/a.conf", "/srv/a.conf"),
+        ] {
+            rig.write(file, "ssh://me@build.test");
+            rig.sh(&format!("{variable} {run}")).succeeds().lacks("SSH_AUTH_SOCK");
+            rig.sh(&format!("rm {file}; cat /srv/client")).shows("SSH_AUTH_SOCK=/srv/agent");
+        }
     });
 }
 
