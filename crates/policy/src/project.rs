@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::profile::Profile;
+use crate::profile::{Profile, Secrets};
 use crate::{Error, Policy, config, locked};
 
 /// Keys that add to whichever profile is in use.
@@ -55,6 +55,13 @@ impl ProjectPolicy {
                 *path = rest.into();
                 policy.optional.insert(path.clone());
             }
+        }
+        // In a profile, a list replaces the one before. Here it must not cost each agent its own key.
+        if let Some(Secrets::Named(names)) = &table.secrets
+            && !names.is_empty()
+        {
+            policy.env.secrets.extend(names.iter().map(Into::into));
+            table.secrets = None;
         }
         policy.guarded_reads.extend(table.read.iter().filter(|_| self.is_saved).cloned());
         policy.saved_writes.extend(table.write.iter().filter(|_| self.is_saved).cloned());

@@ -14,7 +14,7 @@ use crate::prompt;
 #[derive(Args)]
 pub(crate) struct Arguments {
     /// Trust it without being asked
-    #[arg(long, conflicts_with = "revoke")]
+    #[arg(short, long, conflicts_with = "revoke")]
     yes: bool,
     /// Drop the trusted copy, so that the file no longer applies
     #[arg(long)]

@@ -62,3 +62,14 @@ fn it_declares_no_source_unlocks_nothing_and_hides_nothing_from_review() {
         rig.refuses("", &["locked", "`read`"]);
     });
 }
+
+#[test]
+fn its_secrets_add_to_the_profiles() {
+    case(|rig| {
+        rig.env("ANTHROPIC_API_KEY", "the-agents-key").env("TEAM_TOKEN", "the-teams-key");
+        rig.write(FILE, "secrets = ['TEAM_TOKEN']");
+        rig.sh("stockade trust -y").succeeds();
+        rig.run("-p claude", "env").shows("the-agents-key").shows("the-teams-key");
+        rig.run("", "env").shows("the-teams-key").lacks("the-agents-key");
+    });
+}
