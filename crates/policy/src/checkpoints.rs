@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use toml::Value;
 
 use crate::{Period, Size};
 
@@ -11,10 +12,25 @@ use crate::{Period, Size};
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a table such as { max_size = \"20G\" }")]
 pub struct CheckpointLimits {
-    max_age: Option<Period>,
+    max_age: Option<Age>,
     max_size: Option<Size>,
     max_file_size: Option<Size>,
     remade: Vec<FolderName>,
+}
+
+/// It must have a unit: whoever writes `14` means days, and as seconds that would remove them all.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(try_from = "Value")]
+#[schemars(with = "String")]
+struct Age(Period);
+
+impl TryFrom<Value> for Age {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let text = value.as_str().filter(|text| text.parse::<f64>().is_err());
+        text.ok_or("`max_age` takes a time with its unit, such as \"14d\"")?.parse().map(Self)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -35,7 +51,7 @@ impl TryFrom<String> for FolderName {
 impl CheckpointLimits {
     /// An older checkpoint is removed.
     pub fn max_age(&self) -> Period {
-        self.max_age.unwrap_or(Period(Duration::from_hours(14 * 24)))
+        self.max_age.map_or(Period(Duration::from_hours(14 * 24)), |age| age.0)
     }
 
     /// For all checkpoints together.

@@ -88,6 +88,8 @@ fn a_bad_limit_is_named() {
         for (line, word) in [
             ("max_size = 5", "64K"),
             ("max_age = 'soon'", "90s"),
+            ("max_age = 14", "14d"),
+            ("max_age = '14'", "14d"),
             ("remade = ['a/b']", "names of folders"),
             ("size = '1G'", "max_size"),
         ] {
