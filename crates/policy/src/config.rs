@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use toml::Spanned;
 
 use crate::checkpoints::CheckpointLimits;
-use crate::config_errors::{cause, reword};
+use crate::config_errors::{cause, line_with_invisible_edge, reword};
 use crate::error::{Error, unknown};
 use crate::profile::Profile;
 use crate::project::ProjectPolicy;
@@ -101,6 +101,19 @@ impl Config {
         let own =
             profiles.flat_map(|profile| &profile.commands).map(|name| name.get_ref().as_str());
         own.chain(BUILT_IN.iter().map(|(name, _)| *name)).collect()
+    }
+
+    /// What is valid in its files, and is unlikely to be meant.
+    #[doc(hidden)]
+    pub fn notices(&self) -> Vec<String> {
+        let notice = |file: &Arc<File>| {
+            Some(format!(
+                "{}:{}: a value starts or ends with a no-break space or an invisible character, so it may match nothing; type it again",
+                file.path.display(),
+                line_with_invisible_edge(&file.text)?
+            ))
+        };
+        self.files.iter().filter_map(notice).collect()
     }
 
     /// The JSON Schema of a file.
@@ -314,11 +327,36 @@ mod tests {
             ("env = ['all']", "a table"),
             ("net = ['host']", "a table"),
             ("mask: true", "key = value"),
+            ("net.mode = none", "needs quotes"),
+            ("home = temporary", "needs quotes"),
+            ("timeout = '10m'", "write `limits.timeout`"),
+            ("allow-host = []", "write `net.allow`"),
+            ("never = []", "at the top"),
+            ("[profiles.a]", "already in the file"),
+            ("banana = 1", "`banana` (valid: "),
             ("mask = 1 # it’s\u{a0}on", "f:2: wrong type"),
         ] {
             let text = format!("[profiles.a]\n{line}\n");
             let message = Config::default().add("f".as_ref(), text.into()).unwrap_err().to_string();
             assert!(message.starts_with("f:2: ") && message.contains(words), "{line}: {message}");
+        }
+    }
+
+    #[test]
+    fn a_profiles_key_outside_a_profile_is_sent_there() {
+        let error = Config::default().add("f".as_ref(), "mask = true".into()).unwrap_err();
+        assert!(error.to_string().contains("under [profiles.default]"), "{error}");
+    }
+
+    #[test]
+    fn an_invisible_edge_of_a_value_gets_a_notice() {
+        for (line, count) in [("hide = ['a\u{a0}']", 1), ("about = 'a\u{a0}b' # 'c\u{a0}'", 0)] {
+            let mut config = Config::default();
+            config.add("f".as_ref(), format!("\u{feff}[profiles.a]\n{line}").into()).unwrap();
+            assert_eq!(
+                config.notices().iter().filter(|own| own.starts_with("f:2:")).count(),
+                count
+            );
         }
     }
 

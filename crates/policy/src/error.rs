@@ -36,11 +36,13 @@ pub enum Error {
     EnvironmentSize,
 }
 
-/// Says that `word` is not a known `kind`, and names the nearest valid word.
+/// Says that `word` is not a known `kind`, and names a valid word that is near it.
 pub(crate) fn unknown(kind: &str, word: &str, valid: &[&str]) -> String {
     let is_credential = crate::class::credential_in(word.as_bytes()).is_some();
     let word: String = word.chars().take(64).collect();
-    let nearest = valid.iter().min_by_key(|other| strsim::damerau_levenshtein(&word, other));
+    let distance = |other: &&&str| strsim::damerau_levenshtein(&word, other);
+    let is_near = |other: &&&str| distance(other) <= word.len().max(other.len()).div_ceil(3);
+    let nearest = valid.iter().filter(is_near).min_by_key(distance);
     let hint = nearest.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
     let shown = if is_credential { String::new() } else { format!(" `{word}`") };
     format!("unknown {kind}{shown}{hint} (valid: {})", valid.join(", "))

@@ -114,10 +114,10 @@ pub struct Flags {
     #[arg(long, value_name = "HOST[:PORT]", help_heading = NETWORK)]
     pub deny_host: Vec<HostRule>,
     /// Under --net none or allow, reach this port of the host's localhost
-    #[arg(long, value_name = "PORT", help_heading = NETWORK)]
+    #[arg(long, value_name = "PORT", help_heading = NETWORK, value_parser = port)]
     pub host_port: Vec<NonZeroU16>,
     /// Under --net none or allow, let the host's localhost reach this port inside
-    #[arg(long, value_name = "PORT", help_heading = NETWORK)]
+    #[arg(long, value_name = "PORT", help_heading = NETWORK, value_parser = port)]
     pub publish: Vec<NonZeroU16>,
     /// Run the command as this user (for a root caller)
     #[arg(long, value_name = "UID[:GID]", help_heading = SERVICES)]
@@ -178,4 +178,9 @@ impl Args for LaterConfigs {
     fn augment_args_for_update(command: Command) -> Command {
         command
     }
+}
+
+fn port(text: &str) -> Result<NonZeroU16, &'static str> {
+    text.parse()
+        .map_err(|_| "expected one port from 1 to 65535, which is the same inside and outside")
 }

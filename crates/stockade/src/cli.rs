@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::Result;
-use clap::error::{ContextKind, ContextValue, ErrorKind};
+use clap::error::ErrorKind;
 use clap::{Parser, Subcommand};
 use plan::Caller;
 
@@ -12,7 +12,7 @@ use crate::commands::{
     allow, ask, checkpoints, clean, completions, container, diff, doctor, env, exec, explain,
     profiles, ps, run, schema, selftest, start, stop, trust, undo, why,
 };
-use supervisor::Kind;
+use crate::mistakes;
 use supervisor::events::Reporter;
 
 const EXAMPLES: &str = "\
@@ -120,12 +120,12 @@ impl Command {
             Err(mistake) if mistake.kind() == ErrorKind::InvalidSubcommand => {
                 Self::of_agent(&words, mistake)
             }
-            parsed => parsed,
+            parsed => parsed.map_err(|mistake| mistakes::place_flag(mistake, &words)),
         }
     }
 
     /// `stockade claude`. If no profile names the first word, `mistake` suggests one that does.
-    fn of_agent(words: &[OsString], mut mistake: clap::Error) -> Result<Self, clap::Error> {
+    fn of_agent(words: &[OsString], mistake: clap::Error) -> Result<Self, clap::Error> {
         let agent = Ok(Self::Run(run::Arguments::of_command(words)));
         // The launch says what is wrong with the config.
         let Ok((config, _)) = supervisor::load_config([], &Caller::current()) else { return agent };
@@ -135,24 +135,7 @@ impl Command {
         if agents.contains(&*word) {
             return agent;
         }
-        let mut similar = match mistake.remove(ContextKind::SuggestedSubcommand) {
-            Some(ContextValue::Strings(similar)) => similar,
-            _ => Vec::new(),
-        };
-        // It is near to `claude`, and removes things.
-        similar.retain(|own| own != "clean");
-        similar.extend(
-            agents
-                .into_iter()
-                .filter(|own| strsim::damerau_levenshtein(own, &word) <= 2)
-                .map(Into::into),
-        );
-        if !similar.is_empty() {
-            mistake.insert(ContextKind::SuggestedSubcommand, ContextValue::Strings(similar));
-        }
-        let tip = "a command that no profile names is run with `stockade run -- COMMAND`";
-        mistake.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
-        Err(mistake)
+        Err(mistakes::suggest_command(mistake, &word, &agents))
     }
 
     /// Returns the exit status.
@@ -184,18 +167,4 @@ impl Command {
         };
         done.map(|()| 0)
     }
-}
-
-/// clap's message, less whatever follows an `=` in the word that it quotes: that may be a secret.
-pub(crate) fn usage_error(mistake: &clap::Error) -> anyhow::Error {
-    let mut text = mistake.render().to_string();
-    for kind in [ContextKind::InvalidArg, ContextKind::InvalidValue, ContextKind::InvalidSubcommand]
-    {
-        if let Some(ContextValue::String(word)) = mistake.get(kind)
-            && let Some((name, _)) = word.split_once('=').filter(|_| !word.contains('<'))
-        {
-            text = text.replace(word, &format!("{name}=..."));
-        }
-    }
-    Kind::Usage.because(text.trim_start_matches("error: ").trim_end()).into()
 }

@@ -7,6 +7,7 @@ mod changes;
 mod cli;
 mod commands;
 mod grant_flags;
+mod mistakes;
 mod output;
 mod pager;
 mod prompt;
@@ -37,7 +38,7 @@ fn exit_status() -> u8 {
         Err(help) if !help.use_stderr() => help.print().map(|()| 0).map_err(Into::into),
         Err(mistake) => {
             reporter = Reporter::from_unparsed(env::args_os());
-            Err(cli::usage_error(&mistake))
+            Err(mistakes::usage_error(&mistake))
         }
     };
     outcome.unwrap_or_else(|error| {

@@ -55,7 +55,7 @@ impl<'a> Session<'a> {
         // If there is no workspace, the plan says so.
         let project = Project::find(&caller, flags.workspace.as_deref()).ok();
         let notice = project.map(|own| own.add_to(&mut config, &caller)).transpose()?;
-        let notices = notice.into_iter().flatten().collect();
+        let notices = config.notices().into_iter().chain(notice.flatten()).collect();
         let mut policy = Policy::new(&config, flags, command.first().map(OsString::as_os_str))?;
         policy.class_as_secrets(offered.keys().cloned());
         let selection = Selection::new(&policy, variables(&offered))?;

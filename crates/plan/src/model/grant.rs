@@ -208,7 +208,9 @@ impl Reason {
             Self::Unsearchable => "it could not be searched for secrets",
             Self::WorkspaceCredential => "it is nothing but a credential",
             Self::Staging => "it keeps git from staging a copy",
-            Self::BesideWorkspace => "a write beside the workspace would not reach the host",
+            Self::BesideWorkspace => {
+                "only the workspace is shown in this folder, and nothing can be made beside it"
+            }
             Self::OtherWorkTree => "it keeps git from pruning a work tree that is out of view",
             Self::Shared => "`share` opens it",
             Self::Log => "stockade's log",

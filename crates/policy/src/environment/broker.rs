@@ -119,7 +119,7 @@ impl Selection {
 
     /// For a child that will have no gateway.
     pub fn refuse_brokered(&self) -> Result<(), Error> {
-        let why = "its value must stay outside the sandbox (it is brokered), which takes `stockade run` or `start` with --allow-host or --net allow";
+        let why = "it has `hosts`, so its value stays outside and is added to requests on their way out; that needs a sandbox with --allow-host or --net allow";
         self.brokered()
             .next()
             .map_or(Ok(()), |name| Err(Error::Variable { name: name.into(), why }))

@@ -4,7 +4,7 @@ use std::env;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use plan::{Kernel, Obstacle, State};
+use plan::{Caller, Kernel, Obstacle, State};
 use policy::Protection;
 use serde::Serialize;
 use serde_json::json;
@@ -44,6 +44,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         return output::print(apparmor_profile()?);
     }
     let kernel = launcher::probe_kernel()?;
+    if let Err(error) = supervisor::load_config([], &Caller::current()) {
+        output::say(&format!("no launch will start until the config is fixed: {error:#}"));
+    }
     output::print(if arguments.json { as_json(&kernel) } else { as_text(&kernel) })
 }
 

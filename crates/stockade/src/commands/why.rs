@@ -99,6 +99,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         (!is_inside).then(|| Session::new(&arguments.flags, &arguments.command)).transpose()?;
     let (subject, (answer, change)) = match &session {
         Some(session) => {
+            session.request().notices.iter().for_each(|line| output::say(line));
             let subject = Subject::new(&word, &session.selection)?;
             let verdict = judge_launch(&subject, session, &arguments.flags)?;
             (subject, verdict)
@@ -181,6 +182,14 @@ fn print(
         .then(|| format!("taken for a host; ./{} is the path", arguments.subject.display()));
     let may_be_file = matches!(subject, Subject::Variable(_)) && name.contains(char::is_lowercase);
     let note = note.or(may_be_file.then(|| format!("taken for a variable; ./{name} is the path")));
+    let in_file = match answer.remedy {
+        Ok(Flag::Secret) if env::var_os(&answer.target).is_none() => {
+            Some(format!("if it is in a .env file, --reveal {name} shows it there"))
+        }
+        _ => (answer.rule.starts_with(Reason::WorkspaceSecret.in_words()))
+            .then(|| "--reveal KEY shows one value, and keeps the others withheld".into()),
+    };
+    let note = note.or(in_file);
     let rows = leads_to.map(|path| ["path".into(), quoted(path)]).into_iter();
     let rows = rows.chain([["rule".into(), answer.rule], ["change".into(), change]]);
     let rows = rows.chain(note.map(|note| ["note".into(), note]));
@@ -303,7 +312,11 @@ impl Flag {
             Self::Env => add("--env", &mut flags.env, target),
             Self::Secret => add("--secret", &mut flags.secret, target),
             Self::Unset => add("--unset", &mut flags.unset, target),
-            Self::AllowHost => parse("--allow-host", &mut flags.allow_host, target),
+            Self::AllowHost => {
+                let was_closed = flags.net.take_if(|own| *own == NetMode::None).is_some();
+                let flag = if was_closed { "--net allow --allow-host" } else { "--allow-host" };
+                parse(flag, &mut flags.allow_host, target)
+            }
             Self::DenyHost => parse("--deny-host", &mut flags.deny_host, target),
             Self::HostPort => parse("--host-port", &mut flags.host_port, target),
             Self::Share(share) => {

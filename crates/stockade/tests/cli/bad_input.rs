@@ -179,5 +179,24 @@ fn usage_errors_give_125() {
             rig.sh(&format!("stockade {arguments}")).exits(125).says(&[]);
         }
         rig.sh("stockade").exits(125).shows("run");
+        rig.refuses("--publish 8080:80", &["one port"]);
+        rig.sh("stockade rnu").says(&["'run'"]);
+        rig.sh("stockade npm test").says(&["stockade run --"]).lacks("'pi'");
+        rig.sh("stockade --net none claude").exits(125).says(&["after `run`"]);
+        rig.sh("stockade allow --secret A").exits(125).says(&["new launch"]).lacks("-- --secret");
+    });
+}
+
+#[test]
+fn a_config_that_is_broken_or_doubtful_is_named_by_each_command_that_judges_it() {
+    case(|rig| {
+        rig.config("profiles.default.hide = ['README.md\u{a0}']");
+        for words in ["run -- true", "why README.md"] {
+            rig.sh(&format!("stockade {words}"))
+                .succeeds()
+                .says(&["config.toml:1", "no-break space"]);
+        }
+        rig.config("mask = true");
+        rig.sh("stockade doctor").says(&["config.toml:1", "[profiles.default]"]);
     });
 }

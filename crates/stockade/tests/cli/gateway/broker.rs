@@ -172,8 +172,8 @@ fn without_a_gateway_a_brokered_secret_is_refused() {
     case(|rig| {
         declare(rig);
         rig.run(FLAGS, "echo $API_TOKEN").prints(PLACEHOLDER);
-        rig.refuses("--secret API_TOKEN", &["API_TOKEN", "brokered", "--allow-host"]);
-        rig.refuses("-p everything", &["API_TOKEN", "brokered"]);
+        rig.refuses("--secret API_TOKEN", &["API_TOKEN", "stays outside", "--allow-host"]);
+        rig.refuses("-p everything", &["API_TOKEN", "stays outside"]);
         rig.refuses(&format!("{FLAGS} --exec"), &["--exec"]);
         rig.refuses(&format!("{FLAGS} {LANDLOCK_ONLY} --waive network"), &["namespaces"]);
 
@@ -183,7 +183,7 @@ fn without_a_gateway_a_brokered_secret_is_refused() {
             "env --secret API_TOKEN --net allow",
             "container --secret API_TOKEN -- ~/bin/docker run image",
         ] {
-            rig.sh(&format!("stockade {command}")).exits(125).says(&["brokered"]).lacks(CANARY);
+            rig.sh(&format!("stockade {command}")).exits(125).says(&["stays outside"]).lacks(CANARY);
         }
     });
 }
