@@ -183,7 +183,10 @@ fn without_a_gateway_a_brokered_secret_is_refused() {
             "env --secret API_TOKEN --net allow",
             "container --secret API_TOKEN -- ~/bin/docker run image",
         ] {
-            rig.sh(&format!("stockade {command}")).exits(125).says(&["stays outside"]).lacks(CANARY);
+            rig.sh(&format!("stockade {command}"))
+                .exits(125)
+                .says(&["stays outside"])
+                .lacks(CANARY);
         }
     });
 }
