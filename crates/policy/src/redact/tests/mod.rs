@@ -221,3 +221,12 @@ fn words_that_open_something_are_withheld_from_a_dotenv() {
         assert!(redacted(Format::Dotenv, line).ends_with(WITHHELD), "{line}");
     }
 }
+
+#[test]
+fn a_comment_before_a_yaml_value_hides_no_credential() {
+    for secret in ["caller-s3cr-value", TOKEN] {
+        for start in ["!tag", "a: !!str", "a: &name", "a: |", "a: >-", "- !tag", "!t=1 #<a#"] {
+            check(Format::Yaml, &format!("{start} # {secret}\n  kept\n"), &["kept"]);
+        }
+    }
+}
