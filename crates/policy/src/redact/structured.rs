@@ -56,15 +56,14 @@ pub(super) fn redact(redactor: &Redactor, format: Format, text: &str) -> Option<
         if key == Some("name") {
             name = Some(scalar.text.into());
         }
-        // In YAML, a comment may stand between a value and its tag, anchor or `|`.
+        // In YAML, a value's span takes in its tag, anchor or `|`, and any comment after that.
         let source = text.get(scalar.span.clone()).unwrap_or_default();
-        let has_secret_comment = format == Format::Yaml
+        let has_secret_before = format == Format::Yaml
             && source.starts_with(['!', '&', '|', '>'])
-            && source.contains('#')
             && comments(redactor, format, source) != source;
         let is_number = scalar.role == Role::Number;
         let written = replacement
-            .or_else(|| has_secret_comment.then(|| scalar.text.into()))
+            .or_else(|| has_secret_before.then(|| scalar.text.into()))
             .map(|own| if is_number { "0".into() } else { syntax::quoted(format, &own) });
         flag = (scalar.role == Role::Item && scalar.text.starts_with('-'))
             .then(|| scalar.text.to_owned());

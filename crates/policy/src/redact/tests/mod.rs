@@ -228,5 +228,6 @@ fn a_comment_before_a_yaml_value_hides_no_credential() {
         for start in ["!tag", "a: !!str", "a: &name", "a: |", "a: >-", "- !tag", "!t=1 #<a#"] {
             check(Format::Yaml, &format!("{start} # {secret}\n  kept\n"), &["kept"]);
         }
+        check(Format::Yaml, &format!("a: &{secret} kept"), &["kept"]);
     }
 }
