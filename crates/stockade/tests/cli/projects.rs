@@ -126,12 +126,12 @@ fn a_work_tree_in_the_private_home_is_named_and_not_cleaned_by_accident() {
 #[test]
 fn what_one_project_withholds_does_not_come_into_another_with_its_tools() {
     case(|rig| {
-        rig.write("tools/bin/.mcp.json", format!(r#"{{"env": {{"API_KEY": "{CANARY}"}}}}"#));
+        rig.write("tools/bin/settings/.env", format!("API_KEY={CANARY}\n"));
         rig.program("tools/bin/tool", "echo the tool ran");
         rig.sh("mkdir ~/other").succeeds();
         rig.env("PATH", "/home/user/project/tools/bin:/opt/rig/bin:/usr/bin:/bin");
         rig.run("", "true").succeeds();
         rig.run(OTHER, "tool").prints("the tool ran");
-        rig.withholds(OTHER, "cat ~/project/tools/bin/.mcp.json");
+        rig.withholds(OTHER, "cat ~/project/tools/bin/settings/.env");
     });
 }
