@@ -151,6 +151,8 @@ impl Outcome {
         let missing = self.events.iter().filter_map(|event| event["missing"].as_array()).flatten();
         let mut announced: Vec<&str> = missing.filter_map(Value::as_str).collect();
         announced.extend(said.split(", ").chain((!mode.has_parent()).then_some("processes")));
+        let is_left_out = self.stderr.contains(&format!("left out {HOME}/.gitconfig"));
+        announced.extend(is_left_out.then_some("its .gitconfig"));
         match self.losses().find(|loss| !announced.contains(loss)) {
             Some(loss) => bail!("it ran without {loss}, in silence: {self}"),
             None => Ok(()),

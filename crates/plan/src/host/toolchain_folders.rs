@@ -32,7 +32,7 @@ impl ToolchainFolder<'_> {
     }
 }
 
-/// Those that exist. One that cannot be examined is as good as missing.
+/// Those that exist, or may: the stage that uses one says so if it cannot be read.
 pub(crate) fn find<'a>(host: &Snapshot<'a>) -> Vec<ToolchainFolder<'a>> {
     let mut bases = BTreeMap::new();
     let locate = |table: &'a Toolchain| {
@@ -63,7 +63,7 @@ pub(crate) fn find<'a>(host: &Snapshot<'a>) -> Vec<ToolchainFolder<'a>> {
             (None, Some((name, place, rest))) => {
                 let base = bases.entry(name).or_insert_with(|| {
                     let usual = || host.caller.home.as_ref().map(|home| home.join(place));
-                    host.caller.path_variable(name).or_else(usual).filter(|base| base.exists())
+                    host.caller.path_variable(name).or_else(usual).filter(|base| may_exist(base))
                 });
                 let path = base.as_ref()?.join(rest);
                 let in_home = in_home(name, &path).or(usual);
@@ -71,11 +71,15 @@ pub(crate) fn find<'a>(host: &Snapshot<'a>) -> Vec<ToolchainFolder<'a>> {
             }
             (None, None) => (PathBuf::from(&*table.folder), None),
         };
-        (path.is_absolute() && path.exists()).then_some(ToolchainFolder { table, path, in_home })
+        (path.is_absolute() && may_exist(&path)).then_some(ToolchainFolder { table, path, in_home })
     };
     let has_use = |table: &&Toolchain| {
         host.policy.caches
             || !(table.read.is_empty() && table.import.is_empty() && table.approvals.is_empty())
     };
     host.policy.toolchains().filter(has_use).filter_map(locate).collect()
+}
+
+fn may_exist(path: &Path) -> bool {
+    !matches!(disk::optional(path, path.metadata()), Ok(None))
 }
