@@ -115,8 +115,11 @@ impl<'a> Init<'a> {
         outlasts: bool,
     ) -> ! {
         self.spawner = spawner;
-        let settled = self.channel.send(&Message::Started).and_then(|()| self.settle(view));
-        let status = settled.and_then(|covers| self.relay(covers, watch));
+        // Before `Started`, the parent would take a failure to mean that the command never ran.
+        let status = match self.channel.send(&Message::Started) {
+            Ok(()) => self.settle(view).and_then(|covers| self.relay(covers, watch)),
+            Err(_) => Ok(None),
+        };
         self.sentinel.as_ref().inspect(|sentinel| sentinel.finish());
         self.kill_descendants();
         if let Some(status) = status.transpose() {
