@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::File;
-use std::hash::{BuildHasher, RandomState};
-use std::mem;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::os::fd::RawFd;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+use std::time::SystemTime;
+use std::{mem, process};
 
 use anyhow::{Context, Result};
 
@@ -97,9 +98,12 @@ impl Reporter {
         }
     }
 
-    /// The sandbox's id. It is random, unless `adopt_id` came first.
+    /// The sandbox's id. It is made of the time and the pid, unless `adopt_id` came first.
     pub(crate) fn id(&self) -> &str {
-        self.shared.id.get_or_init(|| format!("{:016x}", RandomState::new().hash_one(())))
+        let hasher = BuildHasherDefault::<DefaultHasher>::new();
+        self.shared
+            .id
+            .get_or_init(|| format!("{:016x}", hasher.hash_one((SystemTime::now(), process::id()))))
     }
 
     pub(crate) fn adopt_id(&self, id: &str) {
