@@ -191,3 +191,16 @@ fn a_token_is_withheld_from_each_file_that_git_or_a_backup_keeps_it_in() {
         }
     });
 }
+
+#[test]
+fn a_setting_that_flows_back_does_not_have_the_copy_rewritten_under_git() {
+    case(|rig| {
+        rig.write(".env", "API_KEY=made-up-key\n");
+        let stamp = "stat -Lc '%i %z' .git/config";
+        let script = format!(
+            r#"git remote add origin https://h.test/r; before=$({stamp}); sleep 2; test "$before" = "$({stamp})""#
+        );
+        rig.run("", &script).succeeds();
+        rig.sh("git remote").prints("origin");
+    });
+}

@@ -48,6 +48,13 @@ pub(super) fn follow(
         if old == Some(&new) && (!is_first || is_there()?) {
             continue;
         }
+        // A setting that has flowed back stands at another place in the real file. To rewrite the copy
+        // for that alone would take the lock from under the command's next `git config`.
+        let values = |entry: &Entry| config::parse(&entry.1).values();
+        let is_running_config = shadow.kind == ShadowKind::GitConfig && !is_first;
+        if is_running_config && old.is_some_and(|old| values(old) == values(&new)) {
+            continue;
+        }
         let lock = match shadow.is_linked().then(|| lock_copy(&store.copy, &name)).transpose()? {
             Some(None) if is_there()? => return Ok(false),
             lock => lock.flatten(),
