@@ -1,6 +1,7 @@
 //! The rows for what this user really has. A probe looks for each thing from the real workspace, and
 //! answers only yes or no: it reads no value out, dials nothing and writes nothing.
 
+use std::collections::BTreeSet;
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -110,10 +111,11 @@ fn workspace_rows(request: &Request<'_>, plan: &Plan, notes: &mut Vec<String>) -
     notes.extend(secrets.iter().filter(|own| tracked.contains(*own)).map(|own| {
         format!("git tracks {}, and `git show` inside prints whatever is committed, even if it is hidden", short(own))
     }));
+    let named = named_paths(request, plan);
     // Whoever may write the folder may write each hook.
     let is_granted = |hook: &Path| {
         let folder = hook.parent().filter(|own| *own != plan.workspace && !own.ends_with(".git"));
-        folder.into_iter().chain([hook]).any(|own| is_named(request, plan, own))
+        folder.into_iter().chain([hook]).any(|own| named.contains(own))
     };
     if is_guarded && !request.policy.waive.contains(&Protection::WorkspaceHooks) {
         let is_checked_later = |own: &mut PathBuf| {
@@ -156,12 +158,10 @@ fn workspace_rows(request: &Request<'_>, plan: &Plan, notes: &mut Vec<String>) -
     ]
 }
 
-/// Whether a grant of the policy names this very `path`.
-fn is_named(request: &Request<'_>, plan: &Plan, path: &Path) -> bool {
-    let mut rules = request.policy.read.iter().chain(&request.policy.write);
-    rules.any(|own| {
-        valuables::anchored(request, &plan.workspace, &own.path).is_some_and(|own| own == path)
-    })
+/// The real paths that the policy's grants name.
+fn named_paths(request: &Request<'_>, plan: &Plan) -> BTreeSet<PathBuf> {
+    let rules = request.policy.read.iter().chain(&request.policy.write);
+    rules.filter_map(|own| valuables::anchored(request, &plan.workspace, &own.path)).collect()
 }
 
 /// `attempt` also says whether the policy asks for the file in another way than by its name.
@@ -171,9 +171,10 @@ fn files(
     paths: Vec<PathBuf>,
     attempt: impl Fn(&Path, Inode) -> (Attempt, bool),
 ) -> Vec<Item> {
+    let named = named_paths(request, plan);
     let item = |path: &Path| {
         let (attempt, is_chosen) = attempt(path, Inode::at(path).ok()?);
-        let is_chosen = is_chosen || is_named(request, plan, path);
+        let is_chosen = is_chosen || named.contains(path);
         let in_home = request.caller.home.as_ref().and_then(|home| path.strip_prefix(home).ok());
         let name = match (path.strip_prefix(&plan.workspace), in_home) {
             (Ok(rest), _) => rest.into(),

@@ -409,8 +409,8 @@ impl Walk<'_> {
             return folders.try_for_each(|folder| self.hooks_folder(folder.components().collect()));
         }
         // Each new repository starts as a copy of this folder.
-        if let Some(template) =
-            entry.path(start, home).filter(|_| entry.key.is("init", "templatedir"))
+        if entry.key.is("init", "templatedir")
+            && let Some(template) = entry.path(start, home)
             && !self.hooks.paths.contains_key(&template.join("config"))
         {
             self.hooks_folder(template.join("hooks"))?;
