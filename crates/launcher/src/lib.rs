@@ -46,7 +46,7 @@ pub use outside::{
     RefusedCall, defer_interruptions, enter, interruption, resolve_without_modules, run_filtered,
 };
 #[doc(hidden)]
-pub use outside::{end_with_us, run_client, set_free};
+pub use outside::{end_with_us, run_client, set_free, share_heap, shrink_heap};
 pub use probe::{presume_kernel, probe_kernel};
 pub use process::Usage;
 pub use root::move_aside;

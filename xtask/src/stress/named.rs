@@ -17,7 +17,7 @@ use crate::{rig, sandbox};
 const AT_ONCE: usize = 50;
 const MODES: [&[&str]; 3] = [&[], &["--mask", "--log", "/dev/null"], &["--without", "namespaces"]];
 
-/// The allocator keeps some room for each thread that has run beside others.
+/// glibc keeps the stacks of up to 20 threads that have ended, with about 20 KiB in each.
 const GROWTH_BAR_KIB: u64 = 512;
 
 pub(super) fn run(scene: &Scene, options: &Options) -> Result<()> {

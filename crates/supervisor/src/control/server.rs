@@ -1,6 +1,7 @@
 //! The supervisor's side of the control socket: one thread that accepts, and one for each client.
 
 use std::fs::File;
+use std::mem;
 use std::os::fd::AsFd;
 use std::process::ExitStatus;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -52,6 +53,8 @@ pub(crate) struct Server<'a> {
 
 struct Clients {
     count: usize,
+    /// Whether there have been several at once since there were none.
+    was_busy: bool,
     last_left: Instant,
     idle_thread: Option<mpsc::Sender<Connection>>,
 }
@@ -69,7 +72,12 @@ impl<'a> Server<'a> {
             granter,
             claim,
             reporter,
-            clients: Mutex::new(Clients { count: 0, last_left: Instant::now(), idle_thread: None }),
+            clients: Mutex::new(Clients {
+                count: 0,
+                was_busy: false,
+                last_left: Instant::now(),
+                idle_thread: None,
+            }),
             execs: AtomicU64::new(0),
             ended: OnceLock::new(),
         }
@@ -84,6 +92,7 @@ impl<'a> Server<'a> {
         let has_no_stderr = self.commands.launch.request.expects_commands;
         let unheard = (has_no_stderr && !self.reporter.has_listeners())
             .then(|| self.reporter.for_client(None, None));
+        launcher::share_heap();
         thread::scope(|scope| {
             if let Err(cause) =
                 thread::Builder::new().spawn_scoped(scope, || self.listen(scope, lifetime))
@@ -148,6 +157,7 @@ impl<'a> Server<'a> {
         let spawn = |client| thread::Builder::new().spawn_scoped(scope, || self.attend_all(client));
         if unattended.is_none_or(|client| spawn(client).is_ok()) {
             clients.count += 1;
+            clients.was_busy |= clients.count > 1;
         }
     }
 
@@ -159,6 +169,9 @@ impl<'a> Server<'a> {
             self.attend(client, is_one_too_many);
             let ((sender, receiver), mut clients) = (mpsc::channel(), lock(&self.clients));
             (clients.count, clients.last_left) = (clients.count - 1, Instant::now());
+            if clients.count == 0 && mem::take(&mut clients.was_busy) {
+                launcher::shrink_heap();
+            }
             if clients.idle_thread.is_some() || self.ended.get().is_some() {
                 return;
             }

@@ -329,3 +329,24 @@ fn a_command_inherits_nothing_from_the_one_before() {
         sandbox.exec("", state).prints(first.trim_end());
     });
 }
+
+#[test]
+fn the_memory_for_many_commands_at_once_is_given_back() {
+    case(|rig| {
+        let sandbox = rig.start("--name it");
+        let status =
+            format!("awk '/^RssAnon/ {{ print $2 }}' /proc/{}/status", sandbox.supervisor());
+        let kib = || rig.sh(&status).stdout().trim().parse::<u64>().unwrap();
+        let before = kib();
+        for _ in 0..2 {
+            let all =
+                rig.spawn("for n in $(seq 50); do stockade exec it -- sleep 602 & done; wait");
+            wait_until("all have started", || rig.count("sleep 602") == 50);
+            assert!(kib() > before + 1024, "the control: they take some");
+            sandbox
+                .exec("", "kill -9 $(grep -lax 'sleep.602.' /proc/[0-9]*/cmdline | cut -d/ -f3)");
+            all.wait();
+        }
+        wait_until("it is given back", || kib() < before + 1024);
+    });
+}
