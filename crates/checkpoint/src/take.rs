@@ -232,8 +232,8 @@ impl Checkpoint {
                 totals: Totals::default(),
             };
             let found = walk.run(last);
-            objects.write_count();
-            found.map(|entry| (entry, walk.totals))
+            let stored = objects.flush().map_err(Error::at("keep a copy of", &scope.path));
+            found.and_then(|entry| stored.map(|()| (entry, walk.totals)))
         };
         let room = self.pinned.record.rules.max_size.saturating_sub(self.size);
         let budget = FIRST_PASS.min(room);

@@ -2,9 +2,10 @@
 //!
 //! ```text
 //! objects/HH/HASH     a file's bytes, or a folder's `Tree`, under its BLAKE3 hash
+//! packs/*.pack        the same for small files, where one copy has many (`packs.rs`)
 //! records/ID/record   a `Record`: whose checkpoint it is, and the top of each copy
 //! records/ID/lock     locked while that record is in use
-//! added               numbers, one to a line, whose sum is the size of `objects`
+//! added               numbers, one to a line, whose sum is the size of all objects, each in whole blocks
 //! lock                shared while objects are added, and held alone while some are removed
 //! ```
 //!
@@ -12,6 +13,7 @@
 //! of the source. So to change `entry.rs`, `Record` or `Scope` is to make a `v2`.
 
 mod objects;
+mod packs;
 mod prune;
 mod record;
 
@@ -19,6 +21,7 @@ use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use objects::{Objects, on_disk};
 pub use record::{Maker, Record};
@@ -58,7 +61,7 @@ impl Store {
     }
 
     pub(crate) fn objects(&self) -> Objects {
-        Objects::new(self.folder.join("objects"), self.folder.join("added"))
+        Objects::new(&self.folder)
     }
 
     /// Keeps every object from being removed while the file is open.
@@ -116,4 +119,12 @@ fn write_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
 fn draft_in(folder: &Path) -> io::Result<tempfile::NamedTempFile> {
     let create = || tempfile::NamedTempFile::new_in(folder);
     create().or_else(|_| make_folder(folder).and_then(|()| create()))
+}
+
+fn damaged() -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, "the checkpoint's copy is damaged")
+}
+
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }

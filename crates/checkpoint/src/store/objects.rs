@@ -6,21 +6,30 @@ use std::io::{self, Read, Seek, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use super::{draft_in, open_to_append, write_file};
+use rustix::fs::{MemfdFlags, memfd_create};
+
+use super::packs::Packs;
+use super::{damaged, draft_in, lock, open_to_append, write_file};
 use crate::entry::{Content, Digest, Entry, Tree};
-use crate::error::Error;
+use crate::error::{Error, unless_missing};
 
 /// A smaller file is read into memory. A larger one is copied by the kernel, which shares its blocks
 /// where the file system can.
 const SMALL: u64 = 256 << 10;
+
+/// So many new small files of one copy each get a file. The rest go in packs, so packs stay few.
+const UNPACKED: u64 = 256;
 
 /// If stockade is killed, at most this much of what it added is not counted.
 const COUNT_EVERY: u64 = 16 << 20;
 
 pub(crate) struct Objects {
     folder: PathBuf,
+    packs: Packs,
+    /// How many new small files have been added.
+    small_files: AtomicU64,
     /// The file that counts what is added.
     counter: PathBuf,
     uncounted: AtomicU64,
@@ -33,8 +42,15 @@ pub(crate) fn on_disk(length: u64) -> u64 {
 }
 
 impl Objects {
-    pub(super) fn new(folder: PathBuf, counter: PathBuf) -> Self {
-        Self { folder, counter, uncounted: AtomicU64::new(0), trees: Mutex::default() }
+    pub(super) fn new(store: &Path) -> Self {
+        Self {
+            folder: store.join("objects"),
+            packs: Packs::new(store.join("packs")),
+            small_files: AtomicU64::new(0),
+            counter: store.join("added"),
+            uncounted: AtomicU64::new(0),
+            trees: Mutex::default(),
+        }
     }
 
     /// Stores the first `length` bytes of `file`. Without `may_store`, they are only looked for.
@@ -47,12 +63,13 @@ impl Objects {
         let mut source = file.take(length);
         if !may_store {
             let digest = hash(source)?;
-            return Ok(self.has(&digest, length).then_some(digest));
+            let is_stored = self.has(&digest, length) || self.packs.has(&digest)?;
+            return Ok(is_stored.then_some(digest));
         }
         if length <= SMALL {
             let mut bytes = Vec::with_capacity(length as usize);
             source.read_to_end(&mut bytes)?;
-            return self.add(&bytes).map(Some);
+            return self.add_small(&bytes).map(Some);
         }
         // The copy is what is hashed, since the original may be changing.
         let mut draft = draft_in(&self.folder)?;
@@ -69,7 +86,16 @@ impl Objects {
     }
 
     pub(crate) fn add_tree(&self, tree: &Tree) -> io::Result<Digest> {
-        self.add(&postcard::to_stdvec(tree).map_err(io::Error::other)?)
+        let bytes = postcard::to_stdvec(tree).map_err(io::Error::other)?;
+        let digest = blake3::hash(&bytes).into();
+        // Never in a pack: a launch that finds no file changed reads every tree, and no pack.
+        self.add_unpacked(&digest, &bytes).map(|()| digest)
+    }
+
+    /// Until this succeeds, what has been added may not be stored.
+    pub(crate) fn flush(&self) -> io::Result<()> {
+        self.write_count();
+        self.packs.flush()
     }
 
     /// The entries of a folder. Anything else has none.
@@ -88,7 +114,7 @@ impl Objects {
         let Some(Content::Folder(digest)) = entry.map(|own| &own.content) else {
             return Ok(Arc::default());
         };
-        let mut trees = self.trees.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut trees = lock(&self.trees);
         if !trees.contains_key(digest) {
             trees.insert(*digest, self.tree(entry)?.into());
         }
@@ -107,7 +133,12 @@ impl Objects {
 
     /// Its bytes are not checked.
     pub(crate) fn open(&self, digest: &Digest) -> io::Result<File> {
-        File::open(self.path(digest))
+        if let Some(file) = unless_missing(File::open(self.path(digest)))? {
+            return Ok(file);
+        }
+        let mut copy = File::from(memfd_create("object", MemfdFlags::CLOEXEC)?);
+        copy.write_all(&self.packs.read(digest)?)?;
+        copy.rewind().map(|()| copy)
     }
 
     /// Fails if the stored bytes are no longer those that were stored.
@@ -117,36 +148,58 @@ impl Objects {
         if hash(target)? == *digest { Ok(()) } else { Err(damaged()) }
     }
 
-    pub(super) fn folder(&self) -> &Path {
-        &self.folder
+    /// Removes every draft, and every object but those that `is_needed`. No launch may be adding any.
+    pub(super) fn sweep(&self, is_needed: &dyn Fn(&Digest) -> bool) -> io::Result<()> {
+        sweep(&self.folder, is_needed).and_then(|()| self.packs.sweep(is_needed))
     }
 
-    pub(super) fn path(&self, digest: &Digest) -> PathBuf {
+    fn path(&self, digest: &Digest) -> PathBuf {
         let hex = blake3::Hash::from(*digest).to_hex();
         self.folder.join(&hex[..2]).join(hex.as_str())
     }
 
     fn read_digest(&self, digest: &Digest) -> io::Result<Vec<u8>> {
-        let bytes = fs::read(self.path(digest))?;
+        let Some(bytes) = unless_missing(fs::read(self.path(digest)))? else {
+            return self.packs.read(digest);
+        };
         if blake3::hash(&bytes) == *digest { Ok(bytes) } else { Err(damaged()) }
     }
 
-    fn add(&self, bytes: &[u8]) -> io::Result<Digest> {
+    fn add_small(&self, bytes: &[u8]) -> io::Result<Digest> {
         let (digest, length) = (blake3::hash(bytes).into(), bytes.len() as u64);
-        let path = self.path(&digest);
+        let stored = self.stored_length(&digest);
+        if stored == Some(length) || stored.is_none() && self.packs.has(&digest)? {
+            return Ok(digest);
+        }
+        // One that is cut short must be replaced, or it would be found before a packed one.
+        if stored.is_some() || self.small_files.fetch_add(1, Relaxed) < UNPACKED {
+            self.add_unpacked(&digest, bytes)?;
+        } else if self.packs.add(&digest, bytes)? {
+            self.count(length);
+        }
+        Ok(digest)
+    }
+
+    fn add_unpacked(&self, digest: &Digest, bytes: &[u8]) -> io::Result<()> {
+        let (path, length) = (self.path(digest), bytes.len() as u64);
         // A new one needs no draft: until it has its length, it counts as missing.
         match File::options().write(true).create_new(true).mode(0o600).open(&path) {
             Ok(mut file) => file.write_all(bytes)?,
-            Err(_) if self.has(&digest, length) => return Ok(digest),
+            Err(_) if self.has(digest, length) => return Ok(()),
             Err(_) => write_file(&path, bytes)?,
         }
         self.count(length);
-        Ok(digest)
+        Ok(())
     }
 
     /// A loss of power can leave a new file empty, and that one is then stored again.
     fn has(&self, digest: &Digest, length: u64) -> bool {
-        self.path(digest).metadata().is_ok_and(|meta| meta.len() == length)
+        self.stored_length(digest) == Some(length)
+    }
+
+    /// Of an object that is in no pack.
+    pub(super) fn stored_length(&self, digest: &Digest) -> Option<u64> {
+        self.path(digest).metadata().ok().map(|meta| meta.len())
     }
 
     fn count(&self, length: u64) {
@@ -156,7 +209,7 @@ impl Objects {
     }
 
     /// If this fails, the next pruning counts afresh.
-    pub(crate) fn write_count(&self) {
+    fn write_count(&self) {
         let bytes = self.uncounted.swap(0, Relaxed);
         if bytes > 0 {
             let line = format!("{bytes}\n");
@@ -169,6 +222,16 @@ fn hash(source: impl Read) -> io::Result<Digest> {
     Ok(blake3::Hasher::new().update_reader(source)?.finalize().into())
 }
 
-fn damaged() -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, "the checkpoint's copy is damaged")
+fn sweep(folder: &Path, is_needed: &dyn Fn(&Digest) -> bool) -> io::Result<()> {
+    for entry in unless_missing(fs::read_dir(folder))?.into_iter().flatten() {
+        let entry = entry?;
+        let digest = blake3::Hash::from_hex(entry.file_name().as_encoded_bytes());
+        if entry.file_type()?.is_dir() {
+            sweep(&entry.path(), is_needed)?;
+            fs::remove_dir(entry.path()).ok();
+        } else if !digest.is_ok_and(|own| is_needed(own.as_bytes())) {
+            fs::remove_file(entry.path())?;
+        }
+    }
+    Ok(())
 }

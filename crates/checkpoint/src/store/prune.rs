@@ -3,7 +3,6 @@
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::io;
-use std::path::Path;
 
 use policy::CheckpointLimits;
 
@@ -69,7 +68,8 @@ impl Store {
                 record.filter(|own| own.maker != Maker::Nobody && is_chosen(own)).map(|own| own.id),
             );
         }
-        sweep(objects.folder(), &needed)
+        objects
+            .sweep(&|digest| needed.contains_key(digest))
             .and_then(|()| write_file(&self.folder.join("added"), format!("{size}\n").as_bytes()))
             .map_err(Error::at("tidy", &self.folder))?;
         Ok(removed)
@@ -91,7 +91,7 @@ fn further_objects(objects: &Objects, record: &Record, known: &Needed) -> Result
                     Err(Error::Io { cause, .. }) if is_lost(&cause) => continue,
                     Err(error) => return Err(error),
                 }
-                (digest, objects.path(&digest).metadata().map_or(0, |meta| meta.len()))
+                (digest, objects.stored_length(&digest).unwrap_or(0))
             }
             _ => continue,
         };
@@ -104,19 +104,4 @@ fn further_objects(objects: &Objects, record: &Record, known: &Needed) -> Result
 
 fn is_lost(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::InvalidData)
-}
-
-/// Drafts go too: no launch is adding any now.
-fn sweep(folder: &Path, needed: &Needed) -> io::Result<()> {
-    for entry in unless_missing(fs::read_dir(folder))?.into_iter().flatten() {
-        let entry = entry?;
-        let digest = blake3::Hash::from_hex(entry.file_name().as_encoded_bytes());
-        if entry.file_type()?.is_dir() {
-            sweep(&entry.path(), needed)?;
-            fs::remove_dir(entry.path()).ok();
-        } else if !digest.is_ok_and(|own| needed.contains_key(own.as_bytes())) {
-            fs::remove_file(entry.path())?;
-        }
-    }
-    Ok(())
 }

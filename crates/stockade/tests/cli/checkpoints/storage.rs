@@ -1,6 +1,6 @@
 //! How much checkpoints keep, and for how long.
 
-use super::{STORE, ids, launch, undo};
+use super::{STORE, assert_state, ids, launch, state, undo};
 use crate::fixture::{Rig, case, wait_until};
 
 fn kibibytes(rig: &Rig) -> u64 {
@@ -96,5 +96,41 @@ fn a_bad_limit_is_named() {
             rig.config(format!("[checkpoints]\n{line}"));
             rig.refuses("--checkpoint", &["config.toml", word]);
         }
+    });
+}
+
+/// Enough for packs: 3,000 different files in `many`, and as many objects in git.
+const MANY: &str = "mkdir many; seq -f 'line %g' 3000 | split -l 1 -a 4 - many/; git add many; git -c gc.auto=0 commit -qm Many";
+
+#[test]
+fn many_small_files_are_packed_once_and_come_back() {
+    case(|rig| {
+        rig.sh(MANY).succeeds();
+        let before = state(&rig.path("."));
+        launch(rig, "cp -a many more; git reset -q --hard HEAD~; rm -r .git/objects/??").succeeds();
+        rig.sh(&format!("test $(find {STORE} -type f | wc -l) -lt 2000")).succeeds();
+        rig.sh(&format!("grep -rahoE 'line 2999' {STORE}")).prints("line 2999");
+        rig.sh("stockade diff").shows("-line 2999").shows("+line 2999").shows(" Many");
+        undo(rig, "");
+        assert_state(rig, ".", &before, "");
+        rig.sh("git fsck 2>&1").succeeds().prints("");
+    });
+}
+
+#[test]
+fn what_only_a_removed_checkpoint_held_leaves_its_pack() {
+    case(|rig| {
+        rig.sh(MANY).succeeds();
+        launch(rig, "rm many/*[a-m]").succeeds();
+        let before = state(&rig.path("."));
+        launch(rig, "rm -r many").succeeds();
+        let kept = format!("grep -rahoE 'line [0-9]+$' {STORE} | wc -l");
+        rig.sh(&kept).prints("3000");
+        rig.sh(&format!("stockade clean {}", ids(rig)[1])).succeeds();
+        rig.sh(&kept).prints("1495");
+        undo(rig, "");
+        assert_state(rig, ".", &before, "");
+        rig.sh(&format!("stockade clean --checkpoints >/dev/null; find {STORE} -name '*.pack'"))
+            .prints("");
     });
 }
