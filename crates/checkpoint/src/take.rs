@@ -216,10 +216,7 @@ impl Checkpoint {
         occasion: Occasion,
     ) -> Result<(Option<Entry>, Totals), Error> {
         let objects = self.store.objects();
-        let pass = |[budget, largest]: [u64; 2],
-                    last: Option<&Entry>,
-                    progress: Progress,
-                    counts_bytes| {
+        let pass = |[budget, largest]: [u64; 2], progress: Progress, counts_bytes| {
             let walk = Walk {
                 objects: &objects,
                 scope,
@@ -238,7 +235,7 @@ impl Checkpoint {
         let room = self.pinned.record.rules.max_size.saturating_sub(self.size);
         let budget = FIRST_PASS.min(room);
         let looking = || Progress::of_files("looking for changes", self.is_quiet);
-        let (first, mut totals) = pass([budget, u64::MAX], last, looking(), false)?;
+        let (first, mut totals) = pass([budget, u64::MAX], looking(), false)?;
         let (whole, changed) = (*totals.whole.get_mut(), *totals.changed.get_mut());
 
         let is_first = occasion == Occasion::Start;
@@ -249,16 +246,15 @@ impl Checkpoint {
         } else if changed - budget > self.free_space() {
             Error::at("keep a copy of", &scope.path)(io::Error::from(rustix::io::Errno::NOSPC))
         } else {
-            let progress =
-                Progress::of_bytes("taking a checkpoint", changed - budget, self.is_quiet);
-            return pass([u64::MAX; 2], first.as_ref(), progress, true);
+            let progress = Progress::of_bytes("taking a checkpoint", changed, self.is_quiet);
+            return pass([u64::MAX; 2], progress, true);
         };
         if is_first {
             return Err(obstacle);
         }
         // The smallest files matter most: sources, and git's refs.
         let largest = totals.largest_that_fit(room.min(self.free_space() / 2));
-        pass([u64::MAX, largest], last, looking(), false)
+        pass([u64::MAX, largest], looking(), false)
     }
 
     fn free_space(&self) -> u64 {

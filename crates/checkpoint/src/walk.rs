@@ -35,7 +35,7 @@ pub(crate) struct Walk<'a> {
     pub(crate) objects: &'a Objects,
     pub(crate) scope: &'a Scope,
     pub(crate) rules: &'a Rules,
-    /// How many bytes it may copy. The files beyond that are left out, and counted.
+    /// How many bytes it may copy. Beyond that it only counts, and its result is of no use.
     pub(crate) budget: u64,
     /// So is a changed file that takes more than this.
     pub(crate) largest: u64,
@@ -248,6 +248,8 @@ impl Walk<'_> {
                 (Content::LeftOut(LeftOut::Remade), short(all.finalize()));
         } else if let Some(last) = last.filter(|_| !tree.is_empty() && tree == last_tree) {
             entry.content = last.content.clone();
+        } else if self.totals.changed.load(Relaxed) > self.budget {
+            entry.content = Content::LeftOut(LeftOut::NoRoom);
         } else {
             entry.content = Content::Folder(self.objects.add_tree(&tree).map_err(Failure::Copy)?);
         }
