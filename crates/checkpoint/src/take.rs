@@ -14,12 +14,12 @@ use crate::progress::Progress;
 use crate::repository::tracked_remade;
 use crate::review::Summary;
 use crate::scope::{self, Scope};
-use crate::store::{Maker, Pinned, Record, Root, Rules, Store};
+use crate::store::{LOOKED_FOR_FIRST, Maker, Pinned, Record, Root, Rules, Store};
 use crate::walk::{Totals, Walk};
 
 /// The first pass copies no more than this, and measures the rest. So a folder that is too large is
 /// refused quickly, and a long copy knows its length.
-const FIRST_PASS: u64 = 4 << 20;
+const FIRST_PASS: u64 = LOOKED_FOR_FIRST;
 
 /// A checkpoint whose end is still to come. It is not removed while this lives.
 pub struct Checkpoint {
@@ -181,10 +181,10 @@ impl Checkpoint {
         let mut earlier = self.store.list()?.into_iter().flat_map(|own| own.roots);
         let last = earlier.find(|own| own.scope.path == scope.path);
         let last = last.and_then(|own| own.after.or(own.before));
-        let (before, mut totals) = self.copy(&scope, last.as_ref(), Occasion::Start)?;
+        let (before, totals) = self.copy(&scope, last.as_ref(), Occasion::Start)?;
         self.pinned.record.roots.push(Root { scope, before, after: None });
         self.pinned.save().inspect_err(|_| drop(self.pinned.record.roots.pop()))?;
-        self.size += *totals.whole.get_mut();
+        self.size += totals.whole.bytes();
         Ok(totals)
     }
 
@@ -223,6 +223,7 @@ impl Checkpoint {
                 rules: &self.pinned.record.rules,
                 budget,
                 largest,
+                doubts_last: occasion != Occasion::End,
                 copies_secrets: occasion != Occasion::Later,
                 progress: &progress,
                 counts_bytes,
@@ -235,8 +236,8 @@ impl Checkpoint {
         let room = self.pinned.record.rules.max_size.saturating_sub(self.size);
         let budget = FIRST_PASS.min(room);
         let looking = || Progress::of_files("looking for changes", self.is_quiet);
-        let (first, mut totals) = pass([budget, u64::MAX], looking(), false)?;
-        let (whole, changed) = (*totals.whole.get_mut(), *totals.changed.get_mut());
+        let (first, totals) = pass([budget, u64::MAX], looking(), false)?;
+        let (whole, changed) = (totals.whole.bytes(), totals.changed.bytes());
 
         let is_first = occasion == Occasion::Start;
         let obstacle = if room < if is_first { whole } else { changed } {

@@ -19,7 +19,7 @@ use crate::error::Error;
 use crate::folder::{Folder, TO_LIST};
 use crate::progress::Progress;
 use crate::scope::Scope;
-use crate::store::{Objects, Rules, on_disk};
+use crate::store::{Objects, Rules, Tally};
 use crate::{remade, repository};
 
 /// Each level holds a descriptor.
@@ -37,8 +37,10 @@ pub(crate) struct Walk<'a> {
     pub(crate) rules: &'a Rules,
     /// How many bytes it may copy. Beyond that it only counts, and its result is of no use.
     pub(crate) budget: u64,
-    /// So is a changed file that takes more than this.
+    /// A changed file that is longer than this is left out.
     pub(crate) largest: u64,
+    /// Whether the last copy is from an earlier launch, since which its objects may have been lost.
+    pub(crate) doubts_last: bool,
     /// Whether a file with a name such as `.env` is copied. Only a launch's plan knows which of
     /// those are withheld.
     pub(crate) copies_secrets: bool,
@@ -52,20 +54,20 @@ pub(crate) struct Walk<'a> {
 #[derive(Default)]
 pub(crate) struct Totals {
     /// Of all the files that a checkpoint keeps.
-    pub(crate) whole: AtomicU64,
+    pub(crate) whole: Tally,
     /// Of those that are new or changed.
-    pub(crate) changed: AtomicU64,
+    pub(crate) changed: Tally,
     /// The same, in classes: the `n`th has the files of up to `4096 << n` bytes.
     by_size: [AtomicU64; 32],
     pub(crate) left_out: Mutex<Vec<(LeftOut, PathBuf)>>,
 }
 
 impl Totals {
-    /// Returns the total so far.
-    fn add_changed(&self, size: u64) -> u64 {
-        let class = (size >> 12).next_power_of_two().ilog2().min(31);
-        self.by_size[class as usize].fetch_add(size, Relaxed);
-        self.changed.fetch_add(size, Relaxed).saturating_add(size)
+    /// Returns what the file takes.
+    fn add_changed(&self, length: u64) -> u64 {
+        let (size, class) = (self.changed.add(length), length.div_ceil(4096).next_power_of_two());
+        self.by_size[class.ilog2().min(31) as usize].fetch_add(size, Relaxed);
+        size
     }
 
     /// The size up to which all the changed files together fit in `room`.
@@ -177,15 +179,16 @@ impl Walk<'_> {
             entry.content = Content::LeftOut(LeftOut::Large);
             return Ok(());
         }
-        let size = on_disk(entry.size);
-        self.totals.whole.fetch_add(size, Relaxed);
-        if let Some(last @ Entry { content: Content::File(_), is_settled: true, .. }) = last
+        self.totals.whole.add(entry.size);
+        if let Some(last @ Entry { content: Content::File(digest), is_settled: true, .. }) = last
             && last.stamp == entry.stamp
+            && (!self.doubts_last || self.objects.still_has(digest, entry.size))
         {
             entry.content = last.content.clone();
             return Ok(());
         }
-        if self.totals.add_changed(size) > self.budget || size > self.largest {
+        let size = self.totals.add_changed(entry.size);
+        if self.totals.changed.bytes() > self.budget || entry.size.max(1) > self.largest {
             entry.content = Content::LeftOut(LeftOut::NoRoom);
             return Ok(());
         }
@@ -248,7 +251,7 @@ impl Walk<'_> {
                 (Content::LeftOut(LeftOut::Remade), short(all.finalize()));
         } else if let Some(last) = last.filter(|_| !tree.is_empty() && tree == last_tree) {
             entry.content = last.content.clone();
-        } else if self.totals.changed.load(Relaxed) > self.budget {
+        } else if self.totals.changed.bytes() > self.budget {
             entry.content = Content::LeftOut(LeftOut::NoRoom);
         } else {
             entry.content = Content::Folder(self.objects.add_tree(&tree).map_err(Failure::Copy)?);

@@ -5,7 +5,7 @@
 //! packs/*.pack        the same for small files, where one copy has many (`packs.rs`)
 //! records/ID/record   a `Record`: whose checkpoint it is, and the top of each copy
 //! records/ID/lock     locked while that record is in use
-//! added               numbers, one to a line, whose sum is the size of all objects, each in whole blocks
+//! added               numbers, one to a line, whose sum is the size of all objects
 //! lock                shared while objects are added, and held alone while some are removed
 //! ```
 //!
@@ -23,7 +23,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub(crate) use objects::{Objects, on_disk};
+pub(crate) use objects::{LOOKED_FOR_FIRST, Objects, Tally, on_disk};
 pub use record::{Maker, Record};
 pub(crate) use record::{Pinned, Root, Rules};
 
@@ -122,7 +122,7 @@ fn draft_in(folder: &Path) -> io::Result<tempfile::NamedTempFile> {
 }
 
 fn damaged() -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, "the checkpoint's copy is damaged")
+    io::Error::new(io::ErrorKind::InvalidData, "the checkpoint's copy is damaged or gone")
 }
 
 fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 
 use rustix::fs::{MemfdFlags, memfd_create};
 
-use super::packs::Packs;
+use super::packs::{Packs, ROW};
 use super::{damaged, draft_in, lock, open_to_append, write_file};
 use crate::entry::{Content, Digest, Entry, Tree};
 use crate::error::{Error, unless_missing};
@@ -18,6 +18,9 @@ use crate::error::{Error, unless_missing};
 /// A smaller file is read into memory. A larger one is copied by the kernel, which shares its blocks
 /// where the file system can.
 const SMALL: u64 = 256 << 10;
+
+/// Up to this length, a file is looked for before it is copied, and so needs no room if it is there.
+pub(crate) const LOOKED_FOR_FIRST: u64 = 4 << 20;
 
 /// So many new small files of one copy each get a file. The rest go in packs, so packs stay few.
 const UNPACKED: u64 = 256;
@@ -41,6 +44,32 @@ pub(crate) fn on_disk(length: u64) -> u64 {
     length.div_ceil(4096).saturating_mul(4096)
 }
 
+/// What it takes in a pack, if it can go in one.
+fn packed(length: u64) -> u64 {
+    if length <= SMALL { length + u64::from(ROW) } else { on_disk(length) }
+}
+
+/// Adds up what files would take if one copy stored them all.
+#[derive(Default)]
+pub(crate) struct Tally {
+    small_files: AtomicU64,
+    bytes: AtomicU64,
+}
+
+impl Tally {
+    /// Returns what this one takes.
+    pub(crate) fn add(&self, length: u64) -> u64 {
+        let is_packed = length <= SMALL && self.small_files.fetch_add(1, Relaxed) >= UNPACKED;
+        let size = if is_packed { packed(length) } else { on_disk(length) };
+        self.bytes.fetch_add(size, Relaxed);
+        size
+    }
+
+    pub(crate) fn bytes(&self) -> u64 {
+        self.bytes.load(Relaxed)
+    }
+}
+
 impl Objects {
     pub(super) fn new(store: &Path) -> Self {
         Self {
@@ -61,15 +90,19 @@ impl Objects {
         may_store: bool,
     ) -> io::Result<Option<Digest>> {
         let mut source = file.take(length);
-        if !may_store {
-            let digest = hash(source)?;
-            let is_stored = self.has(&digest, length) || self.packs.has(&digest)?;
-            return Ok(is_stored.then_some(digest));
-        }
-        if length <= SMALL {
+        if may_store && length <= SMALL {
             let mut bytes = Vec::with_capacity(length as usize);
             source.read_to_end(&mut bytes)?;
             return self.add_small(&bytes).map(Some);
+        }
+        if !may_store || length <= LOOKED_FOR_FIRST {
+            let digest = hash(&mut source)?;
+            let is_stored = self.has(&digest, length);
+            if is_stored || !may_store {
+                return Ok(is_stored.then_some(digest));
+            }
+            source.get_mut().rewind()?;
+            source.set_limit(length);
         }
         // The copy is what is hashed, since the original may be changing.
         let mut draft = draft_in(&self.folder)?;
@@ -80,7 +113,7 @@ impl Objects {
             let path = self.path(&digest);
             super::make_folder(path.parent().unwrap_or(&path))?;
             draft.persist(path)?;
-            self.count(length);
+            self.count(on_disk(length));
         }
         Ok(Some(digest))
     }
@@ -106,7 +139,7 @@ impl Objects {
         let tree = self
             .read_digest(digest)
             .and_then(|bytes| postcard::from_bytes(&bytes).map_err(|_| damaged()));
-        tree.map_err(Error::at("read the copy", &self.path(digest)))
+        tree.map_err(Error::at("read a folder's copy in", &self.folder))
     }
 
     /// The same, for one that may be asked for again and again.
@@ -128,29 +161,45 @@ impl Objects {
         else {
             return Ok(None);
         };
-        self.read_digest(digest).map(Some).map_err(Error::at("read the copy", &self.path(digest)))
+        self.read_digest(digest).map(Some).map_err(Error::at("read a file's copy in", &self.folder))
     }
 
-    /// Its bytes are not checked.
+    /// The bytes of a large one are not checked.
     pub(crate) fn open(&self, digest: &Digest) -> io::Result<File> {
-        if let Some(file) = unless_missing(File::open(self.path(digest)))? {
-            return Ok(file);
+        if self.is_large(digest) {
+            return File::open(self.path(digest));
         }
         let mut copy = File::from(memfd_create("object", MemfdFlags::CLOEXEC)?);
-        copy.write_all(&self.packs.read(digest)?)?;
+        copy.write_all(&self.read_digest(digest)?)?;
         copy.rewind().map(|()| copy)
     }
 
-    /// Fails if the stored bytes are no longer those that were stored.
+    /// Fails with `InvalidData` if the stored bytes are gone, or no longer those that were stored.
     pub(crate) fn copy_to(&self, digest: &Digest, target: &mut File) -> io::Result<()> {
-        io::copy(&mut self.open(digest)?, target)?;
+        if !self.is_large(digest) {
+            return target.write_all(&self.read_digest(digest)?);
+        }
+        io::copy(&mut File::open(self.path(digest))?, target)?;
         target.rewind()?;
         if hash(target)? == *digest { Ok(()) } else { Err(damaged()) }
     }
 
-    /// Removes every draft, and every object but those that `is_needed`. No launch may be adding any.
+    /// Whether a file's copy has not gone, or been cut short by a loss of power. It is not read.
+    pub(crate) fn still_has(&self, digest: &Digest, length: u64) -> bool {
+        // A project with few files need not read the packs' tables, nor one with many look for each file.
+        let is_packed = || length <= SMALL && self.packs.lists(digest);
+        self.packs.is_indexed() && is_packed() || self.has_unpacked(digest, length) || is_packed()
+    }
+
+    /// What the object of a file of this `length` takes. A tree's is never in a pack.
+    pub(super) fn size(&self, digest: &Digest, length: u64) -> u64 {
+        self.unpacked_length(digest).map_or(packed(length), on_disk)
+    }
+
+    /// Leaves one copy of each object that `is_needed`, and no draft. No launch may be adding any.
     pub(super) fn sweep(&self, is_needed: &dyn Fn(&Digest) -> bool) -> io::Result<()> {
-        sweep(&self.folder, is_needed).and_then(|()| self.packs.sweep(is_needed))
+        sweep(&self.folder, &|digest| is_needed(digest) && !self.packs.has(digest))?;
+        self.packs.sweep(is_needed)
     }
 
     fn path(&self, digest: &Digest) -> PathBuf {
@@ -159,23 +208,20 @@ impl Objects {
     }
 
     fn read_digest(&self, digest: &Digest) -> io::Result<Vec<u8>> {
-        let Some(bytes) = unless_missing(fs::read(self.path(digest)))? else {
-            return self.packs.read(digest);
-        };
-        if blake3::hash(&bytes) == *digest { Ok(bytes) } else { Err(damaged()) }
+        let unpacked = unless_missing(fs::read(self.path(digest)))?;
+        let whole = unpacked.filter(|bytes| blake3::hash(bytes) == *digest);
+        whole.map_or_else(|| self.packs.read(digest), Ok)
     }
 
     fn add_small(&self, bytes: &[u8]) -> io::Result<Digest> {
         let (digest, length) = (blake3::hash(bytes).into(), bytes.len() as u64);
-        let stored = self.stored_length(&digest);
-        if stored == Some(length) || stored.is_none() && self.packs.has(&digest)? {
+        if self.has(&digest, length) {
             return Ok(digest);
         }
-        // One that is cut short must be replaced, or it would be found before a packed one.
-        if stored.is_some() || self.small_files.fetch_add(1, Relaxed) < UNPACKED {
+        if self.small_files.fetch_add(1, Relaxed) < UNPACKED {
             self.add_unpacked(&digest, bytes)?;
         } else if self.packs.add(&digest, bytes)? {
-            self.count(length);
+            self.count(packed(length));
         }
         Ok(digest)
     }
@@ -185,25 +231,32 @@ impl Objects {
         // A new one needs no draft: until it has its length, it counts as missing.
         match File::options().write(true).create_new(true).mode(0o600).open(&path) {
             Ok(mut file) => file.write_all(bytes)?,
-            Err(_) if self.has(digest, length) => return Ok(()),
+            Err(_) if self.has_unpacked(digest, length) => return Ok(()),
             Err(_) => write_file(&path, bytes)?,
         }
-        self.count(length);
+        self.count(on_disk(length));
         Ok(())
     }
 
-    /// A loss of power can leave a new file empty, and that one is then stored again.
     fn has(&self, digest: &Digest, length: u64) -> bool {
-        self.stored_length(digest) == Some(length)
+        self.has_unpacked(digest, length) || length <= SMALL && self.packs.has(digest)
     }
 
-    /// Of an object that is in no pack.
-    pub(super) fn stored_length(&self, digest: &Digest) -> Option<u64> {
+    /// A loss of power can leave a new file empty, and that one is then stored again.
+    fn has_unpacked(&self, digest: &Digest, length: u64) -> bool {
+        self.unpacked_length(digest) == Some(length)
+    }
+
+    fn is_large(&self, digest: &Digest) -> bool {
+        self.unpacked_length(digest).is_some_and(|length| length > SMALL)
+    }
+
+    fn unpacked_length(&self, digest: &Digest) -> Option<u64> {
         self.path(digest).metadata().ok().map(|meta| meta.len())
     }
 
-    fn count(&self, length: u64) {
-        if self.uncounted.fetch_add(on_disk(length), Relaxed) + length >= COUNT_EVERY {
+    fn count(&self, size: u64) {
+        if self.uncounted.fetch_add(size, Relaxed) + size >= COUNT_EVERY {
             self.write_count();
         }
     }

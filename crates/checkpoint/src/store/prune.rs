@@ -7,7 +7,7 @@ use std::io;
 use policy::CheckpointLimits;
 
 use super::record::is_locked;
-use super::{Maker, Objects, Record, Store, on_disk, write_file};
+use super::{Maker, Objects, Record, Store, write_file};
 use crate::entry::{Content, Digest, Entry};
 use crate::error::{Error, unless_missing};
 
@@ -32,7 +32,9 @@ impl Store {
         };
         let is_past = all.len() > MAX_RECORDS
             || self.size() > max_size
-            || all.iter().filter_map(|(_, own)| own.as_ref()).any(is_old);
+            || all
+                .iter()
+                .any(|(folder, own)| own.as_ref().map_or_else(|| !is_locked(folder), is_old));
         if is_past { self.prune(&is_old, max_size).map(drop) } else { Ok(()) }
     }
 
@@ -51,6 +53,7 @@ impl Store {
             size += more.values().sum::<u64>();
             needed.extend(more);
         }
+        let mut emptied = Vec::new();
         let (mut removed, mut places) = (Vec::new(), MAX_RECORDS.saturating_sub(in_use.len()));
         for (folder, record) in idle {
             let is_wanted = |own: &&Record| own.maker != Maker::Nobody && !is_chosen(own);
@@ -63,7 +66,10 @@ impl Store {
                     continue;
                 }
             }
-            unless_missing(fs::remove_dir_all(&folder)).map_err(Error::at("remove", &folder))?;
+            // Its folder stays for now, so that a later launch finishes a sweep that fails.
+            unless_missing(fs::remove_file(folder.join("record")))
+                .map_err(Error::at("remove", &folder))?;
+            emptied.push(folder);
             removed.extend(
                 record.filter(|own| own.maker != Maker::Nobody && is_chosen(own)).map(|own| own.id),
             );
@@ -71,6 +77,9 @@ impl Store {
         objects
             .sweep(&|digest| needed.contains_key(digest))
             .and_then(|()| write_file(&self.folder.join("added"), format!("{size}\n").as_bytes()))
+            .and_then(|()| {
+                emptied.iter().try_for_each(|own| unless_missing(fs::remove_dir_all(own)).map(drop))
+            })
             .map_err(Error::at("tidy", &self.folder))?;
         Ok(removed)
     }
@@ -91,17 +100,17 @@ fn further_objects(objects: &Objects, record: &Record, known: &Needed) -> Result
                     Err(Error::Io { cause, .. }) if is_lost(&cause) => continue,
                     Err(error) => return Err(error),
                 }
-                (digest, objects.stored_length(&digest).unwrap_or(0))
+                (digest, 0)
             }
             _ => continue,
         };
         if !known.contains_key(&digest) {
-            found.insert(digest, on_disk(length));
+            found.entry(digest).or_insert_with(|| objects.size(&digest, length));
         }
     }
     Ok(found)
 }
 
 fn is_lost(error: &io::Error) -> bool {
-    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::InvalidData)
+    error.kind() == io::ErrorKind::InvalidData
 }

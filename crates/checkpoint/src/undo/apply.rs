@@ -18,21 +18,30 @@ use crate::folder::{Folder, TO_CHANGE};
 use crate::progress::Progress;
 use crate::store::{Objects, on_disk};
 
-/// Returns the new names of what was moved aside. `steps` are at or below `top`.
+/// What did not go as planned.
+#[derive(Default)]
+pub(super) struct Leftovers {
+    /// The new names of what was moved aside.
+    pub(super) moved: Vec<PathBuf>,
+    /// The files whose copies are damaged. They do not keep the others from coming back.
+    pub(super) damaged: Vec<PathBuf>,
+}
+
+/// `steps` are at or below `top`.
 pub(super) fn steps(
     objects: &Objects,
     top: &Path,
     steps: &[Change],
     draft: &OsStr,
-) -> Result<Vec<PathBuf>, Error> {
+    Leftovers { moved, damaged }: &mut Leftovers,
+) -> Result<(), Error> {
     if steps.is_empty() {
-        return Ok(Vec::new());
+        return Ok(());
     }
     let (outside, _) = Folder::around(top).map_err(Error::at("restore", top))?;
     let mut cursor = Cursor { top, outside, inside: Vec::new() };
     let cost = |step: &Change| on_disk(step.old.as_ref().map_or(0, |own| own.size).max(1));
     let progress = Progress::of_bytes("undoing", steps.iter().map(cost).sum(), false);
-    let mut moved = Vec::new();
 
     // Removals come first, so that they make room on a full disk.
     for (step, now) in steps.iter().rev().filter_map(|own| Some((own, own.new.as_ref()?))) {
@@ -44,7 +53,13 @@ pub(super) fn steps(
         if let Some(old) = step.old.as_ref().filter(|own| !own.is_folder() || !is_folder(&step.new))
         {
             cursor.at(&step.path, "restore", |folder, name| {
-                put(objects, folder, [draft, name], old)
+                match put(objects, folder, [draft, name], old) {
+                    Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+                        damaged.push(step.path.clone())
+                    }
+                    put => put?,
+                }
+                Ok(())
             })?;
         }
         progress.add(cost(step));
@@ -57,7 +72,7 @@ pub(super) fn steps(
             })?;
         }
     }
-    Ok(moved)
+    Ok(())
 }
 
 /// The open folders on the way to the last path that was worked on.

@@ -117,7 +117,7 @@ impl Undo {
         let (record, objects) = (&self.target.record, self.store.objects());
         self.now.set_maker(Maker::Undo(record.id.clone()))?;
         self.store.sync()?;
-        let mut moved = Vec::new();
+        let mut left = apply::Leftovers::default();
         for (root, steps) in record.roots.iter().zip(&self.steps) {
             // An index goes back before the objects that it names go, in case we are killed between.
             let is_index = |own: &&Change| {
@@ -128,12 +128,19 @@ impl Undo {
             };
             let (indexes, rest) = steps.split_at(steps.iter().take_while(is_index).count());
             for steps in [indexes, rest] {
-                moved.extend(apply::steps(&objects, &root.scope.path, steps, &draft_name(record))?);
+                apply::steps(&objects, &root.scope.path, steps, &draft_name(record), &mut left)?;
             }
         }
         // Without its end, it can still be undone.
         self.now.end_undo().ok();
-        Ok((self.now.id().into(), moved))
+        match left.damaged.first() {
+            Some(first) => Err(Error::Damaged {
+                first: first.clone(),
+                count: left.damaged.len(),
+                undo: self.now.id().into(),
+            }),
+            None => Ok((self.now.id().into(), left.moved)),
+        }
     }
 
     fn steps(&self) -> impl Iterator<Item = &Change> {

@@ -59,7 +59,7 @@ fn line(FileChange { change, is_ignored, is_run_outside }: &FileChange, review: 
         .as_ref()
         .zip(change.new.as_ref())
         .filter(|(old, new)| old.is_like(new) && old.mode != new.mode);
-    let no_copy = change.old.as_ref().or(change.new.as_ref()).and_then(|own| own.left_out());
+    let no_copy = change.old.iter().chain(&change.new).find_map(|own| own.left_out());
     // They come first, so that no name can imitate them or push them out of sight.
     let marks = [
         is_run_outside.then(|| "runs outside the sandbox".into()),

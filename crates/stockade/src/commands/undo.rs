@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
-use checkpoint::{Change, Choice, Held, Maker, Record, Undo};
+use checkpoint::{Change, Choice, Entry, Held, LeftOut, Maker, Record, Undo};
 use clap::Args;
 use plan::Caller;
 use supervisor::Kind;
@@ -87,6 +87,12 @@ fn describe(undo: &Undo, record: &Record) -> Result<String> {
     };
     text += &list("Restore:", steps.iter().filter(|(own, _)| own.old.is_some()).map(line));
     text += &list("Remove:", steps.iter().filter(|(own, _)| own.old.is_none()).map(line));
+    let has_no_room =
+        |own: &&Change| own.new.as_ref().and_then(Entry::left_out) == Some(LeftOut::NoRoom);
+    text += &list(
+        "Keep as NAME.moved-aside-1, since there is no room for a copy of it as it is now:",
+        undo.files().filter(has_no_room).map(|own| changes::name(own, record)),
+    );
     for (folder, refs) in undo.repositories()? {
         let name = changes::path(changes::short(&folder, record));
         let action = match undo.restores_only_objects(&folder) {

@@ -1,7 +1,7 @@
 //! How much checkpoints keep, and for how long.
 
 use super::{STORE, assert_state, ids, launch, state, undo};
-use crate::fixture::{Rig, case, wait_until};
+use crate::fixture::{Caller, Rig, case, case_as, wait_until};
 
 fn kibibytes(rig: &Rig) -> u64 {
     rig.sh(&format!("du -sk {STORE} | cut -f1")).stdout().trim().parse().unwrap()
@@ -57,6 +57,11 @@ fn a_launch_that_writes_more_than_fits_can_still_be_undone() {
         undo(rig, "").shows("no room").lacks("renamed");
         rig.sh("git fsck 2>&1; git log --format=%s").prints("Start");
         assert!(rig.exists("README.md") && rig.exists("a") && kibibytes(rig) <= 1024);
+
+        rig.sh("rm a b c").succeeds();
+        launch(rig, "head -c 2M /dev/urandom > README.md").succeeds();
+        rig.sh("stockade diff").shows("[no copy: there was no room for it] README.md");
+        rig.sh("stockade undo </dev/null").shows("as it is now:\n  README.md");
     });
 }
 
@@ -132,5 +137,58 @@ fn what_only_a_removed_checkpoint_held_leaves_its_pack() {
         assert_state(rig, ".", &before, "");
         rig.sh(&format!("stockade clean --checkpoints >/dev/null; find {STORE} -name '*.pack'"))
             .prints("");
+    });
+}
+
+#[test]
+fn packed_files_count_as_what_they_take() {
+    case(|rig| {
+        rig.config("checkpoints.max_size = '4M'");
+        rig.sh(MANY).succeeds();
+        launch(rig, "rm -r many").succeeds();
+        launch(rig, "true").succeeds();
+        assert!(ids(rig).len() == 2 && kibibytes(rig) <= 4096);
+    });
+}
+
+#[test]
+fn a_lost_copy_is_taken_again_and_a_damaged_one_costs_only_its_file() {
+    case(|rig| {
+        rig.sh(&format!("{MANY}; sleep 0.1")).succeeds();
+        let before = state(&rig.path("."));
+        launch(rig, "true").succeeds();
+        // As after a loss of power.
+        rig.sh(&format!("truncate -s 0 $(grep -rlaE 'line [0-9]+$' {STORE})")).succeeds();
+        launch(rig, "rm -r many").succeeds();
+        undo(rig, "");
+        assert_state(rig, ".", &before, "");
+
+        launch(rig, "rm -r many").succeeds();
+        rig.sh(&format!("sed -i 's/line 2000$/lime 2000/' $(grep -rla 'line 2000$' {STORE})"))
+            .succeeds();
+        rig.sh("stockade undo --yes").exits(125).says(&["damaged copies of 1 of", "many/acyx"]);
+        rig.sh("ls -A many | wc -l").prints("2999");
+    });
+}
+
+#[test]
+fn on_a_small_disk_nothing_needs_room_twice_and_a_failed_clean_is_finished_later() {
+    case_as(&[Caller::User], |rig| {
+        let own = format!("-o size=6500k,uid={0},gid={0}", rig.uid);
+        rig.as_root(&format!("mkdir /srv/disk; mount -t tmpfs {own} disk /srv/disk"));
+        rig.env("XDG_STATE_HOME", "/srv/disk/state");
+        launch(rig, "head -c 3500k /dev/urandom > a; head -c 1000k /dev/urandom > b")
+            .says(&["2 files added"]);
+
+        rig.sh(&format!("stockade clean --checkpoints; rm a b; {MANY}")).succeeds();
+        launch(rig, "rm many/*[a-m]").succeeds();
+        launch(rig, "true").succeeds();
+        let (old, kept) = (&ids(rig)[1], "grep -rahoE 'line [0-9]+$' /srv/disk/state | wc -l");
+        // A full disk would have room again once the first objects are gone.
+        rig.sh("chmod a-w /srv/disk/state/stockade/checkpoints/v1/packs").succeeds();
+        rig.sh(&format!("stockade clean {old}")).exits(125).says(&["cannot tidy"]);
+        rig.sh("chmod u+w /srv/disk/state/stockade/checkpoints/v1/packs").succeeds();
+        launch(rig, "true").succeeds();
+        rig.sh(kept).prints("1495");
     });
 }
