@@ -1,5 +1,7 @@
 //! git's index, versions 2 to 4.
 
+use std::io::{self, BufRead, Read};
+
 use sha2::{Digest, Sha256};
 
 /// An entry's times, ids, mode and size come before its object's id.
@@ -8,6 +10,9 @@ const EXTENDED: u16 = 0x4000;
 
 /// The type in the mode of an entry that stands for another repository.
 const GITLINK: u8 = 0xe0;
+
+/// An index that is cut short gives this error by itself, and one that is malformed is given it too.
+const NONSENSE: io::ErrorKind = io::ErrorKind::UnexpectedEof;
 
 /// The largest index that is read.
 pub const MAX_SIZE: u64 = 256 << 20;
@@ -44,28 +49,49 @@ pub fn id_size(bytes: &[u8]) -> Option<usize> {
 
 /// Calls `visit` with each entry, as far as the index makes sense. Returns
 /// what follows the entries, if they all do.
-pub fn entries(bytes: &[u8], id_size: usize, mut visit: impl FnMut(Entry<'_>)) -> Option<&[u8]> {
-    let (version, rest) = bytes.strip_prefix(b"DIRC")?.split_first_chunk()?;
-    let (count, mut rest) = rest.split_first_chunk()?;
-    let compressed = u32::from_be_bytes(*version) == 4;
-    let mut path = Vec::new();
-    for _ in 0..u32::from_be_bytes(*count) {
-        let before = rest.len();
-        let (stat, id) = rest.split_off(..STAT + id_size)?.split_at(STAT);
-        let is_link = stat[26] & 0xf0 == GITLINK;
-        let flags: [u8; 2] = *rest.split_off(..2)?.first_chunk()?;
-        let is_extended = u16::from_be_bytes(flags) & EXTENDED != 0;
-        let more = if is_extended { *rest.split_off(..2)?.first_chunk()? } else { [0; 2] };
-        let mode_and_flags =
-            [stat[24], stat[25], stat[26], stat[27], flags[0], flags[1], more[0], more[1]];
-        // Version 4 says how much to drop from the path before, and pads nothing.
-        let dropped = if compressed { varint(&mut rest)? } else { path.len() };
-        path.truncate(path.len().checked_sub(dropped)?);
-        path.extend(rest.split_off(..memchr::memchr(0, rest)?)?);
-        rest.split_off(..if compressed { 1 } else { 8 - (before - rest.len()) % 8 })?;
-        (path.len() <= 4096).then(|| visit(Entry { path: &path, id, is_link, mode_and_flags }))?;
+pub fn entries(mut bytes: &[u8], id_size: usize, visit: impl FnMut(Entry<'_>)) -> Option<&[u8]> {
+    read_entries(&mut bytes, id_size, visit).ok().flatten().map(|()| bytes)
+}
+
+/// The same, without all of it in memory. `Some` if they all do, and `index` is then at their end.
+pub fn read_entries(
+    index: &mut impl BufRead,
+    id_size: usize,
+    mut visit: impl FnMut(Entry<'_>),
+) -> io::Result<Option<()>> {
+    let mut read = || -> io::Result<()> {
+        let header: [[u8; 4]; 3] = [next(index)?, next(index)?, next(index)?];
+        let [version, count] = [header[1], header[2]].map(u32::from_be_bytes);
+        let (mut fixed, mut path) = (vec![0; STAT + id_size + 2], Vec::new());
+        if header[0] != *b"DIRC" {
+            return Err(NONSENSE.into());
+        }
+        for _ in 0..count {
+            index.read_exact(&mut fixed)?;
+            let (stat, id, flags) =
+                (&fixed[..STAT], &fixed[STAT..][..id_size], &fixed[STAT + id_size..]);
+            let is_link = stat[26] & 0xf0 == GITLINK;
+            let is_extended = u16::from_be_bytes([flags[0], flags[1]]) & EXTENDED != 0;
+            let more = if is_extended { next(index)? } else { [0; 2] };
+            let mode_and_flags =
+                [stat[24], stat[25], stat[26], stat[27], flags[0], flags[1], more[0], more[1]];
+            // Version 4 says how much to drop from the path before, and pads nothing.
+            let dropped = if version == 4 { varint(index)? } else { path.len() };
+            path.truncate(path.len().checked_sub(dropped).ok_or(NONSENSE)?);
+            index.read_until(0, &mut path)?;
+            path.pop_if(|last| *last == 0).ok_or(NONSENSE)?;
+            if version != 4 {
+                let size = fixed.len() + 2 * usize::from(is_extended) + path.len();
+                index.read_exact(&mut [0; 7][size % 8..])?;
+            }
+            (path.len() <= 4096).then(|| visit(Entry { path: &path, id, is_link, mode_and_flags }));
+        }
+        Ok(())
+    };
+    match read() {
+        Err(error) if error.kind() == NONSENSE => Ok(None),
+        read => read.map(Some),
     }
-    Some(rest)
 }
 
 /// The id of the file that a split index keeps most of its entries in, from its `link` extension.
@@ -80,16 +106,21 @@ pub fn shared_index(mut extensions: &[u8], id_size: usize) -> Option<&[u8]> {
     }
 }
 
-pub(crate) fn varint(rest: &mut &[u8]) -> Option<usize> {
+pub(crate) fn varint(rest: &mut impl Read) -> io::Result<usize> {
     let mut value = 0_usize;
     loop {
-        let byte = *rest.split_off_first()?;
+        let [byte] = next(rest)?;
         value |= usize::from(byte & 0x7f);
         if byte & 0x80 == 0 {
-            return Some(value);
+            return Ok(value);
         }
-        value = value.checked_add(1)?.checked_mul(128)?;
+        value = value.checked_add(1).and_then(|own| own.checked_mul(128)).ok_or(NONSENSE)?;
     }
+}
+
+fn next<const N: usize>(rest: &mut impl Read) -> io::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    rest.read_exact(&mut bytes).map(|()| bytes)
 }
 
 #[cfg(test)]

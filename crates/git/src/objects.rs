@@ -43,7 +43,7 @@ pub fn packed(mut index: impl Read + Seek, pack: impl Read + Seek, id: &[u8]) ->
                     .try_fold(base, |base, delta: &Vec<u8>| patch(&base, delta));
             }
             // A delta, against an object that is this far back or has this id.
-            6 => offset.checked_sub(varint(&mut &number_bytes(&mut pack)?[..])? as u64)?,
+            6 => offset.checked_sub(varint(&mut pack).ok()? as u64)?,
             7 => find(&mut index, &read(&mut pack, id.len())?)?,
             _ => return None,
         };

@@ -7,6 +7,7 @@ use std::convert::Infallible;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::Path;
 
+use plan::View;
 use plan::internal::Foundation;
 use rustix::fs;
 use rustix::process::{DumpableBehavior, Pid, getpid, set_dumpable_behavior};
@@ -103,12 +104,13 @@ pub(crate) fn become_init(
         command::exec(&command)
     })?;
 
-    let root = begin_root(foundation, &mut rules)?;
+    let system: View = channel.receive_value()?;
+    let root = begin_root(foundation, &system, &mut rules)?;
     let (blueprint, command): (Blueprint<'_>, Command) = channel.receive_value()?;
     init.instruct(&command)?;
-    // By then the parent has made the private home and the shadows.
+    // The parent says when it has made the private home, and again when it has made the shadows.
     channel.expect_go()?;
-    let socket = finish_root(root, foundation, &blueprint, &mut rules)?;
+    let socket = finish_root(root, foundation, &blueprint, &mut rules, || channel.expect_go())?;
     socket.map_or(Ok(()), |socket| channel.send(&Message::InnerSocket(socket)))?;
     sockets::send_listeners(channel, &blueprint)?;
     let first_spawner = init.release(has_command)?;
@@ -139,8 +141,8 @@ pub(crate) fn become_command(
 ) -> Result<Infallible, Error> {
     privileges::switch_account(foundation.account)?;
     let mut rules = Rules::new(foundation.layers)?;
-    let root = begin_root(foundation, &mut rules)?;
-    finish_root(root, foundation, blueprint, &mut rules)?;
+    let root = begin_root(foundation, &foundation.view, &mut rules)?;
+    finish_root(root, foundation, blueprint, &mut rules, || Ok(()))?;
     restrict_process(foundation, 0)?;
     restrict_files(foundation, command, rules.descriptor()?.as_ref())?;
     ready();
@@ -149,13 +151,14 @@ pub(crate) fn become_command(
 
 /// `None` without namespaces.
 fn begin_root<'a>(
-    foundation: &'a Foundation,
+    foundation: &Foundation,
+    view: &'a View,
     rules: &mut Rules,
 ) -> Result<Option<Root<'a>>, Error> {
     if foundation.layers.net_namespace {
         namespaces::raise_loopback()?;
     }
-    let begin = || Root::begin(&foundation.view, foundation.limits.tmp_bytes(), rules);
+    let begin = || Root::begin(view, foundation.limits.tmp_bytes(), rules);
     foundation.layers.namespaces.then(begin).transpose()
 }
 
@@ -165,11 +168,12 @@ fn finish_root(
     foundation: &Foundation,
     blueprint: &Blueprint<'_>,
     rules: &mut Rules,
+    await_shadows: impl FnOnce() -> Result<(), Error>,
 ) -> Result<Option<OwnedFd>, Error> {
     debug!(grants = blueprint.view.grants().count(), "building the filesystem");
     let socket = match root {
-        Some(root) => root.finish(blueprint, rules)?,
-        None => root::furnish_home(blueprint).map(|()| None)?,
+        Some(root) => root.finish(blueprint, rules, await_shadows)?,
+        None => root::furnish_home(blueprint).and_then(|()| await_shadows()).map(|()| None)?,
     };
     rules.complete(&blueprint.view, &foundation.keep_fds).map(|()| socket)
 }

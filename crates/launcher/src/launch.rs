@@ -2,9 +2,10 @@
 
 use std::convert::Infallible;
 use std::fs::File;
+use std::path::Path;
 
-use plan::Plan;
 use plan::internal::Foundation;
+use plan::{Plan, View};
 use policy::{Environment, Redactor};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use storage::Storage;
@@ -53,7 +54,7 @@ pub struct Begun {
 }
 
 impl Begun {
-    /// The caller must have only one thread.
+    /// It waits for [`Self::lay`]. The caller must have only one thread.
     pub fn new(
         foundation: Foundation,
         purpose: Purpose,
@@ -72,7 +73,16 @@ impl Begun {
     ) -> Result<Self, Error> {
         let streams = filter.map(|filter| Streams::open(filter, true)).transpose()?;
         streams.as_ref().map_or(Ok(()), |streams| streams.hand_to(plan.account))?;
-        Self::with_streams(plan.bare_foundation(), purpose, streams, redactor)
+        let foundation = plan.bare_foundation();
+        let view = foundation.view.clone();
+        Self::with_streams(foundation, purpose, streams, redactor)?.lay(view)
+    }
+
+    /// Gives init the grants of the foundation.
+    pub fn lay(mut self, view: View) -> Result<Self, Error> {
+        self.running.channel().send_value(&view)?;
+        self.foundation.view = view;
+        Ok(self)
     }
 
     fn with_streams(
@@ -137,7 +147,10 @@ impl Begun {
         running.take_on(plan, Blocked::all()?);
         let command = Command::of(plan, environment, running.lends_terminal_at_once());
         running.channel().send_value(&(Blueprint::of(plan), command))?;
-        running.keep(Storage::prepare(plan)?);
+        let mut storage = Storage::prepare_home(plan)?;
+        running.send(&Message::Go)?;
+        storage.prepare_guards(plan, Path::new("/"))?;
+        running.keep(storage);
         running.send(&Message::Go)?;
         running.until_started(!plan.command.is_empty())
     }
@@ -150,7 +163,8 @@ pub fn exec(
     ready: impl FnOnce(),
 ) -> Result<Infallible, Error> {
     descriptors::check(&plan.keep_fds)?;
-    let _storage = Storage::prepare(plan)?;
+    let mut storage = Storage::prepare_home(plan)?;
+    storage.prepare_guards(plan, Path::new("/"))?;
     if plan.layers.namespaces {
         namespaces::unshare(plan)?;
     }

@@ -9,7 +9,7 @@ use crate::finish::{
     landlock_only, limits, locked, own_files, pins, protections, restrict, tidy, variables,
 };
 use crate::guard::{self, Guarded, exit_check};
-use crate::host::{Snapshot, resolve, toolchain_folders};
+use crate::host::{Snapshot, account, resolve, toolchain_folders};
 use crate::model::{
     Access, Changes, Foundation, Kernel, Layers, Plan, PrivateHome, Reason, Request, Signer, State,
     View,
@@ -20,27 +20,36 @@ use crate::widen;
 impl Plan {
     /// Plans `request` for a host with this `kernel`, or refuses it.
     pub fn for_kernel(request: &Request<'_>, kernel: &Kernel) -> Result<Self, Error> {
-        Self::with_foundation(request, kernel, drop)
+        Self::with_foundation(request, kernel, |_| drop)
     }
 
-    /// The same, and calls `begin` as soon as the launcher has something to build.
+    /// The same, and lets the launcher work meanwhile. `begin` is called before any file is looked at,
+    /// with a foundation that has no grant yet. What it returns is called with the system's grants.
     #[doc(hidden)]
-    pub fn with_foundation(
+    pub fn with_foundation<Lay: FnOnce(View)>(
         request: &Request<'_>,
         kernel: &Kernel,
-        begin: impl FnOnce(Foundation),
+        begin: impl FnOnce(Foundation) -> Lay,
     ) -> Result<Self, Error> {
         let (policy, selection) = (request.policy, request.selection);
         let kernel = &kernel.clone().limited_by(policy);
-        let host = &Snapshot::take(request, Layers::new(kernel, policy, request.exec)?)?;
-        let limits = limits::hold(host)?;
+        let layers = Layers::new(kernel, policy, request.exec)?;
+        let account = account::choose(policy, request.caller)?;
+        let limits = limits::hold(request, layers, account)?;
+        let keep_fds = policy.keep_fds.clone();
+        let lay = begin(Foundation {
+            view: View::new(),
+            layers,
+            account,
+            keep_fds,
+            limits: limits.clone(),
+        });
+        let host = &Snapshot::take(request, layers, account)?;
 
         let ((granted, (workspace, findings)), root_only) =
             guard::root_only::guard_during(host, |allow_threads| {
                 let granted = grant(host, |system| {
-                    let (layers, account) = (host.layers, host.account);
-                    let (view, keep_fds) = (tidy::tidy(system)?, policy.keep_fds.clone());
-                    begin(Foundation { view, layers, account, keep_fds, limits: limits.clone() });
+                    lay(tidy::tidy(system)?);
                     allow_threads();
                     Ok(())
                 })?;
@@ -243,7 +252,8 @@ fn check_locked(
     let policy = &locked::profile_alone(host)?;
     let selection = host.selection.without_flags().unwrap_or(host.selection);
     let request = Request { policy, selection, ..*host.request };
-    let alone = Snapshot::take(&request, host.layers)?.redacting_like(host.selection);
+    let account = account::choose(policy, host.caller)?;
+    let alone = Snapshot::take(&request, host.layers, account)?.redacting_like(host.selection);
     let allowed = grant(&alone, |_| Ok(()))?;
     if allowed.view == granted.view && allowed.shown.restrictions == granted.shown.restrictions {
         return Ok(());

@@ -118,7 +118,8 @@ impl Machine {
         let mut view = View::new();
         view.set(&self.home, Access::Home, Reason::Home);
         view.set(self.workspace(), Access::Write, Reason::Workspace);
-        stage(&Snapshot::take(&request, layers).unwrap(), &view)
+        let account = crate::host::account::choose(request.policy, request.caller).unwrap();
+        stage(&Snapshot::take(&request, layers, account).unwrap(), &view)
     }
 
     /// The workspace, searched up to `limit`.

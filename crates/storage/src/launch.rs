@@ -27,8 +27,8 @@ pub struct Storage {
 }
 
 impl Storage {
-    /// Makes them.
-    pub fn prepare(plan: &Plan) -> Result<Self, Error> {
+    /// Makes all but what [`Self::prepare_guards`] does.
+    pub fn prepare_home(plan: &Plan) -> Result<Self, Error> {
         let mut storage = Self::announcing(plan)?;
         if let Store::Managed { entry, about } = &plan.home.store {
             storage
@@ -38,7 +38,6 @@ impl Storage {
         if let Some(home) = plan.home.store.path() {
             carry_in(plan, &home).map_err(Error::at("copy your settings into", &home))?;
         }
-        storage.prepare_guards(plan, Path::new("/"))?;
         if let Some(folder) = &plan.temporary {
             sweep_beside(folder);
             storage.make_temporary(plan, folder).map_err(Error::at("create", folder))?;
@@ -66,7 +65,8 @@ impl Storage {
         Ok(storage)
     }
 
-    fn prepare_guards(&mut self, plan: &Plan, top: &Path) -> Result<(), Error> {
+    /// Makes the shadows at and below `top`, and the record of what is withheld.
+    pub fn prepare_guards(&mut self, plan: &Plan, top: &Path) -> Result<(), Error> {
         for marker in plan.markers.iter().filter(|marker| !marker.exists()) {
             DirBuilder::new()
                 .recursive(true)

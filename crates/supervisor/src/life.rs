@@ -155,10 +155,12 @@ fn prepare<'a>(
     let can_begin = !options.exec && !request.policy.mask && !request.expects_commands;
     let mut begun = None;
     let mut plan = Plan::with_foundation(&request, &kernel, |foundation| {
-        // If this fails, so does the later start, which says why.
+        let begun = &mut begun;
+        // If either step fails, so does the later start, which says why.
         if can_begin && foundation.layers.namespaces && foundation.limits.cgroup.is_none() {
-            begun = Begun::new(foundation, purpose, Redactor::new(request.selection)).ok();
+            *begun = Begun::new(foundation, purpose, Redactor::new(request.selection)).ok();
         }
+        |view| *begun = begun.take().and_then(|own| own.lay(view).ok())
     })?;
     let claim = match purpose {
         Purpose::OneCommand => None,

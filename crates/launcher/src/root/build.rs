@@ -1,11 +1,11 @@
 //! Builds the new root from the plan's grants, each folder before what is in it.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixListener;
 use std::path::Path;
+use std::{io, iter};
 
 use plan::internal::INNER_SOCKET;
 use plan::{Access, Grant, Reason, Store, View};
@@ -104,13 +104,17 @@ impl<'a> Root<'a> {
         self,
         blueprint: &Blueprint<'_>,
         rules: &mut Rules,
+        await_shadows: impl FnOnce() -> Result<(), Error>,
     ) -> Result<Option<OwnedFd>, Error> {
         let (Self { view: built, top, ours, limited, .. }, view) = (self, &*blueprint.view);
         let mut root =
             Root { view, store: &blueprint.store, top, ours, limited, pins: view.pins_by_grant() };
         let is_new = |grant: &&Grant| built.covering(&grant.path).path != grant.path;
         let is_file_shadow = |grant: &&Grant| grant.shadow().is_some_and(|own| !own.is_folder());
-        root.add_all(view.grants().filter(is_new).filter(|own| !is_file_shadow(own)), rules)?;
+        let mut new = view.grants().filter(is_new).filter(|own| !is_file_shadow(own)).peekable();
+        root.add_all(iter::from_fn(|| new.next_if(|own| own.shadow().is_none())), rules)?;
+        await_shadows()?;
+        root.add_all(new, rules)?;
         // These need `/run`, wherever that comes in the order.
         for grant in view.grants().filter(is_file_shadow) {
             root.add_file_shadow(grant, rules).step_at("mount the private copy of", &grant.path)?;

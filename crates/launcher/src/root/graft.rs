@@ -21,7 +21,7 @@ use crate::open::{is_folder, open_path, open_resolved};
 /// In the helper, which has mounts of its own: a root that holds only the addition.
 pub(crate) fn stage(addition: &Addition, rules: &mut Rules) -> Result<OwnedFd, Error> {
     let blueprint = Blueprint::of_view(addition.alone());
-    Root::begin(&blueprint.view.only_root(), None, rules)?.finish(&blueprint, rules)?;
+    Root::begin(&blueprint.view.only_root(), None, rules)?.finish(&blueprint, rules, || Ok(()))?;
     copy_of(CWD, Path::new("/")).step("copy the new mounts")
 }
 

@@ -8,15 +8,19 @@ use policy::{Cpus, Limit};
 use rustix::thread::{CpuSet, sched_getaffinity};
 
 use crate::error::Error;
-use crate::host::{Snapshot, cgroup};
-use crate::model::{Access, HeldLimits, View};
+use crate::host::cgroup;
+use crate::model::{Access, Account, HeldLimits, Layers, Request, View};
 
 const LEAST_MEMORY: u64 = 4 << 20;
 const GET_CGROUP: &str = "run stockade in a delegated cgroup";
 
-pub(crate) fn hold(host: &Snapshot<'_>) -> Result<HeldLimits, Error> {
-    let (values, layers) = (host.policy.limits, host.layers);
-    let mut held = HeldLimits { values, cgroup: cgroup::find(host)?, processors: None };
+pub(crate) fn hold(
+    request: &Request<'_>,
+    layers: Layers,
+    account: Account,
+) -> Result<HeldLimits, Error> {
+    let values = request.policy.limits;
+    let mut held = HeldLimits { values, cgroup: cgroup::find(request)?, processors: None };
     for (limit, _) in values.in_words() {
         let (why, fix) = match limit {
             Limit::TmpSize if !layers.namespaces => (
@@ -24,12 +28,12 @@ pub(crate) fn hold(host: &Snapshot<'_>) -> Result<HeldLimits, Error> {
                 "see `stockade doctor`",
             ),
             Limit::TmpSize => continue,
-            _ if host.request.exec => ("--exec leaves no parent to hold it", "drop --exec"),
+            _ if request.exec => ("--exec leaves no parent to hold it", "drop --exec"),
             Limit::Memory if values.memory.is_some_and(|size| size.bytes() < LEAST_MEMORY) => {
                 ("no program starts in less than 4M", "name more")
             }
             Limit::Processes
-                if host.request.expects_commands && values.processes == NonZeroU32::new(1) =>
+                if request.expects_commands && values.processes == NonZeroU32::new(1) =>
             {
                 ("each `exec` takes one besides its command's", "name more")
             }
@@ -37,7 +41,7 @@ pub(crate) fn hold(host: &Snapshot<'_>) -> Result<HeldLimits, Error> {
             Limit::Processes if !layers.namespaces => {
                 ("without namespaces, an rlimit would count all of your processes", GET_CGROUP)
             }
-            Limit::Processes if host.account.uid == 0 => {
+            Limit::Processes if account.uid == 0 => {
                 ("no rlimit binds root", "pass --user, run stockade in a delegated cgroup")
             }
             Limit::Cpus if values.cpus.is_some_and(|cpus| cpus.percent() % 100 != 0) => {

@@ -13,6 +13,7 @@ use git::{programs, sequencer};
 use sha1_smol::Sha1;
 
 use super::search;
+use super::shadows::is_sample;
 use super::tracked::Indexes;
 use crate::host::disk::{self, Contents};
 use crate::host::{repository, resolve};
@@ -352,7 +353,8 @@ impl Walk<'_> {
         // Each of husky's hooks runs others beside it, and the one of its name in the folder above.
         let is_huskys = folder.ends_with("_");
         for (name, _) in self.list(&folder)? {
-            if is_huskys || programs::HOOKS.split_ascii_whitespace().any(|own| name == own) {
+            let is_hook = || programs::HOOKS.split_ascii_whitespace().any(|own| name == own);
+            if is_huskys || !is_sample(&name) && is_hook() {
                 self.hooks.paths.insert(folder.join(name), Role::Script);
             }
         }

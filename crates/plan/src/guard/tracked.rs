@@ -3,6 +3,8 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, BufReader, Read, Take};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -70,34 +72,48 @@ impl Indexes {
     /// Returns false if the index is too large.
     fn visit(&mut self, folder: &Path, mut visit: impl FnMut(Entry<'_>)) -> Result<bool, Error> {
         let config = repository::common_by_place(folder).unwrap_or(folder).join("config");
-        let config =
-            git::config::parse(&self.read(&config, git::config::MAX_SIZE)?.unwrap_or_default());
+        let config = self.read(&config, git::config::MAX_SIZE, read_rest)?;
+        let config = git::config::parse(&config.unwrap_or_default());
         let is_sha256 =
             config.last("extensions", "objectformat").is_some_and(|own| own.value == b"sha256");
         let id_size = if is_sha256 { 32 } else { 20 };
-        let Some(bytes) = self.read(&folder.join("index"), index::MAX_SIZE)? else {
-            return Ok(false);
+        let mut extensions_of = |name: &str| {
+            self.read(&folder.join(name), index::MAX_SIZE, |file| {
+                index::read_entries(file, id_size, &mut visit)?
+                    .map_or(Ok(Vec::new()), |()| read_rest(file))
+            })
         };
-        let extensions = index::entries(&bytes, id_size, &mut visit);
+        let Some(extensions) = extensions_of("index")? else { return Ok(false) };
         // A split index keeps most of its entries in a second file.
-        let Some(id) = extensions.and_then(|rest| index::shared_index(rest, id_size)) else {
-            return Ok(true);
-        };
+        let Some(id) = index::shared_index(&extensions, id_size) else { return Ok(true) };
         let id: String = id.iter().map(|byte| format!("{byte:02x}")).collect();
-        let shared = self.read(&folder.join(format!("sharedindex.{id}")), index::MAX_SIZE)?;
-        Ok(shared.inspect(|bytes| _ = index::entries(bytes, id_size, &mut visit)).is_some())
+        Ok(extensions_of(&format!("sharedindex.{id}"))?.is_some())
     }
 
-    /// `None` if it is too large. git follows a link here, as anywhere.
-    fn read(&mut self, file: &Path, limit: u64) -> Result<Option<Vec<u8>>, Error> {
+    /// What `read` makes of `file`, or `None` if that is too large. git follows a link here, as anywhere.
+    fn read(
+        &mut self,
+        file: &Path,
+        limit: u64,
+        read: impl FnOnce(&mut Reader) -> io::Result<Vec<u8>>,
+    ) -> Result<Option<Vec<u8>>, Error> {
         let Some(found) = resolve::find(file)? else { return Ok(Some(Vec::new())) };
-        let bytes = match disk::read_whole(&found.real, limit.min(self.bytes_left))? {
+        let (opened, size) = match disk::open_whole(&found.real, limit.min(self.bytes_left))? {
+            Contents::Whole(opened) => opened,
+            Contents::Unreadable => return Ok(Some(Vec::new())),
             Contents::TooLarge => return Ok(None),
-            contents => contents.whole().unwrap_or_default(),
         };
-        self.bytes_left = self.bytes_left.saturating_sub(bytes.len() as u64);
-        Ok(Some(bytes))
+        self.bytes_left -= size;
+        let bytes = read(&mut BufReader::with_capacity(16 << 10, opened.take(size)));
+        Ok(Some(disk::optional(file, bytes)?.unwrap_or_default()))
     }
+}
+
+type Reader = BufReader<Take<File>>;
+
+fn read_rest(file: &mut Reader) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes).map(|_| bytes)
 }
 
 impl Tracked {

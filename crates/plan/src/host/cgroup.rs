@@ -8,21 +8,21 @@ use std::{fs, process};
 
 use policy::Limit;
 
-use super::{Outside, Snapshot, disk};
+use super::{Outside, disk};
 use crate::error::Error;
-use crate::model::{Cgroup, CgroupParent};
+use crate::model::{Cgroup, CgroupParent, Request};
 
 /// One that holds some of the limits that are asked for.
-pub(crate) fn find(host: &Snapshot<'_>) -> Result<Option<Cgroup>, Error> {
-    let wanted = host.policy.limits.in_words().map(|(limit, _)| limit);
+pub(crate) fn find(request: &Request<'_>) -> Result<Option<Cgroup>, Error> {
+    let wanted = request.policy.limits.in_words().map(|(limit, _)| limit);
     let wanted: Vec<Limit> = wanted.filter(|limit| Cgroup::controller(*limit).is_some()).collect();
-    if wanted.is_empty() || !host.request.cgroup {
+    if wanted.is_empty() || !request.cgroup {
         return Ok(None);
     }
     let Some(own) = Cgroup::folder_in(&read("/proc/self".as_ref(), "cgroup")?) else {
         return Ok(None);
     };
-    for (parent, offering) in candidates(host, &own)? {
+    for (parent, offering) in candidates(request, &own)? {
         let offered = read(&offering, "cgroup.controllers")?;
         let is_offered = |limit: &Limit| {
             offered.split_whitespace().any(|own| Cgroup::controller(*limit) == Some(own))
@@ -36,8 +36,8 @@ pub(crate) fn find(host: &Snapshot<'_>) -> Result<Option<Cgroup>, Error> {
 }
 
 /// Best first, each with the cgroup whose controllers it has.
-fn candidates(host: &Snapshot<'_>, own: &Path) -> Result<Vec<(CgroupParent, PathBuf)>, Error> {
-    let (mut found, uid) = (Vec::new(), host.caller.uid);
+fn candidates(request: &Request<'_>, own: &Path) -> Result<Vec<(CgroupParent, PathBuf)>, Error> {
+    let (mut found, uid) = (Vec::new(), request.caller.uid);
     // A cgroup can have limited children only while it has no process itself.
     if is_delegated(own, uid)? && read(own, "cgroup.procs")?.trim() == process::id().to_string() {
         found.push((CgroupParent::Own(own.into()), own.into()));
@@ -65,7 +65,7 @@ fn candidates(host: &Snapshot<'_>, own: &Path) -> Result<Vec<(CgroupParent, Path
     if disk::exists("/run/systemd/system".as_ref())?
         && disk::exists(bus.as_ref())?
         && !left_behind.try_fold(false, |any, folder| is_limited(folder).map(|own| any || own))?
-        && let Ok(busctl) = Outside::new(host.request)?.program("busctl".as_ref())
+        && let Ok(busctl) = Outside::new(request)?.program("busctl".as_ref())
     {
         found.push((CgroupParent::Systemd { busctl, bus: bus.into() }, manager));
     }

@@ -141,8 +141,8 @@ pub(crate) fn each_entry(
 
 /// What an attempt to read a whole file gave.
 #[derive(Debug, PartialEq)]
-pub(crate) enum Contents {
-    Whole(Vec<u8>),
+pub(crate) enum Contents<T = Vec<u8>> {
+    Whole(T),
     /// It is missing, closed to the caller, or no regular file.
     Unreadable,
     /// It is over the limit. So is a sparse file, which costs its writer nothing however large.
@@ -169,7 +169,26 @@ pub(crate) fn read_without_links(path: &Path, limit: u64) -> Result<Contents, Er
     read_opened(path, openat2(CWD, path, READ, Mode::empty(), ResolveFlags::NO_SYMLINKS), limit)
 }
 
+/// As `read_whole`, for a file that is read piece by piece. It comes with its size.
+pub(crate) fn open_whole(path: &Path, limit: u64) -> Result<Contents<(File, u64)>, Error> {
+    if_within(path, open(path, READ, Mode::empty()), limit)
+}
+
 fn read_opened(path: &Path, opened: Result<OwnedFd, Errno>, limit: u64) -> Result<Contents, Error> {
+    Ok(match if_within(path, opened, limit)? {
+        Contents::Whole((file, size)) => {
+            read_open(path, file, size, limit)?.map_or(Contents::Unreadable, Contents::Whole)
+        }
+        Contents::Unreadable => Contents::Unreadable,
+        Contents::TooLarge => Contents::TooLarge,
+    })
+}
+
+fn if_within(
+    path: &Path,
+    opened: Result<OwnedFd, Errno>,
+    limit: u64,
+) -> Result<Contents<(File, u64)>, Error> {
     /// A file this small is read sooner than it is searched for holes.
     const SMALL: u64 = 64 * 1024;
     let Some((file, size)) = if_regular(path, opened)? else { return Ok(Contents::Unreadable) };
@@ -177,10 +196,8 @@ fn read_opened(path: &Path, opened: Result<OwnedFd, Errno>, limit: u64) -> Resul
         let hole = rustix::fs::seek(&file, SeekFrom::Hole(0));
         hole.is_ok_and(|at| at < size || rustix::fs::seek(&file, SeekFrom::Start(0)).is_err())
     };
-    if size > limit || size > SMALL && has_hole() {
-        return Ok(Contents::TooLarge);
-    }
-    Ok(read_open(path, file, size, limit)?.map_or(Contents::Unreadable, Contents::Whole))
+    let is_too_large = size > limit || size > SMALL && has_hole();
+    Ok(if is_too_large { Contents::TooLarge } else { Contents::Whole((file, size)) })
 }
 
 /// Up to `limit` bytes from the start of a regular file.

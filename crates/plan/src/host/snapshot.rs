@@ -12,7 +12,7 @@ use sha1_smol::Sha1;
 use super::repository::Repository;
 use super::resolve::{self, Found};
 use super::untrusted::Untrusted;
-use super::{account, added_folders, credential_folders, disk, git_settings, workspace};
+use super::{added_folders, credential_folders, disk, git_settings, workspace};
 use crate::error::Error;
 use crate::model::{Account, Caller, GitSettings, Layers, Request};
 
@@ -59,7 +59,11 @@ impl Place {
 }
 
 impl<'a> Snapshot<'a> {
-    pub(crate) fn take(request: &'a Request<'a>, layers: Layers) -> Result<Self, Error> {
+    pub(crate) fn take(
+        request: &'a Request<'a>,
+        layers: Layers,
+        account: Account,
+    ) -> Result<Self, Error> {
         let Request { policy, selection, caller, .. } = *request;
         let home = Place::of(caller.home.as_deref())?;
         let state = Place::of(caller.state.as_deref())?;
@@ -92,7 +96,7 @@ impl<'a> Snapshot<'a> {
             caller,
             redactor,
             layers,
-            account: account::choose(policy, caller)?,
+            account,
             home,
             workspace,
             repository,

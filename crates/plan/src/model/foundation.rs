@@ -69,7 +69,8 @@ mod tests {
             change(&mut machine.flags);
             let launch = machine.launch();
             let plan = Plan::with_foundation(&launch.request(), &Kernel::complete(), |own| {
-                foundation = Some(own);
+                let laid = &mut foundation;
+                move |view| *laid = Some(super::Foundation { view, ..own })
             });
             let plan = plan.unwrap();
             assert!(plan.bare_foundation().carries(&plan));
