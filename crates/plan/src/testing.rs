@@ -130,8 +130,13 @@ impl Machine {
             wants_keys: true,
             ..Default::default()
         };
-        crate::guard::search::whole(Folder { path: self.workspace(), inode: 0 }, Vec::new(), rules)
-            .unwrap()
+        crate::guard::search::whole(
+            Folder { path: self.workspace(), inode: 0 },
+            Vec::new(),
+            rules,
+            None,
+        )
+        .unwrap()
     }
 
     /// Each as `ACCESS PATH`, sorted.

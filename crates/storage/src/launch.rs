@@ -75,16 +75,20 @@ impl Storage {
                 .map_err(Error::at("create", marker))?;
         }
         let has_shadows = plan.view.grants().any(|own| own.shadow().is_some());
+        let is_needed = has_shadows || plan.originals().is_some();
         if let Some(store) =
-            plan.shadows.as_ref().filter(|_| has_shadows || plan.originals().is_some())
+            plan.shadows.as_ref().filter(|_| is_needed || plan.listings().is_some())
         {
-            let keep = |record| {
-                Folder::around(&store.originals(), None)
-                    .and_then(|(own, name)| own.replace(name, record))
+            let keep = |file: PathBuf, bytes: Option<&[u8]>| {
+                let Some(bytes) = bytes else { return Ok(()) };
+                Folder::around(&file, None).and_then(|(own, name)| own.replace(name, bytes))
             };
-            self.hold(plan, &store.entry, &store.about)
-                .and_then(|()| plan.originals().map_or(Ok(()), keep))
-                .map_err(Error::at("keep private copies in", &store.entry))?;
+            let held = self.hold(plan, &store.entry, &store.about);
+            if is_needed {
+                held.and_then(|()| keep(store.originals(), plan.originals()))
+                    .map_err(Error::at("keep private copies in", &store.entry))?;
+            }
+            keep(store.listings(), plan.listings()).ok();
             self.shadows = Shadows::prepare(plan, top)?;
         }
         Ok(())

@@ -11,6 +11,7 @@ mod flow;
 pub(crate) mod glob;
 mod guarded;
 pub(crate) mod hide;
+mod listings;
 mod originals;
 mod other_programs;
 pub(crate) mod other_projects;

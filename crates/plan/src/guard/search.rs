@@ -5,17 +5,23 @@ use std::ffi::OsStr;
 use std::mem;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use rustix::fs::FileType;
+
+use super::listings::{Entry, Known, Listings, Version};
 use super::parallel;
 use crate::error::Error;
-use crate::host::disk;
+use crate::host::disk::{self, Listed};
 use crate::model::names::{BUILT_COPIES, is_skipped, may_be_key, may_matter};
 use crate::model::{Folder, Search, SearchRules};
 
 /// To open a folder takes about as long as to read this many entries.
 const FOLDER_COST: usize = 16;
+
+/// Fewer folders than this are read sooner than the last search's listings are.
+const MANY_FOLDERS: usize = 64;
 
 /// Past the limit, this many more folders are checked for a `.env` alone.
 const MAX_GLANCES: usize = 2000;
@@ -27,16 +33,18 @@ const MAX_FOLDER_PATH: usize = 4096 - 512;
 const SLACK_SECONDS: i64 = 2;
 
 /// Reads all that is below the workspace, and then below the `others`, each time up to the limit.
+/// `listings` is the file in which the last search's are kept.
 pub(crate) fn whole(
     workspace: Folder,
     others: Vec<Folder>,
     rules: SearchRules,
+    listings: Option<&Path>,
 ) -> Result<Search, Error> {
     let own_repository = Some(workspace.path.join(".git"));
     let mut search =
-        walk(Search { rules, ..Search::default() }, vec![workspace], &BTreeSet::new())?;
+        walk(Search { rules, ..Search::default() }, vec![workspace], &BTreeSet::new(), listings)?;
     let left_out = mem::take(&mut search.left_out);
-    search = walk(search, others, &BTreeSet::new())?;
+    search = walk(search, others, &BTreeSet::new(), None)?;
     search.left_out.splice(..0, left_out);
     // To ask for one name costs far less than to read a folder.
     let glances = search.left_out.iter().take(MAX_GLANCES).map(|folder| folder.path.join(".env"));
@@ -49,7 +57,7 @@ pub(crate) fn whole(
         let meta = disk::entry(&path)?.filter(|meta| meta.is_dir());
         copies.extend(meta.map(|meta| Folder { path, inode: meta.ino() }));
     }
-    search = walk(search, copies, &BTreeSet::new())?;
+    search = walk(search, copies, &BTreeSet::new(), None)?;
     search.skipped.sort_by(|a, b| a.path.cmp(&b.path));
     Ok(search)
 }
@@ -61,7 +69,7 @@ pub(super) fn again(before: &Search) -> Result<Search, Error> {
     let known = before.read.iter().chain(&before.left_out).chain(&before.too_deep);
     let known = known.filter(|_| !changed.is_empty()).map(|own| own.path.as_os_str()).collect();
     let search = Search { found: before.found.clone(), rules, ..Search::default() };
-    let mut search = walk(search, changed, &known)?;
+    let mut search = walk(search, changed, &known, None)?;
     search.skipped.extend(before.skipped.iter().cloned());
     search.skipped.sort_by(|a, b| a.path.cmp(&b.path));
     search.skipped.dedup_by(|a, b| a.path == b.path);
@@ -82,31 +90,47 @@ pub(super) fn is_recent(seconds: i64, rules: &SearchRules) -> bool {
     seconds >= rules.started - SLACK_SECONDS
 }
 
-/// Goes down from `level`, but into no folder that is `known`.
+/// Goes down from `level`, but into no folder that is `known`. With a `listings_file`, it starts at the workspace.
 fn walk(
     mut search: Search,
     mut level: Vec<Folder>,
     known: &BTreeSet<&OsStr>,
+    mut listings_file: Option<&Path>,
 ) -> Result<Search, Error> {
-    let spent = AtomicUsize::new(0);
+    let (spent, mut listings) = (AtomicUsize::new(0), None);
+    let (mut seen, mut learnt) = (Vec::new(), Vec::new());
     while !level.is_empty() && search.left_out.is_empty() {
-        let listings = parallel::map(&level, |folder| list(folder, &spent, &search.rules));
-        for (folder, listing) in mem::take(&mut level).into_iter().zip(listings) {
-            let Some(Listing { found, possible_keys, within, skipped, is_whole }) = listing? else {
+        if let Some(file) =
+            listings_file.take_if(|_| search.read.len() + level.len() > MANY_FOLDERS)
+        {
+            listings =
+                search.read.first().and_then(|top| Listings::read(file, &top.path, &search.rules));
+        }
+        let all =
+            parallel::map(&level, |folder| list(folder, &spent, &search.rules, listings.as_ref()));
+        for (folder, listing) in mem::take(&mut level).into_iter().zip(all) {
+            let Some(listing) = listing? else {
                 search.closed.push(folder);
                 continue;
             };
-            search.found.extend(found);
-            search.possible_keys.extend(possible_keys);
-            search.skipped.extend(skipped);
-            for own in within.into_iter().filter(|own| !known.contains(own.path.as_os_str())) {
+            search.found.extend(listing.found);
+            search.possible_keys.extend(listing.possible_keys);
+            search.skipped.extend(listing.skipped);
+            for own in
+                listing.within.into_iter().filter(|own| !known.contains(own.path.as_os_str()))
+            {
                 let is_too_deep = own.path.as_os_str().len() > MAX_FOLDER_PATH;
                 if is_too_deep { &mut search.too_deep } else { &mut level }.push(own);
             }
-            if is_whole { &mut search.read } else { &mut search.left_out }.push(folder);
+            seen.extend(listing.recalled);
+            learnt.extend(listing.learnt);
+            if listing.is_whole { &mut search.read } else { &mut search.left_out }.push(folder);
         }
     }
     search.left_out.extend(level);
+    if let Some(listings) = listings {
+        search.listings_to_store = listings.to_store(&seen, &learnt);
+    }
     Ok(search)
 }
 
@@ -118,6 +142,10 @@ struct Listing {
     skipped: Vec<Folder>,
     /// Whether the limit let every entry be read.
     is_whole: bool,
+    /// If the last search's listing was used.
+    recalled: Option<Version>,
+    /// If this one can be used by the next.
+    learnt: Option<Known>,
 }
 
 /// `None` if the folder is closed.
@@ -125,32 +153,62 @@ fn list(
     folder: &Folder,
     spent: &AtomicUsize,
     rules: &SearchRules,
+    listings: Option<&Listings>,
 ) -> Result<Option<Listing>, Error> {
-    let (mut listing, mut count) = (Listing::default(), 0);
+    let (mut listing, mut count, mut entries) = (Listing::default(), 0, Vec::new());
     let Some(allowed) =
         rules.limit.checked_sub(spent.fetch_add(FOLDER_COST, Relaxed) + FOLDER_COST)
     else {
         return Ok(Some(listing));
     };
+    let version = listings.and_then(|own| own.version(&folder.path, rules));
+    if let Some(known) =
+        version.and_then(|own| listings?.get(own)).filter(|own| own.count <= allowed)
+    {
+        for Entry { name, kind, inode } in &known.entries {
+            listing.add(folder, name, FileType::from_raw_mode(*kind), *inode, rules);
+        }
+        spent.fetch_add(known.count, Relaxed);
+        return Ok(Some(Listing { is_whole: true, recalled: version, ..listing }));
+    }
     // By way of ".", so that a folder that can be listed but not entered counts as closed.
-    let listed = disk::each_entry(&folder.path.join("."), |entry| {
-        let (name, path) = (entry.name.as_bytes(), || folder.path.join(entry.name));
-        if may_matter(name) || rules.run_outside.has(name) {
-            listing.found.push(path());
-        }
-        if entry.kind.is_dir() && name != b".git" {
-            let own = Folder { path: path(), inode: entry.inode };
-            let list =
-                if is_skipped(entry.name) { &mut listing.skipped } else { &mut listing.within };
-            list.extend((!rules.avoided.contains(own.path.as_os_str())).then_some(own));
-        } else if rules.wants_keys && entry.kind.is_file() && may_be_key(name) {
-            listing.possible_keys.push(path());
-        }
-        count += 1;
-        Ok(count <= allowed)
-    });
+    let listed =
+        disk::each_entry(&folder.path.join("."), |Listed { name, kind, inode, .. }| {
+            if listing.add(folder, name, kind, inode, rules) && version.is_some() {
+                entries.push(Entry { name: name.into(), kind: kind.as_raw_mode(), inode });
+            }
+            count += 1;
+            Ok(count <= allowed)
+        });
     spent.fetch_add(count, Relaxed);
-    Ok(disk::optional(&folder.path, listed)?.map(|is_whole| Listing { is_whole, ..listing }))
+    Ok(disk::optional(&folder.path, listed)?.map(|is_whole| {
+        let learnt = version.filter(|_| is_whole).map(|version| Known { version, count, entries });
+        Listing { is_whole, learnt, ..listing }
+    }))
+}
+
+impl Listing {
+    /// Returns whether a search has a use for this entry of `folder`.
+    fn add(
+        &mut self,
+        folder: &Folder,
+        name: &OsStr,
+        kind: FileType,
+        inode: u64,
+        rules: &SearchRules,
+    ) -> bool {
+        let (bytes, path) = (name.as_bytes(), || folder.path.join(name));
+        let is_found = may_matter(bytes) || rules.run_outside.has(bytes);
+        let is_possible_key = rules.wants_keys && kind.is_file() && may_be_key(bytes);
+        self.found.extend(is_found.then(path));
+        self.possible_keys.extend(is_possible_key.then(path));
+        if kind.is_dir() && bytes != b".git" {
+            let own = Folder { path: path(), inode };
+            let list = if is_skipped(name) { &mut self.skipped } else { &mut self.within };
+            list.extend((!rules.avoided.contains(own.path.as_os_str())).then_some(own));
+        }
+        is_found || is_possible_key || kind.is_dir()
+    }
 }
 
 #[cfg(test)]

@@ -41,7 +41,9 @@ pub(crate) fn guard(
     let others = other_writable_folders(host, view)?;
     let tops: Vec<PathBuf> =
         [&workspace].into_iter().chain(&others).map(|top| top.path.clone()).collect();
-    let search = search::whole(workspace, others, search_rules(host, view))?;
+    let store = shadows::store(host, view);
+    let listings = store.as_ref().map(ShadowStore::listings);
+    let search = search::whole(workspace, others, search_rules(host, view), listings.as_deref())?;
     let repository = host.repository.as_ref().filter(|own| view.shows(&own.git_folder.real));
     let named_home = home.store.path().filter(|_| !home.store.is_managed());
     let places = Places {
@@ -59,7 +61,6 @@ pub(crate) fn guard(
         return Err(Error::Host(format!("cannot guard the workspace: {gap}; {}", gap.fix())));
     }
     other_programs::add(&search, &mut hooks.paths)?;
-    let store = shadows::store(host, view);
     let mut findings =
         Findings { search, places, hooks, lifted: BTreeSet::new(), store, credentials: Vec::new() };
     let credentials = credentials::files(&findings.search)?.into_iter();

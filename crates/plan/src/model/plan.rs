@@ -108,6 +108,12 @@ impl Plan {
         self.baseline.originals.to_store.as_deref()
     }
 
+    /// What to write to [`ShadowStore::listings`]. A launch can do without.
+    #[doc(hidden)]
+    pub fn listings(&self) -> Option<&[u8]> {
+        self.baseline.search.listings_to_store.as_deref()
+    }
+
     /// The git folder of the workspace, which lies outside a linked work tree.
     #[doc(hidden)]
     pub fn git_folder(&self) -> Option<&Path> {

@@ -34,6 +34,11 @@ impl RunOutside {
         table
     }
 
+    /// The user's lines.
+    pub(crate) fn added(&self) -> &[String] {
+        &self.added
+    }
+
     /// Whether a path starts with `name`. This is asked of every entry in the workspace.
     pub(crate) fn has(&self, name: &[u8]) -> bool {
         let start = self.plain.partition_point(|own| own.first() < name.first());

@@ -91,3 +91,42 @@ fn a_folder_whose_files_all_happen_to_match_still_takes_new_ones() {
         rig.run("--hide '**/*.log'", "touch logs/new.txt").succeeds();
     });
 }
+
+#[test]
+fn only_folders_that_have_changed_are_read_again_and_no_secret_is_missed() {
+    case(|rig| {
+        if !rig.has("strace") {
+            return;
+        }
+        let secret = format!("API_KEY={CANARY}\n");
+        rig.sh("for n in $(seq 200); do mkdir -p a/$n/b; touch a/$n/b/file; done").succeeds();
+        for path in ["a/1/b/.env", "a/2/b/plain", "/srv/whole/.env"] {
+            rig.write(path, &secret);
+        }
+        rig.write("a/3/b/tool.hook", "");
+        let folders_read = || {
+            rig.sh("strace -fqq -o /srv/trace stockade run -- /bin/true").succeeds();
+            let is_read = |line: &&str| line.contains("project/a/") && line.contains("/.\"");
+            rig.read("/srv/trace").lines().filter(is_read).count()
+        };
+        // Until then, a change could leave a folder's time as it is.
+        rig.sh("sleep 3.1").succeeds();
+        assert_eq!([folders_read(), folders_read()], [401, 1], "all of `a`, then only its top");
+
+        // With no record of what was withheld, only the search can find these.
+        let forget = "rm -r ~/.local/state/stockade/withheld";
+        rig.write("a/4/b/.env.local", &secret);
+        rig.sh(&format!("mv a/2/b/plain a/2/b/.env; cp -a /srv/whole a/5/b; {forget}")).succeeds();
+        rig.sh("touch -r a/9 a/[245]/b").succeeds();
+        for path in ["a/1/b/.env", "a/2/b/.env", "a/4/b/.env.local", "a/5/b/whole/.env"] {
+            rig.withholds("", &format!("cat {path}"));
+        }
+
+        // Other rules, or a damaged file, and all are read.
+        rig.config("[profiles.default]\nrun_outside = ['*.hook']");
+        rig.protects("", "a/3/b/tool.hook", "echo ran > a/3/b/tool.hook");
+        rig.sh("sed -i s/.env/.enx/ ~/.local/state/stockade/shadows/v1/*/listings-v1").succeeds();
+        rig.sh(forget).succeeds();
+        rig.withholds("", "cat a/1/b/.env");
+    });
+}
