@@ -126,6 +126,7 @@ impl Plan {
             view,
             baseline,
             markers: [shown.markers, guarded.markers].concat(),
+            listings: guarded.listings,
             shadows,
             state: host.usable_state().map(Into::into),
             has_inner_socket: host.has_inner_socket(),

@@ -75,22 +75,23 @@ impl Storage {
                 .map_err(Error::at("create", marker))?;
         }
         let has_shadows = plan.view.grants().any(|own| own.shadow().is_some());
-        let is_needed = has_shadows || plan.originals().is_some();
-        if let Some(store) =
-            plan.shadows.as_ref().filter(|_| is_needed || plan.listings().is_some())
-        {
-            let keep = |file: PathBuf, bytes: Option<&[u8]>| {
-                let Some(bytes) = bytes else { return Ok(()) };
-                Folder::around(&file, None).and_then(|(own, name)| own.replace(name, bytes))
-            };
-            let held = self.hold(plan, &store.entry, &store.about);
-            if is_needed {
-                held.and_then(|()| keep(store.originals(), plan.originals()))
+        let keep = |file: &Path, bytes| {
+            Folder::around(file, None).and_then(|(own, name)| own.replace(name, bytes))
+        };
+        if let Some(store) = &plan.shadows {
+            if has_shadows || plan.originals().is_some() {
+                self.hold(plan, &store.entry, &store.about)
+                    .and_then(|()| {
+                        plan.originals().map_or(Ok(()), |own| keep(&store.originals(), own))
+                    })
                     .map_err(Error::at("keep private copies in", &store.entry))?;
+                self.shadows = Shadows::prepare(plan, top)?;
+            } else if plan.listings.iter().any(|(file, _)| file.starts_with(&store.entry)) {
+                self.hold(plan, &store.entry, &store.about).ok();
             }
-            keep(store.listings(), plan.listings()).ok();
-            self.shadows = Shadows::prepare(plan, top)?;
         }
+        // A launch can do without these.
+        plan.listings.iter().for_each(|(file, bytes)| _ = keep(file, bytes));
         Ok(())
     }
 

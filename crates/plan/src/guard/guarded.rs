@@ -12,6 +12,8 @@ pub(crate) struct Guarded {
     pub(crate) notices: Vec<String>,
     /// New entries for the record of what was withheld.
     pub(crate) markers: Vec<PathBuf>,
+    /// As in the plan.
+    pub(crate) listings: Vec<(PathBuf, Vec<u8>)>,
 }
 
 impl Guarded {
@@ -33,6 +35,7 @@ impl FromIterator<Self> for Guarded {
             all.gaps.extend(stage.gaps);
             all.notices.extend(stage.notices);
             all.markers.extend(stage.markers);
+            all.listings.extend(stage.listings);
             all
         })
     }

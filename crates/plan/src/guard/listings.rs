@@ -1,22 +1,25 @@
-//! What the last search found in each folder of a large workspace. To add, remove or rename an entry
-//! changes a folder's ctime, which no program can set. So a folder with the same ctime need not be
-//! read again, and that takes a quarter of the time.
+//! What the last search found in each folder. To add, remove or rename an entry changes a folder's
+//! ctime, which no program can set. So a folder with the same ctime need not be read again.
 //!
-//! They are kept with the workspace's shadows, in `listings-v1`: a SHA-1, and then each `Known` in
-//! postcard's format. The SHA-1 also covers the program and the rules that chose the names, so no
-//! other reads the file.
+//! A file of listings is a SHA-1, and then each `Known` in postcard's format. The SHA-1 also covers
+//! the program and the rules that chose the names, so that no other goes by them.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::fs::Metadata;
+use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
+use std::time::UNIX_EPOCH;
 
-use rustix::fs::{FsWord, statfs};
+use rustix::fs::{FileType, statfs};
 use serde::{Deserialize, Serialize};
 use sha1_smol::Sha1;
 
-use super::search::is_recent;
-use crate::host::disk;
-use crate::model::{SearchRules, Stamp};
+use super::search::SLACK_SECONDS;
+use crate::host::disk::{self, Listed};
+use crate::model::Stamp;
 
 /// ext4, XFS, Btrfs and tmpfs. A network's or a FUSE program's folders may keep an old ctime.
 const RELIABLE: [u32; 4] = [0xef53, 0x5846_5342, 0x9123_683e, 0x0102_1994];
@@ -24,75 +27,104 @@ const RELIABLE: [u32; 4] = [0xef53, 0x5846_5342, 0x9123_683e, 0x0102_1994];
 const MAX_BYTES: u64 = 64 << 20;
 
 pub(super) struct Listings {
-    /// Only folders on the workspace's own filesystem are remembered.
+    file: PathBuf,
+    /// Only folders on this one are remembered.
     device: u64,
+    /// From this second on, a further change could leave a folder's ctime as it is.
+    unsettled: i64,
     /// What the SHA-1 covers besides the folders.
     key: String,
-    /// Sorted.
-    known: Vec<Known>,
+    /// Sorted, each with whether this search has come to it.
+    known: Vec<(Known, AtomicBool)>,
+    learnt: Mutex<Vec<Known>>,
 }
 
-/// A folder in one state: its inode, and its ctime.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
-pub(super) struct Version(u64, i64, i64);
-
-#[derive(Clone, Deserialize, Serialize)]
-pub(super) struct Known {
-    pub(super) version: Version,
+#[derive(Deserialize, Serialize)]
+struct Known {
+    /// Its inode, and its ctime.
+    version: (u64, i64, i64),
     /// Of all its entries.
-    pub(super) count: usize,
-    /// Those that the search has a use for.
-    pub(super) entries: Vec<Entry>,
+    count: usize,
+    /// The name, the type and the inode of those that the search has a use for.
+    entries: Vec<(OsString, u32, u64)>,
 }
 
-#[derive(Clone, Deserialize, Serialize)]
-pub(super) struct Entry {
-    pub(super) name: OsString,
-    /// Its type, as in a mode.
-    pub(super) kind: u32,
-    pub(super) inode: u64,
+/// Calls `visit` with the name, the type and the inode of the entries of `folder`, and stops after
+/// one more than `limit`. Returns how many it has counted. With `listings` and the folder's present
+/// state, an entry for which `visit` has returned false may be counted and left out.
+pub(super) fn each_entry(
+    folder: &Path,
+    listings: Option<(&Listings, &Metadata)>,
+    limit: usize,
+    mut visit: impl FnMut(&OsStr, FileType, u64) -> io::Result<bool>,
+) -> io::Result<usize> {
+    let memory = listings.and_then(|(own, meta)| Some((own, own.version(meta)?)));
+    let known = memory.and_then(|(own, version)| own.recall(version));
+    if let Some(known) = known.filter(|own| own.count <= limit) {
+        for (name, kind, inode) in &known.entries {
+            visit(name, FileType::from_raw_mode(*kind), *inode)?;
+        }
+        return Ok(known.count);
+    }
+    let (mut count, mut entries) = (0, Vec::new());
+    // By way of ".", so that a folder that can be listed but not entered counts as closed.
+    let is_whole = disk::each_entry(&folder.join("."), |Listed { name, kind, inode }| {
+        if visit(name, kind, inode)? && memory.is_some() {
+            entries.push((name.into(), kind.as_raw_mode(), inode));
+        }
+        count += 1;
+        Ok(count <= limit)
+    })?;
+    if let Some((own, version)) = memory.filter(|_| is_whole) {
+        let mut learnt = own.learnt.lock().unwrap_or_else(PoisonError::into_inner);
+        learnt.push(Known { version, count, entries });
+    }
+    Ok(count)
 }
 
 impl Listings {
-    /// `None` if nothing can be remembered of this workspace. A `file` that is of no use is empty.
-    pub(super) fn read(file: &Path, workspace: &Path, rules: &SearchRules) -> Option<Self> {
-        let kind: FsWord = statfs(workspace).ok()?.f_type;
-        let device = workspace.metadata().ok().filter(|_| RELIABLE.contains(&(kind as u32)))?.dev();
+    /// For a search below `top` by these `rules`. `None` if nothing there can be remembered. A `file`
+    /// that is of no use counts as empty.
+    pub(super) fn read(file: &Path, top: &Path, rules: &str) -> Option<Self> {
+        let is_reliable = RELIABLE.contains(&(statfs(top).ok()?.f_type as u32));
+        let device = top.metadata().ok().filter(|_| is_reliable)?.dev();
         let program = Stamp::of(&Path::new("/proc/self/exe").metadata().ok()?);
-        let key =
-            format!("{program:?} {device} {} {:?}", rules.wants_keys, rules.run_outside.added());
-        let mut listings = Self { device, key, known: Vec::new() };
+        let mut listings = Self {
+            file: file.into(),
+            device,
+            unsettled: UNIX_EPOCH.elapsed().ok()?.as_secs().cast_signed() - SLACK_SECONDS,
+            key: format!("{program:?} {device} {rules}"),
+            known: Vec::new(),
+            learnt: Mutex::default(),
+        };
         let bytes = disk::read_whole(file, MAX_BYTES).ok()?.whole().unwrap_or_default();
-        if let Some((_, rest)) =
-            bytes.split_first_chunk().filter(|(sum, rest)| **sum == listings.sum(rest))
-        {
-            listings.known = postcard::from_bytes(rest).unwrap_or_default();
-        }
+        let whole = bytes.split_first_chunk().filter(|(sum, rest)| **sum == listings.sum(rest));
+        let known: Option<Vec<Known>> = whole.and_then(|(_, rest)| postcard::from_bytes(rest).ok());
+        listings.known = known.into_iter().flatten().map(|own| (own, false.into())).collect();
         Some(listings)
     }
 
-    /// To be asked before the folder is read. `None` if a change could leave its ctime as it is.
-    pub(super) fn version(&self, folder: &Path, rules: &SearchRules) -> Option<Version> {
-        let meta = folder.symlink_metadata().ok()?;
-        let is_settled =
-            meta.is_dir() && meta.dev() == self.device && !is_recent(meta.ctime(), rules);
-        is_settled.then(|| Version(meta.ino(), meta.ctime(), meta.ctime_nsec()))
-    }
-
-    pub(super) fn get(&self, version: Version) -> Option<&Known> {
-        self.known.binary_search_by_key(&version, |own| own.version).ok().map(|at| &self.known[at])
-    }
-
-    /// The new file, unless it would be as before. It has the folders that were `seen`, of which
-    /// `learnt` had to be read.
-    pub(super) fn to_store(&self, seen: &[Version], learnt: &[Known]) -> Option<Vec<u8>> {
-        if learnt.is_empty() {
-            return None;
-        }
-        let mut all = Vec::from_iter(seen.iter().filter_map(|own| self.get(*own)).chain(learnt));
+    /// After the search: the file and its new contents, if any folder had to be read.
+    pub(super) fn into_file(mut self) -> Option<(PathBuf, Vec<u8>)> {
+        let learnt = std::mem::take(self.learnt.get_mut().ok().filter(|own| !own.is_empty())?);
+        let seen = self.known.iter().filter(|(_, is_seen)| is_seen.load(Relaxed));
+        let mut all = Vec::from_iter(seen.map(|(own, _)| own).chain(&learnt));
         all.sort_unstable_by_key(|own| own.version);
         let bytes = postcard::to_stdvec(&all).ok()?;
-        Some([&self.sum(&bytes)[..], &bytes].concat())
+        let contents = [&self.sum(&bytes)[..], &bytes].concat();
+        Some((self.file, contents))
+    }
+
+    fn version(&self, meta: &Metadata) -> Option<(u64, i64, i64)> {
+        let is_sure = meta.is_dir() && meta.dev() == self.device && meta.ctime() < self.unsettled;
+        is_sure.then(|| (meta.ino(), meta.ctime(), meta.ctime_nsec()))
+    }
+
+    fn recall(&self, version: (u64, i64, i64)) -> Option<&Known> {
+        let place = self.known.binary_search_by_key(&version, |(own, _)| own.version).ok()?;
+        let (known, is_seen) = &self.known[place];
+        is_seen.store(true, Relaxed);
+        Some(known)
     }
 
     fn sum(&self, bytes: &[u8]) -> [u8; 20] {

@@ -2,18 +2,22 @@
 //! every file that it owns.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::fs::Metadata;
+use std::io::ErrorKind::{InvalidFilename, NotFound, PermissionDenied};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::thread;
 
-use rustix::fs::{AtFlags, statat};
-use rustix::io::Errno;
-
 use super::guarded::Guarded;
+use super::listings::{self, Listings};
 use super::parallel;
 use crate::error::Error;
 use crate::host::{Snapshot, disk, resolve};
 use crate::model::{Access, Reason};
+
+/// In the state folder.
+const LISTINGS: &str = "etc-listings-v1";
 
 /// Runs `stages` meanwhile, since the search takes longer than all of them, and then joins in. They call their argument
 /// once threads may start.
@@ -24,36 +28,53 @@ pub(crate) fn guard_during<T>(
     if host.account.uid != 0 {
         return Ok((stages(&mut || {})?, Guarded::default()));
     }
-    let pending = Mutex::new(vec!["/etc".into()]);
-    let search = || find_private(&pending);
-    thread::scope(|scope| {
+    let etc = Path::new("/etc");
+    let file = host.usable_state().filter(|_| host.layers.namespaces).map(|own| own.join(LISTINGS));
+    let listings = file.and_then(|file| Listings::read(&file, etc, ""));
+    let top = disk::optional(etc, etc.metadata())?.map(|meta| (etc.into(), meta));
+    let pending = Mutex::new(Vec::from_iter(top));
+    let search = || find_private(&pending, listings.as_ref());
+    let (made, private) = thread::scope(|scope| {
         let mut helper = None;
         let made = stages(&mut || helper = parallel::start_beside(scope, search))?;
         let mut private = search()?;
         private.extend(helper.map(parallel::join).transpose()?.unwrap_or_default());
-        Ok((made, hide(private)?))
-    })
+        Ok::<_, Error>((made, private))
+    })?;
+    let listings = Vec::from_iter(listings.and_then(Listings::into_file));
+    Ok((made, Guarded { listings, ..hide(private)? }))
 }
 
 /// Takes folders from `pending` and adds those in them, until it finds none. Any thread may join in.
-fn find_private(pending: &Mutex<Vec<PathBuf>>) -> Result<BTreeSet<PathBuf>, Error> {
+/// A `chmod` changes no folder, so `listings` only give the names.
+fn find_private(
+    pending: &Mutex<Vec<(PathBuf, Metadata)>>,
+    listings: Option<&Listings>,
+) -> Result<BTreeSet<PathBuf>, Error> {
     let pending = || pending.lock().unwrap_or_else(PoisonError::into_inner);
     let (mut private, next) = (BTreeSet::new(), || pending().pop());
-    while let Some(folder) = next() {
-        let listed = disk::each_entry(&folder, |entry| {
+    while let Some((folder, meta)) = next() {
+        let listings = listings.zip(Some(&meta));
+        let listed = listings::each_entry(&folder, listings, usize::MAX, |name, kind, _| {
             // Most entries are links, which have no mode of their own.
-            if entry.kind.is_symlink() {
-                return Ok(true);
+            if kind.is_symlink() {
+                return Ok(false);
             }
-            let public = if entry.kind.is_dir() { 0o005 } else { 0o004 };
-            match statat(entry.folder, entry.name, AtFlags::SYMLINK_NOFOLLOW) {
+            let path = folder.join(name);
+            let meta = match path.symlink_metadata() {
                 // Gone, or closed even to root, as another user's FUSE mount is.
-                Err(Errno::NOENT | Errno::ACCESS) => {}
-                stat if stat?.st_mode & public != public => {
-                    _ = private.insert(folder.join(entry.name))
+                Err(error)
+                    if matches!(error.kind(), NotFound | PermissionDenied | InvalidFilename) =>
+                {
+                    return Ok(true);
                 }
-                _ if entry.kind.is_dir() => pending().push(folder.join(entry.name)),
-                _ => {}
+                meta => meta?,
+            };
+            let public = if meta.is_dir() { 0o005 } else { 0o004 };
+            if meta.mode() & public != public {
+                private.insert(path);
+            } else if meta.is_dir() {
+                pending().push((path, meta));
             }
             Ok(true)
         });
@@ -84,8 +105,8 @@ mod tests {
         }
         machine.chmod("open", 0o755);
         machine.chmod("shut", 0o751);
-        let guarded =
-            super::hide(super::find_private(&vec![machine.workspace()].into()).unwrap()).unwrap();
+        let top = (machine.workspace(), machine.workspace().metadata().unwrap());
+        let guarded = super::hide(super::find_private(&vec![top].into(), None).unwrap()).unwrap();
         assert_eq!(machine.restrictions(&guarded.restrictions), ["hidden open/key", "hidden shut"]);
     }
 }

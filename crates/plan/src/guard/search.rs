@@ -10,10 +10,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rustix::fs::FileType;
 
-use super::listings::{Entry, Known, Listings, Version};
+use super::listings::{self, Listings};
 use super::parallel;
 use crate::error::Error;
-use crate::host::disk::{self, Listed};
+use crate::host::disk;
 use crate::model::names::{BUILT_COPIES, is_skipped, may_be_key, may_matter};
 use crate::model::{Folder, Search, SearchRules};
 
@@ -30,7 +30,7 @@ const MAX_GLANCES: usize = 2000;
 const MAX_FOLDER_PATH: usize = 4096 - 512;
 
 /// File times lag the clock, and some filesystems round them.
-const SLACK_SECONDS: i64 = 2;
+pub(super) const SLACK_SECONDS: i64 = 2;
 
 /// Reads all that is below the workspace, and then below the `others`, each time up to the limit.
 /// `listings` is the file in which the last search's are kept.
@@ -98,13 +98,13 @@ fn walk(
     mut listings_file: Option<&Path>,
 ) -> Result<Search, Error> {
     let (spent, mut listings) = (AtomicUsize::new(0), None);
-    let (mut seen, mut learnt) = (Vec::new(), Vec::new());
     while !level.is_empty() && search.left_out.is_empty() {
         if let Some(file) =
             listings_file.take_if(|_| search.read.len() + level.len() > MANY_FOLDERS)
         {
-            listings =
-                search.read.first().and_then(|top| Listings::read(file, &top.path, &search.rules));
+            let rules =
+                format!("{:?}", (search.rules.wants_keys, search.rules.run_outside.added()));
+            listings = search.read.first().and_then(|top| Listings::read(file, &top.path, &rules));
         }
         let all =
             parallel::map(&level, |folder| list(folder, &spent, &search.rules, listings.as_ref()));
@@ -122,15 +122,11 @@ fn walk(
                 let is_too_deep = own.path.as_os_str().len() > MAX_FOLDER_PATH;
                 if is_too_deep { &mut search.too_deep } else { &mut level }.push(own);
             }
-            seen.extend(listing.recalled);
-            learnt.extend(listing.learnt);
             if listing.is_whole { &mut search.read } else { &mut search.left_out }.push(folder);
         }
     }
     search.left_out.extend(level);
-    if let Some(listings) = listings {
-        search.listings_to_store = listings.to_store(&seen, &learnt);
-    }
+    search.listings.extend(listings.and_then(Listings::into_file));
     Ok(search)
 }
 
@@ -142,10 +138,6 @@ struct Listing {
     skipped: Vec<Folder>,
     /// Whether the limit let every entry be read.
     is_whole: bool,
-    /// If the last search's listing was used.
-    recalled: Option<Version>,
-    /// If this one can be used by the next.
-    learnt: Option<Known>,
 }
 
 /// `None` if the folder is closed.
@@ -155,35 +147,18 @@ fn list(
     rules: &SearchRules,
     listings: Option<&Listings>,
 ) -> Result<Option<Listing>, Error> {
-    let (mut listing, mut count, mut entries) = (Listing::default(), 0, Vec::new());
+    let mut listing = Listing::default();
     let Some(allowed) =
         rules.limit.checked_sub(spent.fetch_add(FOLDER_COST, Relaxed) + FOLDER_COST)
     else {
         return Ok(Some(listing));
     };
-    let version = listings.and_then(|own| own.version(&folder.path, rules));
-    if let Some(known) =
-        version.and_then(|own| listings?.get(own)).filter(|own| own.count <= allowed)
-    {
-        for Entry { name, kind, inode } in &known.entries {
-            listing.add(folder, name, FileType::from_raw_mode(*kind), *inode, rules);
-        }
-        spent.fetch_add(known.count, Relaxed);
-        return Ok(Some(Listing { is_whole: true, recalled: version, ..listing }));
-    }
-    // By way of ".", so that a folder that can be listed but not entered counts as closed.
-    let listed =
-        disk::each_entry(&folder.path.join("."), |Listed { name, kind, inode, .. }| {
-            if listing.add(folder, name, kind, inode, rules) && version.is_some() {
-                entries.push(Entry { name: name.into(), kind: kind.as_raw_mode(), inode });
-            }
-            count += 1;
-            Ok(count <= allowed)
-        });
-    spent.fetch_add(count, Relaxed);
-    Ok(disk::optional(&folder.path, listed)?.map(|is_whole| {
-        let learnt = version.filter(|_| is_whole).map(|version| Known { version, count, entries });
-        Listing { is_whole, learnt, ..listing }
+    let meta = listings.and_then(|_| folder.path.symlink_metadata().ok());
+    let add = |name: &OsStr, kind, inode| Ok(listing.add(folder, name, kind, inode, rules));
+    let count = listings::each_entry(&folder.path, listings.zip(meta.as_ref()), allowed, add);
+    Ok(disk::optional(&folder.path, count)?.map(|count| {
+        spent.fetch_add(count, Relaxed);
+        Listing { is_whole: count <= allowed, ..listing }
     }))
 }
 

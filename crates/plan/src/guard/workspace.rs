@@ -2,6 +2,7 @@
 //! git or another program will run outside the sandbox.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
@@ -42,7 +43,7 @@ pub(crate) fn guard(
     let tops: Vec<PathBuf> =
         [&workspace].into_iter().chain(&others).map(|top| top.path.clone()).collect();
     let store = shadows::store(host, view);
-    let listings = store.as_ref().map(ShadowStore::listings);
+    let listings = store.as_ref().map(|own| own.entry.join("listings-v1"));
     let search = search::whole(workspace, others, search_rules(host, view), listings.as_deref())?;
     let repository = host.repository.as_ref().filter(|own| view.shows(&own.git_folder.real));
     let named_home = home.store.path().filter(|_| !home.store.is_managed());
@@ -83,7 +84,8 @@ pub(crate) fn guard(
     let is_lifted = |path: &&PathBuf| view.get(path).is_some_and(|own| own.access == Access::Write);
     findings.lifted = candidates.keys().filter(is_lifted).cloned().collect();
 
-    let folders = guard_folders(host, view, &findings, &record)?;
+    let listings = mem::take(&mut findings.search.listings);
+    let folders = Guarded { listings, ..guard_folders(host, view, &findings, &record)? };
     let mut files = Files::new(host, view, &findings, record).guard(candidates)?;
     staging::keep_copies_out(&mut files.restrictions, view, &findings)?;
     Ok(([folders, files].into_iter().collect(), findings))

@@ -4,7 +4,7 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -103,7 +103,6 @@ pub(crate) fn list(folder: &Path) -> Result<Option<Listing>, Error> {
 
 /// One name in a folder.
 pub(crate) struct Listed<'a> {
-    pub(crate) folder: BorrowedFd<'a>,
     pub(crate) name: &'a OsStr,
     pub(crate) kind: FileType,
     pub(crate) inode: u64,
@@ -132,7 +131,7 @@ pub(crate) fn each_entry(
             },
             kind => kind,
         };
-        if !visit(Listed { folder: open.as_fd(), name, kind, inode: entry.ino() })? {
+        if !visit(Listed { name, kind, inode: entry.ino() })? {
             return Ok(false);
         }
     }

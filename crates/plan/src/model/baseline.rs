@@ -67,8 +67,8 @@ pub(crate) struct Search {
     pub(crate) too_deep: Vec<Folder>,
     /// Those that the limit kept it from, starting with the one at which it stopped.
     pub(crate) left_out: Vec<Folder>,
-    /// What the next search can go by, if that has changed (`guard/listings.rs`).
-    pub(crate) listings_to_store: Option<Vec<u8>>,
+    /// As in the plan.
+    pub(crate) listings: Vec<(PathBuf, Vec<u8>)>,
 }
 
 #[derive(Clone, Debug, Default)]

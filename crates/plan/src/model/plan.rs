@@ -41,6 +41,9 @@ pub struct Plan {
     pub(crate) baseline: Baseline,
     /// Empty folders that the launcher creates, by which later launches know what was withheld.
     pub markers: Vec<PathBuf>,
+    /// Files in the state folder that make the next search quicker, with what to write to each.
+    #[doc(hidden)]
+    pub listings: Vec<(PathBuf, Vec<u8>)>,
     /// Where the shadows in `view` are kept.
     #[doc(hidden)]
     pub shadows: Option<ShadowStore>,
@@ -106,12 +109,6 @@ impl Plan {
     #[doc(hidden)]
     pub fn originals(&self) -> Option<&[u8]> {
         self.baseline.originals.to_store.as_deref()
-    }
-
-    /// What to write to [`ShadowStore::listings`]. A launch can do without.
-    #[doc(hidden)]
-    pub fn listings(&self) -> Option<&[u8]> {
-        self.baseline.search.listings_to_store.as_deref()
     }
 
     /// The git folder of the workspace, which lies outside a linked work tree.

@@ -114,11 +114,6 @@ impl ShadowStore {
         self.entry.join("originals")
     }
 
-    /// The file with what the last search found.
-    pub fn listings(&self) -> PathBuf {
-        self.entry.join("listings-v1")
-    }
-
     /// The name is a stored format: a shadow is found again by it.
     pub(crate) fn shadow(&self, real: &Path, kind: ShadowKind, files: ShadowFiles) -> Shadow {
         let digest = Sha1::from(real.as_os_str().as_bytes()).digest().to_string();

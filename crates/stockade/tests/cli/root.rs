@@ -31,10 +31,26 @@ fn an_entry_of_etc_that_cannot_be_examined_does_not_end_the_search() {
                 rig.plant(&format!("/etc/acme/{name}"));
             }
             rig.sh("chmod 600 /etc/acme/?; cat /etc/acme/?").shows(CANARY);
-            let refusing = "strace -f -o trace -P closed --inject=newfstatat:error=EACCES";
+            let refusing = "strace -f -o trace -P /etc/acme/closed --inject=statx:error=EACCES";
             let run = format!("{refusing} stockade run -- sh -c 'cat /etc/acme/?; echo ran'");
             rig.sh(&run).shows("ran").lacks(CANARY);
             assert!(rig.read("trace").contains("INJECTED"));
+        }
+    });
+}
+
+#[test]
+fn a_file_of_etc_that_has_become_private_since_the_last_launch_is_hidden() {
+    case_as(&[Caller::Root], |rig| {
+        ["/etc/acme/a/old", "/etc/acme/b/old", "/etc/acme/c/old"]
+            .iter()
+            .for_each(|path| rig.plant(path));
+        rig.sh("chmod -R a+rX /etc/acme; sleep 3.1").succeeds();
+        rig.run("", "cat /etc/acme/a/old").prints(CANARY);
+        rig.sh("grep -qa acme ~/.local/state/stockade/etc-listings-v1").succeeds();
+        rig.sh("cd /etc/acme; chmod 600 a/old; chmod 700 b; install -m 600 c/old c/new").succeeds();
+        for path in ["a/old", "b/old", "c/new"] {
+            rig.withholds("", &format!("cat /etc/acme/{path}"));
         }
     });
 }
