@@ -50,16 +50,18 @@ pub fn id_size(bytes: &[u8]) -> Option<usize> {
 /// Calls `visit` with each entry, as far as the index makes sense. Returns
 /// what follows the entries, if they all do.
 pub fn entries(mut bytes: &[u8], id_size: usize, visit: impl FnMut(Entry<'_>)) -> Option<&[u8]> {
-    read_entries(&mut bytes, id_size, visit).ok().flatten().map(|()| bytes)
+    read_entries(&mut bytes, id_size, None, visit).ok().flatten().map(|()| bytes)
 }
 
-/// The same, without all of it in memory. `Some` if they all do, and `index` is then at their end.
+/// The same, without all of it in memory. It stops at a path that sorts from `end` on. `Some` if it
+/// has read them all, and `index` is then at their end.
 pub fn read_entries(
     index: &mut impl BufRead,
     id_size: usize,
+    end: Option<&[u8]>,
     mut visit: impl FnMut(Entry<'_>),
 ) -> io::Result<Option<()>> {
-    let mut read = || -> io::Result<()> {
+    let mut read = || -> io::Result<Option<()>> {
         let header: [[u8; 4]; 3] = [next(index)?, next(index)?, next(index)?];
         let [version, count] = [header[1], header[2]].map(u32::from_be_bytes);
         let (mut fixed, mut path) = (vec![0; STAT + id_size + 2], Vec::new());
@@ -80,17 +82,20 @@ pub fn read_entries(
             path.truncate(path.len().checked_sub(dropped).ok_or(NONSENSE)?);
             index.read_until(0, &mut path)?;
             path.pop_if(|last| *last == 0).ok_or(NONSENSE)?;
+            if end.is_some_and(|end| *path >= *end) {
+                return Ok(None);
+            }
             if version != 4 {
                 let size = fixed.len() + 2 * usize::from(is_extended) + path.len();
                 index.read_exact(&mut [0; 7][size % 8..])?;
             }
             (path.len() <= 4096).then(|| visit(Entry { path: &path, id, is_link, mode_and_flags }));
         }
-        Ok(())
+        Ok(Some(()))
     };
     match read() {
         Err(error) if error.kind() == NONSENSE => Ok(None),
-        read => read.map(Some),
+        read => read,
     }
 }
 

@@ -60,7 +60,8 @@ impl<'a> Files<'a> {
             candidates::work_tree_of(path, work_trees)
                 .inspect(|top| wanted.entry(top).or_default().push(path));
         }
-        let (mut indexes, mut by_top) = (Indexes::new(), BTreeMap::<PathBuf, Tracked>::new());
+        let (mut indexes, mut by_top) =
+            (Indexes::trusting_order(), BTreeMap::<PathBuf, Tracked>::new());
         for (top, paths) in wanted {
             by_top.insert(top.into(), indexes.tracked(top, paths.into_iter())?);
         }

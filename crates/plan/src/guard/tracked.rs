@@ -19,6 +19,8 @@ use crate::host::{repository, resolve};
 /// Reads the indexes of one launch, up to 1 GiB in all.
 pub(super) struct Indexes {
     bytes_left: u64,
+    /// Whether to stop reading once the wanted paths are past. That misses some in a forged index.
+    trusts_order: bool,
 }
 
 /// The tracked files that were asked about, by their full paths, with their objects' ids.
@@ -27,7 +29,12 @@ pub(super) struct Tracked(BTreeMap<PathBuf, Vec<u8>>);
 
 impl Indexes {
     pub(super) fn new() -> Self {
-        Self { bytes_left: 4 * index::MAX_SIZE }
+        Self { bytes_left: 4 * index::MAX_SIZE, trusts_order: false }
+    }
+
+    /// For a caller to which a file that seems untracked does no harm.
+    pub(super) fn trusting_order() -> Self {
+        Self { trusts_order: true, ..Self::new() }
     }
 
     /// What the work tree at `top` tracks at or below one of the `wanted` paths.
@@ -44,14 +51,22 @@ impl Indexes {
         let mut starts: Vec<_> = wanted.iter().map(|path| path.first()).collect();
         starts.dedup();
         let mut tracked = BTreeMap::new();
-        self.visit(&folder.real, |Entry { path, id, .. }| {
-            let is_wanted = |end| wanted.binary_search(&&path[..end]).is_ok();
-            if starts.contains(&path.first())
-                && memchr::memchr_iter(b'/', path).chain([path.len()]).any(is_wanted)
-            {
-                tracked.entry(top.join(OsStr::from_bytes(path))).or_insert_with(|| id.into());
-            }
-        })?;
+        // `0` follows `/`. A split index names its other half only after all its entries.
+        let end = wanted.iter().map(|path| [path, &b"0"[..]].concat()).max();
+        let can_stop =
+            self.trusts_order && disk::matching(&folder.real, "sharedindex.*".as_ref())?.is_empty();
+        self.visit(
+            &folder.real,
+            end.as_deref().filter(|_| can_stop),
+            |Entry { path, id, .. }| {
+                let is_wanted = |end| wanted.binary_search(&&path[..end]).is_ok();
+                if starts.contains(&path.first())
+                    && memchr::memchr_iter(b'/', path).chain([path.len()]).any(is_wanted)
+                {
+                    tracked.entry(top.join(OsStr::from_bytes(path))).or_insert_with(|| id.into());
+                }
+            },
+        )?;
         Ok(Tracked(tracked))
     }
 
@@ -59,7 +74,7 @@ impl Indexes {
     /// large to tell.
     pub(super) fn links(&mut self, folder: &Path) -> Result<Option<Vec<PathBuf>>, Error> {
         let (mut links, mut has_nameless) = (Vec::new(), false);
-        let is_whole = self.visit(folder, |entry| {
+        let is_whole = self.visit(folder, None, |entry| {
             // In a split index, an entry with no name takes that of one in the shared file.
             has_nameless |= entry.is_link && entry.path.is_empty();
             if (entry.is_link || has_nameless) && !entry.path.is_empty() {
@@ -70,7 +85,12 @@ impl Indexes {
     }
 
     /// Returns false if the index is too large.
-    fn visit(&mut self, folder: &Path, mut visit: impl FnMut(Entry<'_>)) -> Result<bool, Error> {
+    fn visit(
+        &mut self,
+        folder: &Path,
+        end: Option<&[u8]>,
+        mut visit: impl FnMut(Entry<'_>),
+    ) -> Result<bool, Error> {
         let config = repository::common_by_place(folder).unwrap_or(folder).join("config");
         let config = self.read(&config, git::config::MAX_SIZE, read_rest)?;
         let config = git::config::parse(&config.unwrap_or_default());
@@ -79,7 +99,7 @@ impl Indexes {
         let id_size = if is_sha256 { 32 } else { 20 };
         let mut extensions_of = |name: &str| {
             self.read(&folder.join(name), index::MAX_SIZE, |file| {
-                index::read_entries(file, id_size, &mut visit)?
+                index::read_entries(file, id_size, end, &mut visit)?
                     .map_or(Ok(Vec::new()), |()| read_rest(file))
             })
         };
@@ -144,9 +164,9 @@ mod tests {
     fn files_and_the_folders_above_them_are_tracked_by_whole_names() {
         let machine = Machine::new();
         machine.track(&[("a.b", "one"), ("a/b", "two"), ("unasked", "")]);
-        let paths = ["a", "a.b", "ab"].map(|path| machine.path(path));
+        let paths = ["a", "a.b", "a.c"].map(|path| machine.path(path));
         let wanted = paths.iter().map(PathBuf::as_path);
-        let tracked = Indexes::new().tracked(&machine.workspace(), wanted).unwrap();
+        let tracked = Indexes::trusting_order().tracked(&machine.workspace(), wanted).unwrap();
         assert_eq!(paths.each_ref().map(|path| tracked.has(path)), [true, true, false]);
         assert!(
             tracked.has_contents(&paths[1], b"one") && !tracked.has_contents(&paths[1], b"two")
