@@ -5,15 +5,14 @@
 //! the program and the rules that chose the names, so that no other goes by them.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::Metadata;
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 use std::time::UNIX_EPOCH;
 
-use rustix::fs::{FileType, statfs};
+use rustix::fs::{AtFlags, CWD, FileType, Statx, StatxAttributes, StatxFlags, statfs, statx};
+use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 use sha1_smol::Sha1;
 
@@ -29,7 +28,7 @@ const MAX_BYTES: u64 = 64 << 20;
 pub(super) struct Listings {
     file: PathBuf,
     /// Only folders on this one are remembered.
-    device: u64,
+    device: (u32, u32),
     /// From this second on, a further change could leave a folder's ctime as it is.
     unsettled: i64,
     /// What the SHA-1 covers besides the folders.
@@ -42,11 +41,16 @@ pub(super) struct Listings {
 #[derive(Deserialize, Serialize)]
 struct Known {
     /// Its inode, and its ctime.
-    version: (u64, i64, i64),
+    version: (u64, i64, u32),
     /// Of all its entries.
     count: usize,
     /// The name, the type and the inode of those that the search has a use for.
     entries: Vec<(OsString, u32, u64)>,
+}
+
+/// What is at `path`, even if it is a link.
+pub(super) fn state(path: &Path) -> Result<Statx, Errno> {
+    statx(CWD, path, AtFlags::SYMLINK_NOFOLLOW | AtFlags::NO_AUTOMOUNT, StatxFlags::BASIC_STATS)
 }
 
 /// Calls `visit` with the name, the type and the inode of the entries of `folder`, and stops after
@@ -54,7 +58,7 @@ struct Known {
 /// state, an entry for which `visit` has returned false may be counted and left out.
 pub(super) fn each_entry(
     folder: &Path,
-    listings: Option<(&Listings, &Metadata)>,
+    listings: Option<(&Listings, &Statx)>,
     limit: usize,
     mut visit: impl FnMut(&OsStr, FileType, u64) -> io::Result<bool>,
 ) -> io::Result<usize> {
@@ -87,13 +91,14 @@ impl Listings {
     /// that is of no use counts as empty.
     pub(super) fn read(file: &Path, top: &Path, rules: &str) -> Option<Self> {
         let is_reliable = RELIABLE.contains(&(statfs(top).ok()?.f_type as u32));
-        let device = top.metadata().ok().filter(|_| is_reliable)?.dev();
+        let device =
+            state(&top.join(".")).ok().filter(|_| is_reliable).map(|own| device_of(&own))?;
         let program = Stamp::of(&Path::new("/proc/self/exe").metadata().ok()?);
         let mut listings = Self {
             file: file.into(),
             device,
             unsettled: UNIX_EPOCH.elapsed().ok()?.as_secs().cast_signed() - SLACK_SECONDS,
-            key: format!("{program:?} {device} {rules}"),
+            key: format!("{program:?} {device:?} {rules}"),
             known: Vec::new(),
             learnt: Mutex::default(),
         };
@@ -115,12 +120,16 @@ impl Listings {
         Some((self.file, contents))
     }
 
-    fn version(&self, meta: &Metadata) -> Option<(u64, i64, i64)> {
-        let is_sure = meta.is_dir() && meta.dev() == self.device && meta.ctime() < self.unsettled;
-        is_sure.then(|| (meta.ino(), meta.ctime(), meta.ctime_nsec()))
+    fn version(&self, meta: &Statx) -> Option<(u64, i64, u32)> {
+        // An encrypted folder has other names while it is locked.
+        let is_sure = device_of(meta) == self.device
+            && meta.stx_ctime.tv_sec < self.unsettled
+            && FileType::from_raw_mode(meta.stx_mode.into()).is_dir()
+            && !meta.stx_attributes.contains(StatxAttributes::ENCRYPTED);
+        is_sure.then_some((meta.stx_ino, meta.stx_ctime.tv_sec, meta.stx_ctime.tv_nsec))
     }
 
-    fn recall(&self, version: (u64, i64, i64)) -> Option<&Known> {
+    fn recall(&self, version: (u64, i64, u32)) -> Option<&Known> {
         let place = self.known.binary_search_by_key(&version, |(own, _)| own.version).ok()?;
         let (known, is_seen) = &self.known[place];
         is_seen.store(true, Relaxed);
@@ -132,4 +141,8 @@ impl Listings {
         sum.update(bytes);
         sum.digest().bytes()
     }
+}
+
+fn device_of(meta: &Statx) -> (u32, u32) {
+    (meta.stx_dev_major, meta.stx_dev_minor)
 }

@@ -2,12 +2,12 @@
 //! every file that it owns.
 
 use std::collections::BTreeSet;
-use std::fs::Metadata;
-use std::io::ErrorKind::{InvalidFilename, NotFound, PermissionDenied};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::thread;
+
+use rustix::fs::{FileType, Statx};
+use rustix::io::Errno;
 
 use super::guarded::Guarded;
 use super::listings::{self, Listings};
@@ -31,7 +31,8 @@ pub(crate) fn guard_during<T>(
     let etc = Path::new("/etc");
     let file = host.usable_state().filter(|_| host.layers.namespaces).map(|own| own.join(LISTINGS));
     let listings = file.and_then(|file| Listings::read(&file, etc, ""));
-    let top = disk::optional(etc, etc.metadata())?.map(|meta| (etc.into(), meta));
+    let top = disk::optional(etc, listings::state(&etc.join(".")).map_err(Into::into))?
+        .map(|meta| (etc.into(), meta));
     let pending = Mutex::new(Vec::from_iter(top));
     let search = || find_private(&pending, listings.as_ref());
     let (made, private) = thread::scope(|scope| {
@@ -48,7 +49,7 @@ pub(crate) fn guard_during<T>(
 /// Takes folders from `pending` and adds those in them, until it finds none. Any thread may join in.
 /// A `chmod` changes no folder, so `listings` only give the names.
 fn find_private(
-    pending: &Mutex<Vec<(PathBuf, Metadata)>>,
+    pending: &Mutex<Vec<(PathBuf, Statx)>>,
     listings: Option<&Listings>,
 ) -> Result<BTreeSet<PathBuf>, Error> {
     let pending = || pending.lock().unwrap_or_else(PoisonError::into_inner);
@@ -61,19 +62,16 @@ fn find_private(
                 return Ok(false);
             }
             let path = folder.join(name);
-            let meta = match path.symlink_metadata() {
+            let meta = match listings::state(&path) {
                 // Gone, or closed even to root, as another user's FUSE mount is.
-                Err(error)
-                    if matches!(error.kind(), NotFound | PermissionDenied | InvalidFilename) =>
-                {
-                    return Ok(true);
-                }
+                Err(Errno::NOENT | Errno::ACCESS | Errno::NAMETOOLONG) => return Ok(true),
                 meta => meta?,
             };
-            let public = if meta.is_dir() { 0o005 } else { 0o004 };
-            if meta.mode() & public != public {
+            let is_folder = FileType::from_raw_mode(meta.stx_mode.into()).is_dir();
+            let public = if is_folder { 0o005 } else { 0o004 };
+            if meta.stx_mode & public != public {
                 private.insert(path);
-            } else if meta.is_dir() {
+            } else if is_folder {
                 pending().push((path, meta));
             }
             Ok(true)
@@ -105,7 +103,7 @@ mod tests {
         }
         machine.chmod("open", 0o755);
         machine.chmod("shut", 0o751);
-        let top = (machine.workspace(), machine.workspace().metadata().unwrap());
+        let top = (machine.workspace(), super::listings::state(&machine.workspace()).unwrap());
         let guarded = super::hide(super::find_private(&vec![top].into(), None).unwrap()).unwrap();
         assert_eq!(machine.restrictions(&guarded.restrictions), ["hidden open/key", "hidden shut"]);
     }

@@ -153,7 +153,7 @@ fn list(
     else {
         return Ok(Some(listing));
     };
-    let meta = listings.and_then(|_| folder.path.symlink_metadata().ok());
+    let meta = listings.and_then(|_| listings::state(&folder.path).ok());
     let add = |name: &OsStr, kind, inode| Ok(listing.add(folder, name, kind, inode, rules));
     let count = listings::each_entry(&folder.path, listings.zip(meta.as_ref()), allowed, add);
     Ok(disk::optional(&folder.path, count)?.map(|count| {
