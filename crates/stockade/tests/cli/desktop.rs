@@ -135,6 +135,10 @@ fn the_clipboard_gives_an_image_and_no_text() {
                 .prints("none");
             rig.sh("cmp pasted /srv/clipboard").succeeds();
         }
+        rig.sh("truncate -s 32M /srv/clipboard").succeeds();
+        rig.run("--clipboard", "wl-paste -t image/png | wc -c").prints("33554432");
+        rig.sh("truncate -s +1 /srv/clipboard").succeeds();
+        rig.run("--clipboard", "wl-paste -t image/png").exits(1).says(&["at most 32 MiB"]);
         let direct = "ln -s /run/stockade/bin/stockade /tmp/wl-paste; /tmp/wl-paste -t image/png";
         rig.run("--name box", direct).exits(1).says(&["--clipboard"]);
         rig.plant("/srv/clipboard");
@@ -142,5 +146,29 @@ fn the_clipboard_gives_an_image_and_no_text() {
             "--clipboard",
             "xclip -o; xclip -o -t image/png; wl-paste; wl-paste -t text/plain",
         );
+    });
+}
+
+#[test]
+fn a_command_cannot_flood_the_person_with_pages_or_refused_hosts() {
+    case(|rig| {
+        install(rig, "xdg-open", "");
+        install(rig, "notify-send", "");
+        let sandbox = rig.start("-p claude --allow-host ok.test");
+        let open = "for n in 1 2 3 4 5 6; do xdg-open https://ok.test/$n || echo no $n; done";
+        sandbox.exec("", open).prints("no 6").says(&["at most 5 URLs"]);
+
+        sandbox.exec("", "for n in $(seq 10 34); do getent ahosts h$n.test; done");
+        let listed = rig.sh("stockade allow </dev/null").stdout();
+        let is_listed = |number: &u32| listed.contains(&format!("h{number}.test"));
+        assert!((10..35).filter(is_listed).eq(15..35), "{listed}");
+        // Announcements go out in order, so no further host's can follow this one.
+        let asking = sandbox.spawn("", "stockade ask --read /srv");
+        hears(rig, "notify-send", "asks for");
+        let announced = || rig.read("/srv/notify-send.log").matches("was refused").count();
+        wait_until("three are announced", || announced() >= 3);
+        assert_eq!(announced(), 3);
+        sandbox.stop();
+        asking.wait();
     });
 }
