@@ -22,8 +22,6 @@ pub enum Error {
     BeingWritten(PathBuf),
     #[error("the checkpoint has nothing at {}; name a path that `stockade diff --stat` lists", .0.display())]
     NoSuchPath(PathBuf),
-    #[error("the checkpoint has damaged copies of {count} of the files, such as {}, and those were not restored; all else was undone, which `stockade undo {undo}` takes back", first.display())]
-    Damaged { first: PathBuf, count: usize, undo: String },
     #[error("files changed while you were asked, so nothing was undone; run the command again")]
     ChangedMeanwhile,
     #[error(transparent)]

@@ -36,4 +36,4 @@ pub use git::history::{Commit, Target};
 pub use review::{FileChange, RefChange, RepositoryChange, Review};
 pub use store::{Maker, Record, Store};
 pub use take::{Checkpoint, Outcome};
-pub use undo::{Choice, Held, Undo};
+pub use undo::{Choice, Held, Leftovers, Undo};

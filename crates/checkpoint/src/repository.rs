@@ -62,11 +62,8 @@ pub(crate) fn is_refreshed_index(objects: &Objects, change: &Change) -> Result<b
     if !change.path.ends_with("index") || change.part() != Some(Part::Bookkeeping) {
         return Ok(false);
     }
-    let staged = |entry| {
-        Ok::<_, Error>(
-            objects.read(Some(entry), git::index::MAX_SIZE)?.and_then(|own| staged(&own)),
-        )
-    };
+    let staged =
+        |entry| Ok::<_, Error>(objects.read_index(Some(entry))?.and_then(|own| staged(&own)));
     Ok(old.mode == new.mode && staged(old)?.zip(staged(new)?).is_some_and(|(old, new)| old == new))
 }
 

@@ -164,6 +164,14 @@ impl Objects {
         self.read_digest(digest).map(Some).map_err(Error::at("read a file's copy in", &self.folder))
     }
 
+    /// The same for git's index, of which a damaged copy must not keep other files from coming back.
+    pub(crate) fn read_index(&self, entry: Option<&Entry>) -> Result<Option<Vec<u8>>, Error> {
+        match self.read(entry, git::index::MAX_SIZE) {
+            Err(Error::Io { cause, .. }) if cause.kind() == io::ErrorKind::InvalidData => Ok(None),
+            read => read,
+        }
+    }
+
     /// The bytes of a large one are not checked.
     pub(crate) fn open(&self, digest: &Digest) -> io::Result<File> {
         if self.is_large(digest) {
@@ -188,7 +196,9 @@ impl Objects {
     pub(crate) fn still_has(&self, digest: &Digest, length: u64) -> bool {
         // A project with few files need not read the packs' tables, nor one with many look for each file.
         let is_packed = || length <= SMALL && self.packs.lists(digest);
-        self.packs.is_indexed() && is_packed() || self.has_unpacked(digest, length) || is_packed()
+        self.packs.is_indexed() && is_packed()
+            || self.unpacked_length(digest) == Some(length)
+            || is_packed()
     }
 
     /// What the object of a file of this `length` takes. A tree's is never in a pack.
@@ -228,23 +238,23 @@ impl Objects {
 
     fn add_unpacked(&self, digest: &Digest, bytes: &[u8]) -> io::Result<()> {
         let (path, length) = (self.path(digest), bytes.len() as u64);
-        // A new one needs no draft: until it has its length, it counts as missing.
+        // A new one needs no draft: until it is whole, it counts as missing.
         match File::options().write(true).create_new(true).mode(0o600).open(&path) {
             Ok(mut file) => file.write_all(bytes)?,
-            Err(_) if self.has_unpacked(digest, length) => return Ok(()),
+            Err(_) if self.has_unpacked(digest) => return Ok(()),
             Err(_) => write_file(&path, bytes)?,
         }
         self.count(on_disk(length));
         Ok(())
     }
 
+    /// What is damaged, as by a loss of power, counts as missing and is stored again.
     fn has(&self, digest: &Digest, length: u64) -> bool {
-        self.has_unpacked(digest, length) || length <= SMALL && self.packs.has(digest)
+        self.has_unpacked(digest) || length <= SMALL && self.packs.has(digest)
     }
 
-    /// A loss of power can leave a new file empty, and that one is then stored again.
-    fn has_unpacked(&self, digest: &Digest, length: u64) -> bool {
-        self.unpacked_length(digest) == Some(length)
+    fn has_unpacked(&self, digest: &Digest) -> bool {
+        File::open(self.path(digest)).and_then(hash).is_ok_and(|own| own == *digest)
     }
 
     fn is_large(&self, digest: &Digest) -> bool {

@@ -20,11 +20,11 @@ use crate::store::{Objects, on_disk};
 
 /// What did not go as planned.
 #[derive(Default)]
-pub(super) struct Leftovers {
-    /// The new names of what was moved aside.
-    pub(super) moved: Vec<PathBuf>,
+pub struct Leftovers {
+    /// The new name of each file that was in the way and has no copy.
+    pub moved: Vec<PathBuf>,
     /// The files whose copies are damaged. They do not keep the others from coming back.
-    pub(super) damaged: Vec<PathBuf>,
+    pub damaged: Vec<PathBuf>,
 }
 
 /// `steps` are at or below `top`.

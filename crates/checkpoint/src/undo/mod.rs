@@ -8,6 +8,7 @@ mod shared;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+pub use apply::Leftovers;
 pub use choose::Held;
 
 use crate::compare::{Change, look_up};
@@ -111,13 +112,12 @@ impl Undo {
         refuse_if_written(&self.store, self.steps().map(|own| own.path.as_path()))
     }
 
-    /// Keeps the files as they are in a checkpoint, and makes the steps. Returns that checkpoint's ID,
-    /// and the new name of each file that was in the way and has no copy.
-    pub fn apply(mut self) -> Result<(String, Vec<PathBuf>), Error> {
+    /// Keeps the files as they are in a checkpoint, and makes the steps. Returns that checkpoint's ID.
+    pub fn apply(mut self) -> Result<(String, Leftovers), Error> {
         let (record, objects) = (&self.target.record, self.store.objects());
         self.now.set_maker(Maker::Undo(record.id.clone()))?;
         self.store.sync()?;
-        let mut left = apply::Leftovers::default();
+        let mut left = Leftovers::default();
         for (root, steps) in record.roots.iter().zip(&self.steps) {
             // An index goes back before the objects that it names go, in case we are killed between.
             let is_index = |own: &&Change| {
@@ -133,14 +133,7 @@ impl Undo {
         }
         // Without its end, it can still be undone.
         self.now.end_undo().ok();
-        match left.damaged.first() {
-            Some(first) => Err(Error::Damaged {
-                first: first.clone(),
-                count: left.damaged.len(),
-                undo: self.now.id().into(),
-            }),
-            None => Ok((self.now.id().into(), left.moved)),
-        }
+        Ok((self.now.id().into(), left))
     }
 
     fn steps(&self) -> impl Iterator<Item = &Change> {

@@ -147,7 +147,7 @@ impl Evidence<'_> {
                 .get(&*folder.join(name))
                 .and_then(|own| own.old.as_ref().zip(own.new.as_ref()))
         };
-        let index = self.objects.read(both("index").map(|(_, new)| new), git::index::MAX_SIZE)?;
+        let index = self.objects.read_index(both("index").map(|(_, new)| new))?;
         Ok(both("logs/HEAD").is_some_and(|(old, new)| new.size > old.size)
             || index.is_some_and(|own| staged(&own).is_some()))
     }

@@ -72,7 +72,13 @@ pub(super) fn each_entry(
     }
     let (mut count, mut entries) = (0, Vec::new());
     // By way of ".", so that a folder that can be listed but not entered counts as closed.
-    let is_whole = disk::each_entry(&folder.join("."), |Listed { name, kind, inode }| {
+    let open = disk::open_folder(&folder.join("."))?;
+    // Of the very folder that is read: by now, another may have been renamed to this path.
+    let memory = memory.and_then(|(own, _)| {
+        let meta = statx(&open, "", AtFlags::EMPTY_PATH, StatxFlags::BASIC_STATS).ok()?;
+        Some((own, own.version(&meta)?))
+    });
+    let is_whole = disk::each_entry_in(open, |Listed { name, kind, inode }| {
         if visit(name, kind, inode)? && memory.is_some() {
             entries.push((name.into(), kind.as_raw_mode(), inode));
         }
@@ -121,10 +127,12 @@ impl Listings {
     }
 
     fn version(&self, meta: &Statx) -> Option<(u64, i64, u32)> {
-        // An encrypted folder has other names while it is locked.
+        // An encrypted folder has other names while it is locked. One that is closed to its owner
+        // must be found so, even if a caller with more rights has read it.
         let is_sure = device_of(meta) == self.device
             && meta.stx_ctime.tv_sec < self.unsettled
             && FileType::from_raw_mode(meta.stx_mode.into()).is_dir()
+            && meta.stx_mode & 0o500 == 0o500
             && !meta.stx_attributes.contains(StatxAttributes::ENCRYPTED);
         is_sure.then_some((meta.stx_ino, meta.stx_ctime.tv_sec, meta.stx_ctime.tv_nsec))
     }
@@ -145,4 +153,37 @@ impl Listings {
 
 fn device_of(meta: &Statx) -> (u32, u32) {
     (meta.stx_dev_major, meta.stx_dev_minor)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::Machine;
+
+    #[test]
+    fn a_folder_that_is_swapped_in_is_not_remembered_as_the_one_that_was_there() {
+        let machine = Machine::new();
+        ["a/of-a", "b/of-b"].iter().for_each(|path| machine.write(path, ""));
+        let file = machine.path("listings");
+        let Some(listings) = Listings::read(&file, &machine.workspace(), "") else {
+            return eprintln!("not run: the temporary folder's filesystem is never remembered");
+        };
+        let names = |path: &str, stated: &str, listings: &Listings| {
+            let (meta, mut names) = (state(&machine.path(stated)).unwrap(), Vec::new());
+            let add = |name: &OsStr, _, _| {
+                names.push(name.to_owned());
+                Ok(true)
+            };
+            each_entry(&machine.path(path), Some((listings, &meta)), 9, add).unwrap();
+            names
+        };
+        let listings = Listings { unsettled: i64::MAX, ..listings };
+        assert_eq!(names("b", "a", &listings), ["of-b"]);
+        std::fs::write(&file, listings.into_file().unwrap().1).unwrap();
+
+        let listings = Listings::read(&file, &machine.workspace(), "").unwrap();
+        let listings = Listings { unsettled: i64::MAX, ..listings };
+        assert_eq!(names("a", "a", &listings), ["of-a"]);
+        assert_eq!(names("gone", "b", &listings), ["of-b"], "the control: it is remembered");
+    }
 }

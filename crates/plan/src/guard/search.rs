@@ -90,7 +90,7 @@ pub(super) fn is_recent(seconds: i64, rules: &SearchRules) -> bool {
     seconds >= rules.started - SLACK_SECONDS
 }
 
-/// Goes down from `level`, but into no folder that is `known`. With a `listings_file`, it starts at the workspace.
+/// Goes down from `level`, but into no folder that is `known`. A `listings_file` is for its first folder.
 fn walk(
     mut search: Search,
     mut level: Vec<Folder>,
@@ -98,13 +98,14 @@ fn walk(
     mut listings_file: Option<&Path>,
 ) -> Result<Search, Error> {
     let (spent, mut listings) = (AtomicUsize::new(0), None);
+    let top = level.first().map(|own| own.path.clone()).unwrap_or_default();
     while !level.is_empty() && search.left_out.is_empty() {
         if let Some(file) =
             listings_file.take_if(|_| search.read.len() + level.len() > MANY_FOLDERS)
         {
             let rules =
                 format!("{:?}", (search.rules.wants_keys, search.rules.run_outside.added()));
-            listings = search.read.first().and_then(|top| Listings::read(file, &top.path, &rules));
+            listings = Listings::read(file, &top, &rules);
         }
         let all =
             parallel::map(&level, |folder| list(folder, &spent, &search.rules, listings.as_ref()));

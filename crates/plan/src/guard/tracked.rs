@@ -99,8 +99,8 @@ impl Indexes {
         let id_size = if is_sha256 { 32 } else { 20 };
         let mut extensions_of = |name: &str| {
             self.read(&folder.join(name), index::MAX_SIZE, |file| {
-                index::read_entries(file, id_size, end, &mut visit)?
-                    .map_or(Ok(Vec::new()), |()| read_rest(file))
+                let is_whole = index::read_entries(file, id_size, end, &mut visit)?;
+                if is_whole { read_rest(file) } else { Ok(Vec::new()) }
             })
         };
         let Some(extensions) = extensions_of("index")? else { return Ok(false) };

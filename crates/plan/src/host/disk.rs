@@ -112,10 +112,20 @@ pub(crate) struct Listed<'a> {
 /// always did.
 pub(crate) fn each_entry(
     folder: &Path,
+    visit: impl FnMut(Listed<'_>) -> io::Result<bool>,
+) -> io::Result<bool> {
+    each_entry_in(open_folder(folder)?, visit)
+}
+
+pub(crate) fn open_folder(folder: &Path) -> io::Result<OwnedFd> {
+    Ok(open(folder, OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?)
+}
+
+/// The same for a folder that is `open`.
+pub(crate) fn each_entry_in(
+    open: OwnedFd,
     mut visit: impl FnMut(Listed<'_>) -> io::Result<bool>,
 ) -> io::Result<bool> {
-    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
-    let open = open(folder, flags, Mode::empty())?;
     let mut buffer = Box::new_uninit_slice(16 * 1024);
     let mut entries = RawDir::new(&open, &mut buffer);
     while let Some(entry) = entries.next().transpose()? {

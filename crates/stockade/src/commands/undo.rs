@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
-use checkpoint::{Change, Choice, Entry, Held, LeftOut, Maker, Record, Undo};
+use checkpoint::{Change, Choice, Entry, Held, LeftOut, Leftovers, Maker, Record, Undo};
 use clap::Args;
 use plan::Caller;
 use supervisor::Kind;
@@ -58,9 +58,21 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         ensure!(matches!(answer.as_deref(), Some("y" | "yes")), Kind::Usage.because(problem));
         undo.check_again()?;
     }
-    let (id, moved) = undo.apply()?;
-    let moved = moved.iter().map(|own| changes::path(changes::short(own, &record)));
-    output::print(list("These were in the way and have no copy, so they were renamed:", moved))?;
+    let (id, Leftovers { moved, damaged }) = undo.apply()?;
+    for (heading, paths) in [
+        ("These were in the way and have no copy, so they were renamed:", &moved),
+        ("These were not restored, since their copies are damaged:", &damaged),
+    ] {
+        output::print(list(
+            heading,
+            paths.iter().map(|own| changes::path(changes::short(own, &record))),
+        ))?;
+    }
+    ensure!(
+        damaged.is_empty(),
+        "the checkpoint is damaged, so {} did not come back; all else was undone, which `stockade undo {id}` takes back",
+        count(damaged.len(), "file")
+    );
     output::print(format!("Undone. To get it back, run `stockade undo {id}`.\n"))
 }
 

@@ -166,7 +166,10 @@ fn a_lost_copy_is_taken_again_and_a_damaged_one_costs_only_its_file() {
         launch(rig, "rm -r many").succeeds();
         rig.sh(&format!("sed -i 's/line 2000$/lime 2000/' $(grep -rla 'line 2000$' {STORE})"))
             .succeeds();
-        rig.sh("stockade undo --yes").exits(125).says(&["damaged copies of 1 of", "many/acyx"]);
+        rig.sh("stockade undo --yes")
+            .exits(125)
+            .says(&["1 file did not"])
+            .shows("damaged:\n  many/acyx");
         rig.sh("ls -A many | wc -l").prints("2999");
     });
 }

@@ -125,5 +125,12 @@ fn a_damaged_copy_is_never_restored() {
         rig.sh(&format!("sed -i s/first/wrong/ $(grep -rl 'the first text' {STORE})")).succeeds();
         rig.sh("stockade undo --yes").exits(125).says(&["file", "damaged"]);
         rig.sh("cat file; ls -A").prints("second\n.git\nREADME.md\nfile");
+
+        // The next copy of those bytes mends it, and a damaged index costs no other file.
+        rig.write("file", "the first text");
+        launch(rig, "rm file; git rm -q README.md").succeeds();
+        rig.sh(&format!("sed -i s/README/REAPME/ $(grep -rl ^DIRC {STORE})")).succeeds();
+        rig.sh("stockade undo --yes").exits(125).shows("damaged:\n  .git/index");
+        rig.sh("ls README.md; cat file").prints("README.md\nthe first text");
     });
 }
