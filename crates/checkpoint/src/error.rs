@@ -31,6 +31,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether a stored copy is damaged or gone.
+    pub fn is_damage(&self) -> bool {
+        matches!(self, Self::Io { cause, .. } if cause.kind() == io::ErrorKind::InvalidData)
+    }
+
     /// For `map_err`.
     pub(crate) fn at<E: Into<io::Error>>(verb: &'static str, path: &Path) -> impl Fn(E) -> Self {
         move |cause| Self::Io { verb, path: path.into(), cause: cause.into() }

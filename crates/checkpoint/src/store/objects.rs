@@ -167,7 +167,7 @@ impl Objects {
     /// The same for git's index, of which a damaged copy must not keep other files from coming back.
     pub(crate) fn read_index(&self, entry: Option<&Entry>) -> Result<Option<Vec<u8>>, Error> {
         match self.read(entry, git::index::MAX_SIZE) {
-            Err(Error::Io { cause, .. }) if cause.kind() == io::ErrorKind::InvalidData => Ok(None),
+            Err(error) if error.is_damage() => Ok(None),
             read => read,
         }
     }
@@ -249,7 +249,7 @@ impl Objects {
     }
 
     /// What is damaged, as by a loss of power, counts as missing and is stored again.
-    fn has(&self, digest: &Digest, length: u64) -> bool {
+    pub(crate) fn has(&self, digest: &Digest, length: u64) -> bool {
         self.has_unpacked(digest) || length <= SMALL && self.packs.has(digest)
     }
 

@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
-use std::io;
 
 use policy::CheckpointLimits;
 
@@ -97,7 +96,7 @@ fn further_objects(objects: &Objects, record: &Record, known: &Needed) -> Result
             Content::Folder(digest) if entered.insert(digest) => {
                 match objects.tree(Some(&entry)) {
                     Ok(tree) => pending.extend(tree.into_values()),
-                    Err(Error::Io { cause, .. }) if is_lost(&cause) => continue,
+                    Err(error) if error.is_damage() => continue,
                     Err(error) => return Err(error),
                 }
                 (digest, 0)
@@ -109,8 +108,4 @@ fn further_objects(objects: &Objects, record: &Record, known: &Needed) -> Result
         }
     }
     Ok(found)
-}
-
-fn is_lost(error: &io::Error) -> bool {
-    error.kind() == io::ErrorKind::InvalidData
 }

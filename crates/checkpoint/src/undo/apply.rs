@@ -45,7 +45,8 @@ pub(super) fn steps(
 
     // Removals come first, so that they make room on a full disk.
     for (step, now) in steps.iter().rev().filter_map(|own| Some((own, own.new.as_ref()?))) {
-        let clear = |folder: &Folder, name: &OsStr| clear(folder, name, now, step.old.as_ref());
+        let clear =
+            |folder: &Folder, name: &OsStr| clear(objects, folder, name, now, step.old.as_ref());
         let aside = cursor.at(&step.path, "remove", clear)?;
         moved.extend(aside.map(|name| step.path.with_file_name(name)));
     }
@@ -111,13 +112,21 @@ impl Cursor<'_> {
 /// Takes away what is at `name`, unless a rename can replace it. What has no copy is only moved
 /// aside, and its new name is returned.
 fn clear(
+    objects: &Objects,
     folder: &Folder,
     name: &OsStr,
     now: &Entry,
     wanted: Option<&Entry>,
 ) -> io::Result<Option<OsString>> {
     let move_aside = || Ok(Some(storage::rename_aside(folder.fd.as_fd(), name)?));
-    if now.left_out().is_some_and(|why| why != LeftOut::Special) {
+    let has_no_copy = match &now.content {
+        Content::LeftOut(why) => *why != LeftOut::Special,
+        Content::File(digest) => {
+            !wanted.is_some_and(|own| own.holds_same(now)) && !objects.has(digest, now.size)
+        }
+        _ => false,
+    };
+    if has_no_copy {
         return move_aside();
     }
     if wanted.is_some_and(|own| own.is_folder() == now.is_folder()) {

@@ -33,17 +33,25 @@ fn a_message_that_cannot_be_sent_ends_the_launch_and_says_why() {
         if !rig.has("strace") {
             return;
         }
-        let run = |tracing: &str, when: u32| {
+        let run = |tracing: &str, when: &str| {
             let inject = format!("-e inject=sendmsg:error=ENOBUFS:when={when}");
-            rig.sh(&format!("strace {tracing} -o /dev/null {inject} stockade run -- echo it ran"))
+            let launch = "stockade run --net allow -- echo it ran";
+            rig.sh(&format!("strace {tracing} -o /srv/trace -e trace=sendmsg {inject} {launch}"))
         };
-        // The parent's two messages, and then init's second one to the command's process too.
-        for (tracing, when) in [("-qq", 1), ("-qq", 2), ("-fqq", 2)] {
-            run(tracing, when).exits(125).lacks("it ran").says(&["No buffer space"]);
+        // The parent's four messages. If only the first fails, another init is started.
+        for when in ["1+", "2", "3", "4"] {
+            run("-qq", when).exits(125).lacks("it ran").says(&["No buffer space"]);
         }
-        // Init's word that the command has started.
-        run("-fqq", 3).fails().says(&["No buffer space"]);
-        run("-fqq", 100).prints("it ran");
+        run("-qq", "1").prints("it ran");
+
+        // With the gateway's sockets, init sends more than the parent does. Its last three tell the
+        // command's process to go, and the parent that it has started and that it has ended.
+        run("-fqq", "100").prints("it ran");
+        let sent = rig
+            .sh("grep ' sendmsg(' /srv/trace | cut -d' ' -f1 | sort | uniq -c | sort -n | tail -1");
+        let sent: u32 = sent.stdout().split_whitespace().next().unwrap().parse().unwrap();
+        run("-fqq", &(sent - 2).to_string()).exits(125).lacks("it ran").says(&["No buffer space"]);
+        run("-fqq", &(sent - 1).to_string()).fails().says(&["killed the command"]);
     });
 }
 

@@ -43,8 +43,16 @@ pub(super) fn write(
     if plan::internal::may_hold_secrets(change.path.file_name().unwrap_or_default()) {
         return Ok(line(Style::new(), "It may hold secrets, so its lines are not shown.")?);
     }
-    let (Some(old), Some(new)) = (text(old, review)?, text(new, review)?) else {
-        return Ok(line(Style::new(), "It is binary or over 1 MiB, so its lines are not shown.")?);
+    let (old, new) = match (text(old, review), text(new, review)) {
+        (Ok(Some(old)), Ok(Some(new))) => (old, new),
+        (Err(error), _) | (_, Err(error)) if !error.is_damage() => return Err(error.into()),
+        (Ok(_), Ok(_)) => {
+            return Ok(line(
+                Style::new(),
+                "It is binary or over 1 MiB, so its lines are not shown.",
+            )?);
+        }
+        _ => return Ok(line(Style::new(), "Its copy is damaged, so its lines are not shown.")?),
     };
     let diff = TextDiff::configure().timeout(TIMEOUT).diff_slices(&lines(&old), &lines(&new));
     for hunk in diff.unified_diff().iter_hunks() {
@@ -66,7 +74,7 @@ pub(super) fn write(
 }
 
 /// `None` if it is no text of a size that is shown.
-fn text(entry: Option<&Entry>, review: &Review) -> Result<Option<Vec<u8>>> {
+fn text(entry: Option<&Entry>, review: &Review) -> Result<Option<Vec<u8>>, checkpoint::Error> {
     Ok(match entry.map(|own| &own.content) {
         None => Some(Vec::new()),
         Some(Content::Link(target)) => Some([b"a link to ", target.as_bytes(), b"\n"].concat()),

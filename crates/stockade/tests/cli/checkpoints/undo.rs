@@ -123,6 +123,7 @@ fn a_damaged_copy_is_never_restored() {
         rig.write("file", "the first text");
         launch(rig, "echo second > file").succeeds();
         rig.sh(&format!("sed -i s/first/wrong/ $(grep -rl 'the first text' {STORE})")).succeeds();
+        rig.sh("stockade diff").succeeds().shows("Its copy is damaged");
         rig.sh("stockade undo --yes").exits(125).says(&["file", "damaged"]);
         rig.sh("cat file; ls -A").prints("second\n.git\nREADME.md\nfile");
 
@@ -132,5 +133,11 @@ fn a_damaged_copy_is_never_restored() {
         rig.sh(&format!("sed -i s/README/REAPME/ $(grep -rl ^DIRC {STORE})")).succeeds();
         rig.sh("stockade undo --yes").exits(125).shows("damaged:\n  .git/index");
         rig.sh("ls README.md; cat file").prints("README.md\nthe first text");
+
+        // What would be the only good copy of the command's work stays.
+        launch(rig, "echo the last | tr a-z A-Z > file; sleep 0.1").succeeds();
+        rig.sh(&format!("sed -i s/LAST/LOST/ $(grep -rl 'THE LAST' {STORE})")).succeeds();
+        undo(rig, "");
+        rig.sh("cat file file.moved-aside-1").prints("the first textTHE LAST");
     });
 }
