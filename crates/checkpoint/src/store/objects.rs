@@ -121,7 +121,7 @@ impl Objects {
     pub(crate) fn add_tree(&self, tree: &Tree) -> io::Result<Digest> {
         let bytes = postcard::to_stdvec(tree).map_err(io::Error::other)?;
         let digest = blake3::hash(&bytes).into();
-        // Never in a pack: a launch that finds no file changed reads every tree, and no pack.
+        // Never in a pack: every launch reads every tree, and most replace a few.
         self.add_unpacked(&digest, &bytes).map(|()| digest)
     }
 
