@@ -23,7 +23,7 @@ impl Plan {
         Self::with_foundation(request, kernel, |_| drop)
     }
 
-    /// The same, and lets the launcher work meanwhile. `begin` is called before any file is looked at,
+    /// The same, and lets the launcher work meanwhile. `begin` is called before the workspace is looked at,
     /// with a foundation that has no grant yet. What it returns is called with the system's grants.
     #[doc(hidden)]
     pub fn with_foundation<Lay: FnOnce(View)>(

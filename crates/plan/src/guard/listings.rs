@@ -78,7 +78,7 @@ pub(super) fn each_entry(
         let meta = statx(&open, "", AtFlags::EMPTY_PATH, StatxFlags::BASIC_STATS).ok()?;
         Some((own, own.version(&meta)?))
     });
-    let is_whole = disk::each_entry_in(open, |Listed { name, kind, inode }| {
+    let is_whole = disk::each_entry(open, |Listed { name, kind, inode }| {
         if visit(name, kind, inode)? && memory.is_some() {
             entries.push((name.into(), kind.as_raw_mode(), inode));
         }
@@ -97,8 +97,11 @@ impl Listings {
     /// that is of no use counts as empty.
     pub(super) fn read(file: &Path, top: &Path, rules: &str) -> Option<Self> {
         let is_reliable = RELIABLE.contains(&(statfs(top).ok()?.f_type as u32));
-        let device =
-            state(&top.join(".")).ok().filter(|_| is_reliable).map(|own| device_of(&own))?;
+        is_reliable.then(|| Self::load(file, top, rules))?
+    }
+
+    fn load(file: &Path, top: &Path, rules: &str) -> Option<Self> {
+        let device = device_of(&state(&top.join(".")).ok()?);
         let program = Stamp::of(&Path::new("/proc/self/exe").metadata().ok()?);
         let mut listings = Self {
             file: file.into(),
@@ -165,8 +168,9 @@ mod tests {
         let machine = Machine::new();
         ["a/of-a", "b/of-b"].iter().for_each(|path| machine.write(path, ""));
         let file = machine.path("listings");
-        let Some(listings) = Listings::read(&file, &machine.workspace(), "") else {
-            return eprintln!("not run: the temporary folder's filesystem is never remembered");
+        let load = || Listings {
+            unsettled: i64::MAX,
+            ..Listings::load(&file, &machine.workspace(), "").unwrap()
         };
         let names = |path: &str, stated: &str, listings: &Listings| {
             let (meta, mut names) = (state(&machine.path(stated)).unwrap(), Vec::new());
@@ -177,12 +181,11 @@ mod tests {
             each_entry(&machine.path(path), Some((listings, &meta)), 9, add).unwrap();
             names
         };
-        let listings = Listings { unsettled: i64::MAX, ..listings };
+        let listings = load();
         assert_eq!(names("b", "a", &listings), ["of-b"]);
         std::fs::write(&file, listings.into_file().unwrap().1).unwrap();
 
-        let listings = Listings::read(&file, &machine.workspace(), "").unwrap();
-        let listings = Listings { unsettled: i64::MAX, ..listings };
+        let listings = load();
         assert_eq!(names("a", "a", &listings), ["of-a"]);
         assert_eq!(names("gone", "b", &listings), ["of-b"], "the control: it is remembered");
     }

@@ -164,7 +164,7 @@ mod tests {
     fn files_and_the_folders_above_them_are_tracked_by_whole_names() {
         let machine = Machine::new();
         machine.track(&[("a.b", "one"), ("a/b", "two"), ("unasked", "")]);
-        let paths = ["a", "a.b", "a.c"].map(|path| machine.path(path));
+        let paths = ["a", "a.b", "ab"].map(|path| machine.path(path));
         let wanted = paths.iter().map(PathBuf::as_path);
         let tracked = Indexes::trusting_order().tracked(&machine.workspace(), wanted).unwrap();
         assert_eq!(paths.each_ref().map(|path| tracked.has(path)), [true, true, false]);
@@ -172,5 +172,10 @@ mod tests {
             tracked.has_contents(&paths[1], b"one") && !tracked.has_contents(&paths[1], b"two")
         );
         assert!(!tracked.has(&machine.path("unasked")));
+
+        // What is below `a` sorts after `a.b`, so the reading must not stop there.
+        let wanted = paths[..2].iter().map(PathBuf::as_path);
+        let tracked = Indexes::trusting_order().tracked(&machine.workspace(), wanted).unwrap();
+        assert!(tracked.has(&paths[0]));
     }
 }

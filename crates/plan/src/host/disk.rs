@@ -94,10 +94,11 @@ pub(crate) type Listing = Vec<(OsString, FileType)>;
 
 pub(crate) fn list(folder: &Path) -> Result<Option<Listing>, Error> {
     let mut entries = Vec::new();
-    let listed = each_entry(folder, |entry| {
+    let add = |entry: Listed<'_>| {
         entries.push((entry.name.into(), entry.kind));
         Ok(true)
-    });
+    };
+    let listed = open_folder(folder).and_then(|open| each_entry(open, add));
     Ok(optional(folder, listed)?.map(|_| entries))
 }
 
@@ -108,21 +109,13 @@ pub(crate) struct Listed<'a> {
     pub(crate) inode: u64,
 }
 
-/// Calls `visit` with each name in `folder`, for as long as that returns true. Returns whether it
-/// always did.
-pub(crate) fn each_entry(
-    folder: &Path,
-    visit: impl FnMut(Listed<'_>) -> io::Result<bool>,
-) -> io::Result<bool> {
-    each_entry_in(open_folder(folder)?, visit)
-}
-
 pub(crate) fn open_folder(folder: &Path) -> io::Result<OwnedFd> {
     Ok(open(folder, OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?)
 }
 
-/// The same for a folder that is `open`.
-pub(crate) fn each_entry_in(
+/// Calls `visit` with each name in a folder that is `open`, for as long as that returns true. Returns
+/// whether it always did.
+pub(crate) fn each_entry(
     open: OwnedFd,
     mut visit: impl FnMut(Listed<'_>) -> io::Result<bool>,
 ) -> io::Result<bool> {
