@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::os::fd::{AsFd, BorrowedFd, FromRawFd, RawFd};
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, RawFd};
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use rustix::event::{PollFd, PollFlags, poll};
@@ -85,6 +86,12 @@ pub(crate) fn release(kept: &BTreeSet<RawFd>) {
 /// For a forked copy only: it never returns to the code that owns what is closed here.
 pub(crate) fn close_all_but(kept: impl IntoIterator<Item = RawFd>) -> Result<(), Error> {
     close_gaps(kept.into_iter().collect(), 0)
+}
+
+/// Likewise.
+pub(crate) fn close(file: impl AsFd) -> Result<(), Error> {
+    let closed = nix::unistd::close(file.as_fd().as_raw_fd());
+    closed.map_err(io::Error::from).step("close a descriptor")
 }
 
 pub(crate) fn close_on_exec_but(kept: &BTreeSet<RawFd>) -> Result<(), Error> {

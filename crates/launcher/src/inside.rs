@@ -29,6 +29,8 @@ use crate::{command, descriptors, namespaces, privileges, process, seccomp, sock
 #[derive(Clone, Copy)]
 pub(crate) struct InitHandles<'a> {
     pub(crate) channel: &'a Channel,
+    /// On which the command's process hears from the parent what it is to become.
+    pub(crate) orders: &'a Channel,
     /// On which later commands come, if the sandbox takes any.
     pub(crate) jobs: Option<&'a Channel>,
     pub(crate) streams: Option<&'a Streams>,
@@ -51,11 +53,12 @@ pub(crate) fn become_init(
     foundation: &Foundation,
     handles: InitHandles<'_>,
 ) -> Result<Infallible, Error> {
-    let InitHandles { channel, jobs, streams, signals, processors, has_command, .. } = handles;
+    let InitHandles { channel, orders, jobs, streams, signals, processors, has_command, .. } =
+        handles;
     let Foundation { layers, account, keep_fds, limits, .. } = foundation;
     streams.map_or(Ok(()), Streams::attach)?;
     // The parent's end of the channel must close here, or init would never see the parent die.
-    let sockets = [channel].into_iter().chain(jobs).map(Channel::as_raw_fd);
+    let sockets = [channel, orders].into_iter().chain(jobs).map(Channel::as_raw_fd);
     descriptors::close_all_but(descriptors::passed(keep_fds).chain(sockets))?;
     if limits.cgroup.is_some() {
         channel.expect_go()?;
@@ -83,7 +86,7 @@ pub(crate) fn become_init(
     let mut init = Init::start(*layers, channel, handles.has_sentinel, |gate| {
         processors.restore()?;
         restrict_process(foundation, handles.helpers())?;
-        let command: Command = gate.receive_value()?;
+        let command: Command = orders.receive_value()?;
         // With masked streams, this is another terminal than the parent's.
         let terminal = command.takes_terminal.then(Terminal::find).flatten();
         gate.expect_go()?;
@@ -104,13 +107,15 @@ pub(crate) fn become_init(
         command::exec(&command)
     })?;
 
+    // If that process fails, the parent must not wait for it to read.
+    descriptors::close(orders)?;
+
     let system: View = channel.receive_value()?;
     let root = begin_root(foundation, &system, &mut rules)?;
-    let (blueprint, command): (Blueprint<'_>, Command) = channel.receive_value()?;
-    init.instruct(&command)?;
+    let blueprint: Blueprint<'_> = channel.receive_value()?;
     // The parent says when it has made the private home, and again when it has made the shadows.
     channel.expect_go()?;
-    let socket = finish_root(root, foundation, &blueprint, &mut rules, || channel.expect_go())?;
+    let socket = finish_root(root, &blueprint, &mut rules, || channel.expect_go())?;
     socket.map_or(Ok(()), |socket| channel.send(&Message::InnerSocket(socket)))?;
     sockets::send_listeners(channel, &blueprint)?;
     let first_spawner = init.release(has_command)?;
@@ -142,7 +147,7 @@ pub(crate) fn become_command(
     privileges::switch_account(foundation.account)?;
     let mut rules = Rules::new(foundation.layers)?;
     let root = begin_root(foundation, &foundation.view, &mut rules)?;
-    finish_root(root, foundation, blueprint, &mut rules, || Ok(()))?;
+    finish_root(root, blueprint, &mut rules, || Ok(()))?;
     restrict_process(foundation, 0)?;
     restrict_files(foundation, command, rules.descriptor()?.as_ref())?;
     ready();
@@ -155,6 +160,7 @@ fn begin_root<'a>(
     view: &'a View,
     rules: &mut Rules,
 ) -> Result<Option<Root<'a>>, Error> {
+    rules.allow_streams(&foundation.keep_fds)?;
     if foundation.layers.net_namespace {
         namespaces::raise_loopback()?;
     }
@@ -165,7 +171,6 @@ fn begin_root<'a>(
 /// Returns the inner socket, if there is one.
 fn finish_root(
     root: Option<Root<'_>>,
-    foundation: &Foundation,
     blueprint: &Blueprint<'_>,
     rules: &mut Rules,
     await_shadows: impl FnOnce() -> Result<(), Error>,
@@ -175,7 +180,7 @@ fn finish_root(
         Some(root) => root.finish(blueprint, rules, await_shadows)?,
         None => root::furnish_home(blueprint).and_then(|()| await_shadows()).map(|()| None)?,
     };
-    rules.complete(&blueprint.view, &foundation.keep_fds).map(|()| socket)
+    rules.complete(&blueprint.view).map(|()| socket)
 }
 
 /// The steps that cannot be undone, and need no filesystem.

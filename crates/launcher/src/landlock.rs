@@ -82,7 +82,7 @@ impl Rules {
     }
 
     /// Makes the rules that are left.
-    pub(crate) fn complete(&mut self, view: &View, kept: &BTreeSet<RawFd>) -> Result<(), Error> {
+    pub(crate) fn complete(&mut self, view: &View) -> Result<(), Error> {
         if self.ruleset.is_none() {
             return Ok(());
         }
@@ -94,11 +94,13 @@ impl Rules {
                 file => self.add(file.step_at("open", path)?, rights).step_at("allow", path)?,
             }
         }
-        // `> /dev/stderr` opens the stream's file again, wherever that is.
-        for fd in descriptors::passed(kept).filter_map(descriptors::inherited) {
-            self.allow_reopening(fd).step("allow a stream to be reopened")?;
-        }
         Ok(())
+    }
+
+    /// `> /dev/stderr` opens the stream's file again, wherever that is.
+    pub(crate) fn allow_streams(&mut self, kept: &BTreeSet<RawFd>) -> Result<(), Error> {
+        let mut streams = descriptors::passed(kept).filter_map(descriptors::inherited);
+        streams.try_for_each(|fd| self.allow_reopening(fd)).step("allow a stream to be reopened")
     }
 
     /// The kernel's ruleset, to which later rules are added too. `None` without Landlock.

@@ -49,6 +49,8 @@ pub enum Purpose {
 pub struct Begun {
     foundation: Foundation,
     running: Running,
+    /// To the command's process.
+    orders: Channel,
     /// `/proc/self/mounts`, which tells of any change since it was opened.
     mounts: Option<File>,
 }
@@ -97,12 +99,14 @@ impl Begun {
         let signals = Blocked::all()?;
         let terminal = TerminalOwnership::new(streams.as_ref());
         let (parent_end, child_end) = Channel::pair()?;
+        let (orders, commands_end) = Channel::pair()?;
         let (jobs, spawners_end) =
             (purpose != Purpose::OneCommand).then(Channel::pair).transpose()?.unzip();
         let has_command = purpose != Purpose::LaterCommands;
         let has_terminal = terminal.has_terminal() || terminal.is_by_keyboard();
         let handles = InitHandles {
             channel: &child_end,
+            orders: &commands_end,
             jobs: spawners_end.as_ref(),
             streams: streams.as_ref(),
             signals: &signals,
@@ -118,7 +122,7 @@ impl Begun {
         })?;
         handles.processors.run_beside(init);
         let helpers = handles.helpers();
-        drop((child_end, spawners_end));
+        drop((child_end, commands_end, spawners_end));
 
         let mut running = Running::new(init, parent_end, jobs, terminal, streams, redactor);
         if limits.cgroup.is_some() {
@@ -129,7 +133,7 @@ impl Begun {
             namespaces::map_every_id(init)?;
             running.send(&Message::Go)?;
         }
-        Ok(Self { foundation, running, mounts: None })
+        Ok(Self { foundation, running, orders, mounts: None })
     }
 
     /// Whether it can become the sandbox of `plan`. It has the host's mounts as they were, and
@@ -145,13 +149,18 @@ impl Begun {
     pub fn start(self, plan: &Plan, environment: &Environment) -> Result<Running, Error> {
         let mut running = self.running;
         running.take_on(plan, Blocked::all()?);
-        let command = Command::of(plan, environment, running.lends_terminal_at_once());
-        running.channel().send_value(&(Blueprint::of(plan), command))?;
+        running.channel().send_value(&Blueprint::of(plan))?;
         let mut storage = Storage::prepare_home(plan)?;
         running.send(&Message::Go)?;
         storage.prepare_guards(plan, Path::new("/"))?;
         running.keep(storage);
         running.send(&Message::Go)?;
+        // The last, since it is needed last.
+        self.orders.send_value(&Command::of(
+            plan,
+            environment,
+            running.lends_terminal_at_once(),
+        ))?;
         running.until_started(!plan.command.is_empty())
     }
 }

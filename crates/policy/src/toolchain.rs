@@ -50,10 +50,10 @@ impl Toolchain {
     /// Where `folder` starts, unless it is absolute: the variable, its usual place in the home,
     /// and the rest of the path.
     pub fn base(&self) -> Option<(&'static str, &'static str, &Path)> {
-        BASES.iter().find_map(|(start, usual)| {
-            let rest = Path::new(&*self.folder).strip_prefix(start).ok()?;
-            Some((start.strip_prefix('$').unwrap_or("HOME"), *usual, rest))
-        })
+        let (first, rest) = self.folder.split_once('/').unwrap_or((&self.folder, ""));
+        let (start, usual) = BASES.iter().find(|(start, _)| *start == first)?;
+        let rest = Path::new(rest.trim_matches('/'));
+        Some((start.strip_prefix('$').unwrap_or("HOME"), usual, rest))
     }
 }
 

@@ -96,6 +96,7 @@ impl<'a> Root<'a> {
     ) -> Result<Self, Error> {
         mount::stop_propagation().step("make the mounts private")?;
         let mut root = Self::start(view, tmp_bytes).step("mount the new root")?;
+        rules.allow(view, view.covering(Path::new("/")), &root.top).step("allow the new root")?;
         root.add_all(view.grants().skip(1), rules).map(|()| root)
     }
 
@@ -170,8 +171,12 @@ impl<'a> Root<'a> {
     fn add(&self, grant: &Grant) -> io::Result<Option<OwnedFd>> {
         let Some((parent, base, path)) = self.our_place(&grant.path) else {
             return again_if_replaced(|| {
-                let tree = self.tree_for(grant)?;
-                self.attach(grant, &tree, &self.inside(&grant.path)?).map(|()| Some(tree))
+                let target = self.inside(&grant.path)?;
+                let tree = match grant.access {
+                    Access::Hidden => mount::blank(&target)?,
+                    _ => self.tree_for(grant)?,
+                };
+                self.attach(grant, &tree, &target).map(|()| Some(tree))
             });
         };
         let store = Some(self.store).filter(|_| *parent == Access::Home);

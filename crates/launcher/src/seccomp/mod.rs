@@ -1,9 +1,7 @@
-//! The seccomp filter: `rules.rs` is the policy, `program.rs` compiles it, and `shorten.rs`
-//! makes it quicker to install.
+//! The seccomp filter: `rules.rs` is the policy, and `program.rs` compiles it.
 
 mod program;
 mod rules;
-mod shorten;
 
 use std::io;
 
@@ -23,19 +21,19 @@ pub(crate) fn probe() -> Result<Result<(), Obstacle>, Error> {
     }
 }
 
-/// With `holds_affinity`, the command cannot choose other processors.
+/// Needs no_new_privs. With `holds_affinity`, the command cannot choose other processors.
 pub(crate) fn apply(layers: Layers, holds_affinity: bool) -> Result<(), Error> {
     if !layers.seccomp {
         return Ok(());
     }
     let mut refusals = rules::refusals(layers);
     refusals.extend(holds_affinity.then(rules::new_affinity));
-    let program = program::compile(&refusals);
-    let program = program.map_err(io::Error::other).step("compile the seccomp filter")?;
-    let installed =
-        seccompiler::apply_filter(&shorten::shorten(&program)).map_err(|error| match error {
-            seccompiler::Error::Prctl(cause) | seccompiler::Error::Seccomp(cause) => cause,
-            other => io::Error::other(other),
-        });
-    installed.step("install the seccomp filter")
+    let program = program::compile(&refusals).and_then(|own| Ok((own.len().try_into()?, own)));
+    let (len, mut code) = program.map_err(io::Error::other).step("compile the seccomp filter")?;
+    let program = libc::sock_fprog { len, filter: code.as_mut_ptr() };
+    // SAFETY: the kernel reads `len` instructions from `code`, which outlives the call.
+    let result = unsafe {
+        libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, 0, &raw const program)
+    };
+    checked(result).map(drop).step("install the seccomp filter")
 }

@@ -47,10 +47,9 @@ const IPC: &[c_long] = &[
 
 /// A new user namespace would give back every capability, and the others need one.
 #[rustfmt::skip]
-const NEW_NAMESPACES: &[c_int] = &[
-    CLONE_NEWUSER, CLONE_NEWNS, CLONE_NEWPID, CLONE_NEWNET, CLONE_NEWIPC, CLONE_NEWUTS,
-    CLONE_NEWCGROUP, CLONE_NEWTIME,
-];
+const NEW_NAMESPACES: c_int =
+    CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS
+    | CLONE_NEWCGROUP | CLONE_NEWTIME;
 
 /// Any other, such as SCTP, would make the kernel load a seldom-tested module. 0 is a type's usual
 /// protocol.
@@ -73,11 +72,12 @@ pub(super) struct Refusal {
 }
 
 /// Of one argument, counted from 0.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Test {
     Is { argument: u8, value: c_int },
     IsNot { argument: u8, value: c_int },
     Has { argument: u8, mask: c_int, value: c_int },
+    HasAny { argument: u8, mask: c_int },
 }
 
 fn none_of(argument: u8, values: &[c_int]) -> Vec<Test> {
@@ -100,13 +100,11 @@ pub(super) fn refusals(layers: Layers) -> Vec<Refusal> {
     };
     refuse(ABSENT, ENOSYS, vec![]);
     refuse(FORBIDDEN, EPERM, vec![]);
-    for &flag in NEW_NAMESPACES {
-        refuse(
-            &[SYS_clone, SYS_unshare],
-            EPERM,
-            vec![Test::Has { argument: 0, mask: flag, value: flag }],
-        );
-    }
+    refuse(
+        &[SYS_clone, SYS_unshare],
+        EPERM,
+        vec![Test::HasAny { argument: 0, mask: NEW_NAMESPACES }],
+    );
     // These type into the terminal, for the caller's shell to run.
     for request in [TIOCSTI, TIOCLINUX] {
         refuse(&[SYS_ioctl], EPERM, vec![Test::Is { argument: 1, value: request as c_int }]);

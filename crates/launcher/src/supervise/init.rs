@@ -1,10 +1,10 @@
 //! The command's own parent: it reaps, passes signals on, and ends the tree.
 
 use std::convert::Infallible;
+use std::fs;
 use std::os::fd::{AsFd, AsRawFd};
 use std::path::Path;
 use std::time::Instant;
-use std::{fs, io};
 
 use plan::{Layers, View};
 use policy::Limit;
@@ -14,7 +14,6 @@ use rustix::process::{set_child_subreaper, set_parent_process_death_signal};
 
 use super::sentinel::Sentinel;
 use super::wakeup::{self, Wakeup};
-use crate::blueprint::Command;
 use crate::channel::{Channel, Message};
 use crate::error::{Error, Step};
 use crate::limits::{self, GRACE, Watch};
@@ -40,8 +39,8 @@ pub(crate) struct Init<'a> {
 }
 
 impl<'a> Init<'a> {
-    /// Makes the command's process, which gets ready while init builds the sandbox. On the channel
-    /// that `command` is given come a [`Command`], and then `Go`.
+    /// Makes the command's process, which gets ready while init builds the sandbox. `Go` comes on
+    /// the channel that `command` is given.
     pub(crate) fn start(
         layers: Layers,
         channel: &'a Channel,
@@ -55,9 +54,7 @@ impl<'a> Init<'a> {
         let (gate, commands_end) = Channel::pair()?;
         let command = process::fork_again(0, || {
             let launch = || {
-                nix::unistd::close(gate.as_raw_fd())
-                    .map_err(io::Error::from)
-                    .step("close a socket")?;
+                descriptors::close(&gate)?;
                 set_parent_process_death_signal(Some(Signal::KILL))
                     .step("tie the command to init")?;
                 command(&commands_end)
@@ -82,11 +79,6 @@ impl<'a> Init<'a> {
         init.sentinel =
             has_sentinel.then(|| Sentinel::start(channel, command, true)).transpose()?;
         Ok(init)
-    }
-
-    /// If its process has failed already, `release` says why.
-    pub(crate) fn instruct(&self, command: &Command) -> Result<(), Error> {
-        self.gate.send_value(command)
     }
 
     /// Lets the command start, and returns when it has made its exec. If its process has started a

@@ -36,12 +36,6 @@ impl ToolchainFolder<'_> {
 pub(crate) fn find<'a>(host: &Snapshot<'a>) -> Vec<ToolchainFolder<'a>> {
     let mut bases = BTreeMap::new();
     let locate = |table: &'a Toolchain| {
-        let in_home = |variable: &str, path: &Path| {
-            host.within_home(path)
-                .filter(|_| variable == "HOME" || host.selection.plain(variable).is_some())
-                .map(PathBuf::from)
-        };
-        let usual = table.base().map(|(_, usual, rest)| Path::new(usual).join(rest));
         let variable = [table.variable.to_string(), table.variable.to_uppercase()];
         // Settings and caches are the caller's, wherever the command is told to look.
         let is_only_read = table.import.is_empty() && table.caches.is_empty();
@@ -54,24 +48,24 @@ pub(crate) fn find<'a>(host: &Snapshot<'a>) -> Vec<ToolchainFolder<'a>> {
             };
             Some((name, commands.or_else(callers)?))
         });
-        let (path, in_home) = match (moved, table.base()) {
-            (Some((name, list)), _) => {
-                let path = env::split_paths(&list).next()?;
-                let in_home = in_home(name, &path).or(usual);
-                (path, in_home)
-            }
+        let (variable, path) = match (moved, table.base()) {
+            (Some((name, list)), _) => (Some(&**name), env::split_paths(&list).next()?),
             (None, Some((name, place, rest))) => {
                 let base = bases.entry(name).or_insert_with(|| {
                     let usual = || host.caller.home.as_ref().map(|home| home.join(place));
                     host.caller.path_variable(name).or_else(usual).filter(|base| may_exist(base))
                 });
-                let path = base.as_ref()?.join(rest);
-                let in_home = in_home(name, &path).or(usual);
-                (path, in_home)
+                (Some(name), base.as_ref()?.join(rest))
             }
-            (None, None) => (PathBuf::from(&*table.folder), None),
+            (None, None) => (None, PathBuf::from(&*table.folder)),
         };
-        (path.is_absolute() && may_exist(&path)).then_some(ToolchainFolder { table, path, in_home })
+        let path = Some(path).filter(|path| path.is_absolute() && may_exist(path))?;
+        let in_home = variable.and_then(|variable| {
+            let is_told = variable == "HOME" || host.selection.plain(variable).is_some();
+            let usual = || table.base().map(|(_, usual, rest)| Path::new(usual).join(rest));
+            host.within_home(&path).filter(|_| is_told).map(PathBuf::from).or_else(usual)
+        });
+        Some(ToolchainFolder { table, path, in_home })
     };
     let has_use = |table: &&Toolchain| {
         host.policy.caches

@@ -1,38 +1,28 @@
-//! Runs the real rules, compiled and then shortened, as the kernel would.
+//! Runs the real rules, compiled, as the kernel would.
 
 use libc::*;
 use plan::Layers;
 
 use super::{ARCH, compile};
-use crate::seccomp::rules::{FIRST_UNKNOWN, Refusal, refusals};
-use crate::seccomp::shorten::shorten;
+use crate::seccomp::rules::{FIRST_UNKNOWN, Refusal, Test, refusals};
 
 /// The errno for a call, or 0 if it is allowed.
 fn run(layers: Layers, arch: u32, call: c_long, arguments: [u64; 3]) -> c_int {
-    let program = compile(&refusals(layers)).unwrap();
-    let answer = interpret(&program, arch, call, arguments);
-    assert_eq!(interpret(&shorten(&program), arch, call, arguments), answer, "call {call}");
-    answer
+    interpret(&compile(&refusals(layers)).unwrap(), arch, call, arguments)
 }
 
-fn interpret(
-    program: &[seccompiler::sock_filter],
-    arch: u32,
-    call: c_long,
-    arguments: [u64; 3],
-) -> c_int {
-    let halves = arguments.map(|argument| [argument as u32, (argument >> 32) as u32]).concat();
-    let data = [&[call as u32, arch, 0, 0][..], &halves].concat();
+fn interpret(program: &[sock_filter], arch: u32, call: c_long, arguments: [u64; 3]) -> c_int {
+    let [first, second, third] = arguments.map(|own| [own as u32, (own >> 32) as u32]);
+    let data = [[call as u32, arch], [0, 0], first, second, third];
     let (mut at, mut value) = (0, 0);
     loop {
-        let seccompiler::sock_filter { code, jt, jf, k } = program[at];
+        let sock_filter { code, jt, jf, k } = program[at];
         let branch = |taken| usize::from(if taken { jt } else { jf });
         match u32::from(code) {
             BPF_RET if k == SECCOMP_RET_ALLOW => return 0,
             BPF_RET => return (k ^ SECCOMP_RET_ERRNO).cast_signed(),
-            BPF_ABS => value = data[k as usize / 4],
+            BPF_ABS => value = data.as_flattened()[k as usize / 4],
             op if op == BPF_ALU | BPF_AND => value &= k,
-            op if op == BPF_JMP | BPF_JA => at += k as usize,
             op if op == BPF_JMP | BPF_JEQ => at += branch(value == k),
             op if op == BPF_JMP | BPF_JGE => at += branch(value >= k),
             op => panic!("unexpected instruction {op}"),
@@ -92,7 +82,7 @@ fn each_call_is_judged_by_its_arguments_on_a_complete_host_and_on_the_weakest() 
         // The kernel ignores an `int` argument's high half, so the filter must.
         for high in [0, 1 << 32] {
             let wide = arguments.map(|argument| u64::from(argument.cast_unsigned()) | high);
-            let answers = [true, false].map(|host| run(layers(host), ARCH.1, call, wide));
+            let answers = [true, false].map(|host| run(layers(host), ARCH, call, wide));
             assert_eq!(answers, [on_complete, on_weakest], "call {call} with {arguments:?}");
         }
     }
@@ -103,7 +93,7 @@ fn only_listed_calls_are_refused_and_no_other_abi_gets_through() {
     for layers in [layers(true), layers(false)] {
         let listed = refusals(layers);
         for call in 0..c_long::from(FIRST_UNKNOWN) {
-            let answer = run(layers, ARCH.1, call, [0; 3]);
+            let answer = run(layers, ARCH, call, [0; 3]);
             match listed.iter().find(|own| own.call == call) {
                 Some(own) if !own.when.is_empty() => {}
                 own => assert_eq!(answer, own.map_or(0, |own| own.errno), "call {call}"),
@@ -111,7 +101,7 @@ fn only_listed_calls_are_refused_and_no_other_abi_gets_through() {
         }
         const X32: c_long = 0x4000_0000;
         for call in [FIRST_UNKNOWN.into(), X32 | SYS_read, -1] {
-            assert_eq!(run(layers, ARCH.1, call, [0; 3]), ENOSYS);
+            assert_eq!(run(layers, ARCH, call, [0; 3]), ENOSYS);
         }
         const I386: u32 = 0x4000_0003;
         assert_eq!(run(layers, I386, SYS_read, [0; 3]), ENOSYS);
@@ -119,13 +109,51 @@ fn only_listed_calls_are_refused_and_no_other_abi_gets_through() {
 }
 
 #[test]
-fn a_program_too_long_for_one_jump_keeps_its_answers_when_shortened() {
-    let errno = |call| if call % 3 == 0 { 0 } else { EPERM };
-    let calls = (0..c_long::from(FIRST_UNKNOWN)).filter(|call| errno(*call) != 0);
-    let rules: Vec<_> = calls.map(|call| Refusal { call, when: vec![], errno: EPERM }).collect();
-    let program = shorten(&compile(&rules).unwrap());
-    assert!((256..2 * rules.len()).contains(&program.len()), "{}", program.len());
-    for call in 0..c_long::from(FIRST_UNKNOWN) {
-        assert_eq!(interpret(&program, ARCH.1, call, [0; 3]), errno(call), "call {call}");
+fn the_program_agrees_with_the_rules_on_every_value_that_they_name() {
+    let holds = |test: &Test, arguments: [c_int; 3]| match *test {
+        Test::Is { argument, value } => arguments[argument as usize] == value,
+        Test::IsNot { argument, value } => arguments[argument as usize] != value,
+        Test::Has { argument, mask, value } => arguments[argument as usize] & mask == value,
+        Test::HasAny { argument, mask } => arguments[argument as usize] & mask != 0,
+    };
+    let named = [TIOCSTI as c_int, TIOCLINUX as c_int, IPPROTO_MPTCP, IPPROTO_UDPLITE, -1];
+    let bits = (0..c_int::BITS).map(|bit| 1 << bit);
+    let values = Vec::from_iter((0..18).chain(named).chain(bits).chain([O_TRUNC | O_ACCMODE]));
+    for rules in [refusals(layers(true)), refusals(layers(false))] {
+        let program = compile(&rules).unwrap();
+        let tested = rules.iter().filter(|own| !own.when.is_empty()).map(|own| own.call);
+        for call in std::collections::BTreeSet::from_iter(tested) {
+            let own = Vec::from_iter(rules.iter().filter(|own| own.call == call));
+            for index in 0..values.len().pow(3) {
+                let arguments =
+                    [0, 1, 2].map(|n| values[index / values.len().pow(n) % values.len()]);
+                let matching =
+                    own.iter().filter(|own| own.when.iter().all(|test| holds(test, arguments)));
+                let expected = matching.map(|own| own.errno).min().unwrap_or(0);
+                let wide = arguments.map(|own| own.cast_unsigned().into());
+                assert_eq!(interpret(&program, ARCH, call, wide), expected, "{call} {arguments:?}");
+            }
+        }
     }
+}
+
+#[test]
+fn every_flag_for_a_new_namespace_is_refused() {
+    #[rustfmt::skip]
+    let flags = [
+        CLONE_NEWUSER, CLONE_NEWNS, CLONE_NEWPID, CLONE_NEWNET, CLONE_NEWIPC, CLONE_NEWUTS,
+        CLONE_NEWCGROUP, CLONE_NEWTIME,
+    ];
+    for flag in flags {
+        for call in [SYS_clone, SYS_unshare] {
+            assert_eq!(run(layers(true), ARCH, call, [flag as u64, 0, 0]), EPERM, "{flag:x}");
+        }
+    }
+}
+
+#[test]
+fn a_program_too_long_for_its_jumps_is_an_error() {
+    let calls = (0..c_long::from(FIRST_UNKNOWN)).step_by(2);
+    let rules: Vec<_> = calls.map(|call| Refusal { call, when: vec![], errno: EPERM }).collect();
+    assert!(compile(&rules).is_err());
 }
