@@ -13,7 +13,14 @@ pub struct Error {
     /// What the kernel said, if it was the kernel.
     pub(crate) errno: Option<Errno>,
     pub(crate) message: String,
-    pub(crate) is_of_cgroup: bool,
+    pub(crate) remedy: Option<Remedy>,
+}
+
+/// Another plan, with which a launch that has failed may succeed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Remedy {
+    WithoutCgroup,
+    WithoutPresuming,
 }
 
 /// Whose failure it is.
@@ -35,7 +42,13 @@ impl Error {
 
     /// Whether the plan's cgroup could not be made, so that a plan without one may do.
     pub fn is_of_cgroup(&self) -> bool {
-        self.is_of_cgroup
+        self.remedy == Some(Remedy::WithoutCgroup)
+    }
+
+    /// Whether the plan presumed something that is no longer so, and a new one will do.
+    #[doc(hidden)]
+    pub fn is_of_presumption(&self) -> bool {
+        self.remedy == Some(Remedy::WithoutPresuming)
     }
 
     /// Whether the kernel had no room for another process.
@@ -54,7 +67,7 @@ impl Error {
     }
 
     pub(crate) fn setup(message: impl Into<String>) -> Self {
-        Self { fault: Fault::Setup, errno: None, message: message.into(), is_of_cgroup: false }
+        Self { fault: Fault::Setup, errno: None, message: message.into(), remedy: None }
     }
 
     pub(crate) fn of(action: &str, cause: &io::Error) -> Self {

@@ -116,7 +116,6 @@ pub(crate) fn become_init(
     // The parent says when it has made the private home, and again when it has made the shadows.
     channel.expect_go()?;
     let socket = finish_root(root, &blueprint, &mut rules, || channel.expect_go())?;
-    socket.map_or(Ok(()), |socket| channel.send(&Message::InnerSocket(socket)))?;
     sockets::send_listeners(channel, &blueprint)?;
     let first_spawner = init.release(has_command)?;
     let confine = || {
@@ -131,6 +130,7 @@ pub(crate) fn become_init(
     });
     init.serve(
         &blueprint.view,
+        socket,
         Watch::new(limits, handles.helpers()),
         spawner,
         limits.cgroup.is_some(),

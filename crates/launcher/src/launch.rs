@@ -13,7 +13,7 @@ use tracing::debug;
 
 use crate::blueprint::{Blueprint, Command};
 use crate::channel::{Channel, Message};
-use crate::error::{Error, Step};
+use crate::error::{Error, Remedy, Step};
 use crate::inside::{self, InitHandles};
 use crate::processors::Processors;
 use crate::signals::Blocked;
@@ -155,7 +155,8 @@ impl Begun {
         storage.prepare_guards(plan, Path::new("/"))?;
         running.keep(storage);
         running.send(&Message::Go)?;
-        // The last, since it is needed last.
+        // Meanwhile init builds. No command can start until its process has its orders.
+        confirm(plan)?;
         self.orders.send_value(&Command::of(
             plan,
             environment,
@@ -163,6 +164,14 @@ impl Begun {
         ))?;
         running.until_started(!plan.command.is_empty())
     }
+}
+
+fn confirm(plan: &Plan) -> Result<(), Error> {
+    let caches = plan.confirm().map_err(|error| Error::setup(error.to_string()))?;
+    caches.as_deref().map(Storage::keep_caches).ok_or_else(|| Error {
+        remedy: Some(Remedy::WithoutPresuming),
+        ..Error::setup("a file in /etc has changed since the launch was planned; try again")
+    })
 }
 
 /// Turns this process into the command. `ready` is called when only the exec is left.

@@ -49,9 +49,9 @@ pub mod internal {
     pub use crate::model::names::may_hold_secrets;
     pub use crate::model::run_outside::run_outside;
     pub use crate::model::{
-        Addition, Carried, Cgroup, CgroupParent, Foundation, INNER_SOCKET, Login, Repair,
-        SHADOWS_INSIDE, Shadow, ShadowFiles, ShadowKind, ShadowStore, Signer, Stamp, path_bytes,
-        stored_files,
+        Addition, Cache, Carried, Cgroup, CgroupParent, ETC_LISTINGS, ETC_PRIVATE, Foundation,
+        INNER_SOCKET, Login, Repair, SHADOWS_INSIDE, Shadow, ShadowFiles, ShadowKind, ShadowStore,
+        Signer, Stamp, path_bytes, stored_files,
     };
     pub use crate::widen::RunningView;
 }

@@ -11,8 +11,8 @@ use crate::finish::{
 use crate::guard::{self, Guarded, exit_check};
 use crate::host::{Snapshot, account, resolve, toolchain_folders};
 use crate::model::{
-    Access, Changes, Foundation, Kernel, Layers, Plan, PrivateHome, Reason, Request, Signer, State,
-    View,
+    Access, Cache, Changes, Foundation, Kernel, Layers, Plan, PrivateHome, Reason, Request, Signer,
+    State, View,
 };
 use crate::show::{self, Shown};
 use crate::widen;
@@ -20,15 +20,32 @@ use crate::widen;
 impl Plan {
     /// Plans `request` for a host with this `kernel`, or refuses it.
     pub fn for_kernel(request: &Request<'_>, kernel: &Kernel) -> Result<Self, Error> {
-        Self::with_foundation(request, kernel, |_| drop)
+        Self::make(request, kernel, false, |_| drop)
     }
 
     /// The same, and lets the launcher work meanwhile. `begin` is called before the workspace is looked at,
     /// with a foundation that has no grant yet. What it returns is called with the system's grants.
+    /// Unless the plan is for `--exec`, its command must wait for [`Self::confirm`].
     #[doc(hidden)]
     pub fn with_foundation<Lay: FnOnce(View)>(
         request: &Request<'_>,
         kernel: &Kernel,
+        begin: impl FnOnce(Foundation) -> Lay,
+    ) -> Result<Self, Error> {
+        Self::make(request, kernel, !request.exec, begin)
+    }
+
+    /// Makes the search that planning has put off. `None` if the plan hides too little, and must be made
+    /// again by [`Self::for_kernel`].
+    #[doc(hidden)]
+    pub fn confirm(&self) -> Result<Option<Vec<Cache>>, Error> {
+        self.presumed.as_ref().map_or(Ok(Some(Vec::new())), guard::root_only::confirm)
+    }
+
+    fn make<Lay: FnOnce(View)>(
+        request: &Request<'_>,
+        kernel: &Kernel,
+        may_presume: bool,
         begin: impl FnOnce(Foundation) -> Lay,
     ) -> Result<Self, Error> {
         let (policy, selection) = (request.policy, request.selection);
@@ -46,16 +63,9 @@ impl Plan {
         });
         let host = &Snapshot::take(request, layers, account)?;
 
-        let ((granted, (workspace, findings)), root_only) =
-            guard::root_only::guard_during(host, |allow_threads| {
-                let granted = grant(host, |system| {
-                    lay(tidy::tidy(system)?);
-                    allow_threads();
-                    Ok(())
-                })?;
-                let workspace = guard::workspace::guard(host, &granted.view, &granted.home)?;
-                Ok((granted, workspace))
-            })?;
+        let granted = grant(host, |system| tidy::tidy(system).map(lay))?;
+        let (workspace, findings) = guard::workspace::guard(host, &granted.view, &granted.home)?;
+        let (root_only, presumed) = guard::root_only::guard(host, may_presume)?;
         let guarded = guard(host, &granted, root_only.clone(), workspace)?;
         let mut view = restricted_view(&granted, &guarded)?;
         limits::check_view(&limits, &view)?;
@@ -126,7 +136,8 @@ impl Plan {
             view,
             baseline,
             markers: [shown.markers, guarded.markers].concat(),
-            listings: guarded.listings,
+            caches: guarded.caches,
+            presumed,
             shadows,
             state: host.usable_state().map(Into::into),
             has_inner_socket: host.has_inner_socket(),

@@ -6,6 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, lchown};
 use std::path::{Path, PathBuf};
 use std::process;
 
+use plan::internal::Cache;
 use plan::{Plan, Store};
 use policy::Redactor;
 use rustix::fs::{CWD, RenameFlags, renameat_with};
@@ -75,9 +76,6 @@ impl Storage {
                 .map_err(Error::at("create", marker))?;
         }
         let has_shadows = plan.view.grants().any(|own| own.shadow().is_some());
-        let keep = |file: &Path, bytes| {
-            Folder::around(file, None).and_then(|(own, name)| own.replace(name, bytes))
-        };
         if let Some(store) = &plan.shadows {
             if has_shadows || plan.originals().is_some() {
                 self.hold(plan, &store.entry, &store.about)
@@ -86,13 +84,18 @@ impl Storage {
                     })
                     .map_err(Error::at("keep private copies in", &store.entry))?;
                 self.shadows = Shadows::prepare(plan, top)?;
-            } else if plan.listings.iter().any(|(file, _)| file.starts_with(&store.entry)) {
+            } else if plan.caches.iter().any(|(file, _)| file.starts_with(&store.entry)) {
                 self.hold(plan, &store.entry, &store.about).ok();
             }
         }
-        // A launch can do without these.
-        plan.listings.iter().for_each(|(file, bytes)| _ = keep(file, bytes));
+        Self::keep_caches(&plan.caches);
         Ok(())
+    }
+
+    /// A launch can do without these, so a failure is not one of its own.
+    #[doc(hidden)]
+    pub fn keep_caches(caches: &[Cache]) {
+        caches.iter().for_each(|(file, bytes)| _ = keep(file, bytes));
     }
 
     /// The files and folders whose changes give `refresh` something to do.
@@ -167,6 +170,10 @@ impl Drop for Storage {
             tree::remove(folder).ok();
         }
     }
+}
+
+fn keep(file: &Path, bytes: &[u8]) -> io::Result<()> {
+    Folder::around(file, None).and_then(|(own, name)| own.replace(name, bytes))
 }
 
 fn carry_in(plan: &Plan, home: &Path) -> io::Result<()> {

@@ -72,14 +72,14 @@ impl Launch<'_> {
         started.map_err(|error| error.advise(|| self.hint()))
     }
 
-    /// After a `failure` to start: plans for the host as it is, if that lacks a layer or a cgroup
-    /// that was presumed. Any other failure stands, so none leads to a weaker sandbox.
+    /// After a `failure` to start: plans for the host as it is, if a layer, a cgroup or the state of
+    /// `/etc` was wrongly presumed. Any other failure stands, so none leads to a weaker sandbox.
     fn plan_again(&mut self, failure: launcher::Error, reporter: &Reporter) -> Result<()> {
         let mut notices = Vec::new();
         if failure.is_of_cgroup() {
             self.request.cgroup = false;
             notices.push(format!("running without a cgroup: {failure}"));
-        } else {
+        } else if !failure.is_of_presumption() {
             let may_be_weaker = failure.fault() == Fault::Setup && self.plan.layers.namespaces;
             let actual = may_be_weaker.then(launcher::probe_kernel).and_then(Result::ok);
             self.kernel = actual.filter(|actual| *actual != self.kernel).ok_or(failure)?;

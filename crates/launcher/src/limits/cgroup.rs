@@ -15,7 +15,7 @@ use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 
 use super::most_tasks;
-use crate::error::{Error, Step};
+use crate::error::{Error, Remedy, Step};
 
 /// Init's pid follows.
 const PREFIX: &str = "stockade-";
@@ -53,7 +53,7 @@ impl Cgroup {
             let folder = self.make(cgroup, init)?;
             cgroup.holds.iter().try_for_each(|limit| self.set(&folder, *limit, limits, helpers))
         });
-        entered.map_err(|error| Error { is_of_cgroup: true, ..error })
+        entered.map_err(|error| Error { remedy: Some(Remedy::WithoutCgroup), ..error })
     }
 
     fn make(&mut self, cgroup: &planned::Cgroup, init: Pid) -> Result<PathBuf, Error> {

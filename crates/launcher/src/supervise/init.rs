@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 use std::fs;
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::Path;
 use std::time::Instant;
 
@@ -102,13 +102,15 @@ impl<'a> Init<'a> {
     pub(crate) fn serve(
         mut self,
         view: &View,
+        inner_socket: Option<OwnedFd>,
         watch: Watch,
         spawner: Option<Spawner<'a>>,
         outlasts: bool,
     ) -> ! {
         self.spawner = spawner;
         // Before `Started`, the parent would take a failure to mean that the command never ran.
-        let status = match self.channel.send(&Message::Started) {
+        let mut news = inner_socket.map(Message::InnerSocket).into_iter().chain([Message::Started]);
+        let status = match news.try_for_each(|own| self.channel.send(&own)) {
             Ok(()) => self.settle(view).and_then(|covers| self.relay(covers, watch)),
             Err(_) => Ok(None),
         };

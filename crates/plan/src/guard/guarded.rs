@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::host::Found;
-use crate::model::{Access, Effect, Gap, Reason, Restriction};
+use crate::model::{Access, Cache, Effect, Gap, Reason, Restriction};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Guarded {
@@ -13,7 +13,7 @@ pub(crate) struct Guarded {
     /// New entries for the record of what was withheld.
     pub(crate) markers: Vec<PathBuf>,
     /// As in the plan.
-    pub(crate) listings: Vec<(PathBuf, Vec<u8>)>,
+    pub(crate) caches: Vec<Cache>,
 }
 
 impl Guarded {
@@ -35,7 +35,7 @@ impl FromIterator<Self> for Guarded {
             all.gaps.extend(stage.gaps);
             all.notices.extend(stage.notices);
             all.markers.extend(stage.markers);
-            all.listings.extend(stage.listings);
+            all.caches.extend(stage.caches);
             all
         })
     }

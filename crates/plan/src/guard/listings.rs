@@ -4,8 +4,9 @@
 //! A file of listings is a SHA-1, and then each `Known` in postcard's format. The SHA-1 also covers
 //! the program and the rules that chose the names, so that no other goes by them.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
@@ -14,11 +15,12 @@ use std::time::UNIX_EPOCH;
 use rustix::fs::{AtFlags, CWD, FileType, Statx, StatxAttributes, StatxFlags, statfs, statx};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
+use serde_bytes::Bytes;
 use sha1_smol::Sha1;
 
 use super::search::SLACK_SECONDS;
 use crate::host::disk::{self, Listed};
-use crate::model::Stamp;
+use crate::model::{Cache, Stamp};
 
 /// ext4, XFS, Btrfs and tmpfs. A network's or a FUSE program's folders may keep an old ctime.
 const RELIABLE: [u32; 4] = [0xef53, 0x5846_5342, 0x9123_683e, 0x0102_1994];
@@ -44,9 +46,13 @@ struct Known {
     version: (u64, i64, u32),
     /// Of all its entries.
     count: usize,
-    /// The name, the type and the inode of those that the search has a use for.
-    entries: Vec<(OsString, u32, u64)>,
+    /// Those that the search has a use for, one [`Entry`] after the other.
+    #[serde(with = "serde_bytes")]
+    entries: Vec<u8>,
 }
+
+/// A name, a type and an inode, in postcard's format.
+type Entry<'a> = (&'a Bytes, u32, u64);
 
 /// What is at `path`, even if it is a link.
 pub(super) fn state(path: &Path) -> Result<Statx, Errno> {
@@ -65,8 +71,12 @@ pub(super) fn each_entry(
     let memory = listings.and_then(|(own, meta)| Some((own, own.version(meta)?)));
     let known = memory.and_then(|(own, version)| own.recall(version));
     if let Some(known) = known.filter(|own| own.count <= limit) {
-        for (name, kind, inode) in &known.entries {
-            visit(name, FileType::from_raw_mode(*kind), *inode)?;
+        let mut rest = &known.entries[..];
+        while !rest.is_empty() {
+            let (name, kind, inode): Entry<'_>;
+            ((name, kind, inode), rest) =
+                postcard::take_from_bytes(rest).map_err(io::Error::other)?;
+            visit(OsStr::from_bytes(name), FileType::from_raw_mode(kind), inode)?;
         }
         return Ok(known.count);
     }
@@ -80,7 +90,8 @@ pub(super) fn each_entry(
     });
     let is_whole = disk::each_entry(open, |Listed { name, kind, inode }| {
         if visit(name, kind, inode)? && memory.is_some() {
-            entries.push((name.into(), kind.as_raw_mode(), inode));
+            let entry: Entry<'_> = (Bytes::new(name.as_bytes()), kind.as_raw_mode(), inode);
+            postcard::to_io(&entry, &mut entries).map_err(io::Error::other)?;
         }
         count += 1;
         Ok(count <= limit)
@@ -119,7 +130,7 @@ impl Listings {
     }
 
     /// After the search: the file and its new contents, if any folder had to be read.
-    pub(super) fn into_file(mut self) -> Option<(PathBuf, Vec<u8>)> {
+    pub(super) fn into_file(mut self) -> Option<Cache> {
         let learnt = std::mem::take(self.learnt.get_mut().ok().filter(|own| !own.is_empty())?);
         let seen = self.known.iter().filter(|(_, is_seen)| is_seen.load(Relaxed));
         let mut all = Vec::from_iter(seen.map(|(own, _)| own).chain(&learnt));

@@ -1,7 +1,14 @@
 //! Hides the files in `/etc` that only root may read: without capabilities, uid 0 still reads
 //! every file that it owns.
+//!
+//! To search `/etc` takes as long as all other planning. So a launch may presume that those files are
+//! the ones of last time, and search while its sandbox is being built. If it then finds another, it
+//! starts over before the command has run.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::thread;
@@ -13,37 +20,63 @@ use super::guarded::Guarded;
 use super::listings::{self, Listings};
 use super::parallel;
 use crate::error::Error;
-use crate::host::{Snapshot, disk, resolve};
-use crate::model::{Access, Reason};
+use crate::host::untrusted::remembered_in;
+use crate::host::{Found, Snapshot, disk, resolve};
+use crate::model::{Access, Cache, ETC_LISTINGS, ETC_PRIVATE, Presumed, Reason};
 
-/// In the state folder.
-const LISTINGS: &str = "etc-listings-v1";
+const ETC: &str = "/etc";
 
-/// Runs `stages` meanwhile, since the search takes longer than all of them, and then joins in. They call their argument
-/// once threads may start.
-pub(crate) fn guard_during<T>(
+/// With `may_presume`, it may also return what [`confirm`] has yet to check.
+pub(crate) fn guard(
     host: &Snapshot<'_>,
-    stages: impl FnOnce(&mut dyn FnMut()) -> Result<T, Error>,
-) -> Result<(T, Guarded), Error> {
+    may_presume: bool,
+) -> Result<(Guarded, Option<Presumed>), Error> {
     if host.account.uid != 0 {
-        return Ok((stages(&mut || {})?, Guarded::default()));
+        return Ok(Default::default());
     }
-    let etc = Path::new("/etc");
-    let file = host.usable_state().filter(|_| host.layers.namespaces).map(|own| own.join(LISTINGS));
-    let listings = file.and_then(|file| Listings::read(&file, etc, ""));
-    let top = disk::optional(etc, listings::state(&etc.join(".")).map_err(Into::into))?
-        .map(|meta| (etc.into(), meta));
-    let pending = Mutex::new(Vec::from_iter(top));
-    let search = || find_private(&pending, listings.as_ref());
-    let (made, private) = thread::scope(|scope| {
-        let mut helper = None;
-        let made = stages(&mut || helper = parallel::start_beside(scope, search))?;
-        let mut private = search()?;
+    let state = host.usable_state().filter(|_| host.layers.namespaces);
+    let last = state.map(|own| disk::read_settings(&own.join(ETC_PRIVATE)));
+    let last = last.and_then(Result::ok).flatten();
+    if let Some((state, last)) = state.zip(last.as_ref()).filter(|_| may_presume) {
+        let mut still_private = find_all(remembered_in(last))?;
+        still_private.retain(|own| {
+            own.real.starts_with(ETC) && own.links.is_empty() && is_private(own.meta.mode())
+        });
+        let hidden = still_private.iter().map(|own| own.real.clone()).collect();
+        let presumed = Presumed { state: state.into(), last: last.clone(), hidden };
+        return Ok((hide(&still_private), Some(presumed)));
+    }
+    let (private, caches) = search(state, last.as_deref())?;
+    Ok((Guarded { caches, ..hide(&find_all(private.iter().map(PathBuf::as_path))?) }, None))
+}
+
+/// `None` if a file that only root may read is not hidden.
+pub(crate) fn confirm(presumed: &Presumed) -> Result<Option<Vec<Cache>>, Error> {
+    let (private, caches) = search(Some(&presumed.state), Some(&presumed.last))?;
+    Ok(private.is_subset(&presumed.hidden).then_some(caches))
+}
+
+/// Returns what only root may read, and the caches that are out of date. `last` is what
+/// [`ETC_PRIVATE`] holds.
+fn search(
+    state: Option<&Path>,
+    last: Option<&[u8]>,
+) -> Result<(BTreeSet<PathBuf>, Vec<Cache>), Error> {
+    let etc = Path::new(ETC);
+    let listings = state.and_then(|own| Listings::read(&own.join(ETC_LISTINGS), etc, ""));
+    let top = disk::optional(etc, listings::state(&etc.join(".")).map_err(Into::into))?;
+    let pending = Mutex::new(Vec::from_iter(top.map(|meta| (etc.into(), meta))));
+    let work = || find_private(&pending, listings.as_ref());
+    let private = thread::scope(|scope| {
+        let helper = parallel::start_beside(scope, work);
+        let mut private = work()?;
         private.extend(helper.map(parallel::join).transpose()?.unwrap_or_default());
-        Ok::<_, Error>((made, private))
+        Ok::<_, Error>(private)
     })?;
-    let listings = Vec::from_iter(listings.and_then(Listings::into_file));
-    Ok((made, Guarded { listings, ..hide(private)? }))
+    let list =
+        Vec::from_iter(private.iter().flat_map(|own| [own.as_os_str().as_bytes(), b"\0"])).concat();
+    let list = state.filter(|_| last != Some(&list)).map(|own| (own.join(ETC_PRIVATE), list));
+    Ok((private, list.into_iter().chain(listings.and_then(Listings::into_file)).collect()))
 }
 
 /// Takes folders from `pending` and adds those in them, until it finds none. Any thread may join in.
@@ -54,6 +87,7 @@ fn find_private(
 ) -> Result<BTreeSet<PathBuf>, Error> {
     let pending = || pending.lock().unwrap_or_else(PoisonError::into_inner);
     let (mut private, next) = (BTreeSet::new(), || pending().pop());
+    let mut path = OsString::new();
     while let Some((folder, meta)) = next() {
         let listings = listings.zip(Some(&meta));
         let listed = listings::each_entry(&folder, listings, usize::MAX, |name, kind, _| {
@@ -61,18 +95,19 @@ fn find_private(
             if kind.is_symlink() {
                 return Ok(false);
             }
-            let path = folder.join(name);
-            let meta = match listings::state(&path) {
+            // One buffer for all: there are hundreds.
+            path.clear();
+            path.extend([folder.as_os_str(), "/".as_ref(), name]);
+            let path = Path::new(&path);
+            let meta = match listings::state(path) {
                 // Gone, or closed even to root, as another user's FUSE mount is.
                 Err(Errno::NOENT | Errno::ACCESS | Errno::NAMETOOLONG) => return Ok(true),
                 meta => meta?,
             };
-            let is_folder = FileType::from_raw_mode(meta.stx_mode.into()).is_dir();
-            let public = if is_folder { 0o005 } else { 0o004 };
-            if meta.stx_mode & public != public {
-                private.insert(path);
-            } else if is_folder {
-                pending().push((path, meta));
+            if is_private(meta.stx_mode.into()) {
+                private.insert(path.into());
+            } else if FileType::from_raw_mode(meta.stx_mode.into()).is_dir() {
+                pending().push((path.into(), meta));
             }
             Ok(true)
         });
@@ -81,13 +116,19 @@ fn find_private(
     Ok(private)
 }
 
-fn hide(paths: BTreeSet<PathBuf>) -> Result<Guarded, Error> {
+fn is_private(mode: u32) -> bool {
+    let public = if FileType::from_raw_mode(mode).is_dir() { 0o005 } else { 0o004 };
+    mode & public != public
+}
+
+fn find_all<'p>(paths: impl Iterator<Item = &'p Path>) -> Result<Vec<Found>, Error> {
+    paths.map(resolve::find).filter_map(Result::transpose).collect()
+}
+
+fn hide(found: &[Found]) -> Guarded {
     let mut out = Guarded::default();
-    for (folder, name) in paths.iter().filter_map(|path| path.parent().zip(path.file_name())) {
-        resolve::find_in(folder, name.as_ref())?
-            .inspect(|found| out.cover(found, Access::Hidden, Reason::RootOnly));
-    }
-    Ok(out)
+    found.iter().for_each(|own| out.cover(own, Access::Hidden, Reason::RootOnly));
+    out
 }
 
 #[cfg(test)]
@@ -104,7 +145,8 @@ mod tests {
         machine.chmod("open", 0o755);
         machine.chmod("shut", 0o751);
         let top = (machine.workspace(), super::listings::state(&machine.workspace()).unwrap());
-        let guarded = super::hide(super::find_private(&vec![top].into(), None).unwrap()).unwrap();
+        let private = super::find_private(&vec![top].into(), None).unwrap();
+        let guarded = super::hide(&super::find_all(private.iter().map(AsRef::as_ref)).unwrap());
         assert_eq!(machine.restrictions(&guarded.restrictions), ["hidden open/key", "hidden shut"]);
     }
 }

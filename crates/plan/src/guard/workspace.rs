@@ -84,8 +84,8 @@ pub(crate) fn guard(
     let is_lifted = |path: &&PathBuf| view.get(path).is_some_and(|own| own.access == Access::Write);
     findings.lifted = candidates.keys().filter(is_lifted).cloned().collect();
 
-    let listings = mem::take(&mut findings.search.listings);
-    let folders = Guarded { listings, ..guard_folders(host, view, &findings, &record)? };
+    let caches = mem::take(&mut findings.search.listings);
+    let folders = Guarded { caches, ..guard_folders(host, view, &findings, &record)? };
     let mut files = Files::new(host, view, &findings, record).guard(candidates)?;
     staging::keep_copies_out(&mut files.restrictions, view, &findings)?;
     Ok(([folders, files].into_iter().collect(), findings))

@@ -2,6 +2,7 @@
 
 mod addition;
 mod baseline;
+mod cache;
 mod caller;
 mod changes;
 mod foundation;
@@ -26,6 +27,8 @@ pub use baseline::Stamp;
 pub(crate) use baseline::{
     Baseline, Folder, GitSettings, Known, Originals, Places, Search, SearchRules,
 };
+pub(crate) use cache::Presumed;
+pub use cache::{Cache, ETC_LISTINGS, ETC_PRIVATE};
 pub use caller::{Account, Caller};
 pub use changes::{Changes, Repair};
 pub use foundation::Foundation;

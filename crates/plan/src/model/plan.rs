@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use policy::{Network, Protection};
 
 use super::baseline::Baseline;
+use super::cache::{Cache, Presumed};
 use super::caller::Account;
 use super::home::PrivateHome;
 use super::layers::Layers;
@@ -41,9 +42,11 @@ pub struct Plan {
     pub(crate) baseline: Baseline,
     /// Empty folders that the launcher creates, by which later launches know what was withheld.
     pub markers: Vec<PathBuf>,
-    /// Files in the state folder that make the next search quicker, with what to write to each.
+    /// Those that are out of date.
     #[doc(hidden)]
-    pub listings: Vec<(PathBuf, Vec<u8>)>,
+    pub caches: Vec<Cache>,
+    /// What [`Self::confirm`] has to check.
+    pub(crate) presumed: Option<Presumed>,
     /// Where the shadows in `view` are kept.
     #[doc(hidden)]
     pub shadows: Option<ShadowStore>,
