@@ -15,6 +15,7 @@ use tracing::debug;
 
 use crate::blueprint::{Blueprint, Command};
 use crate::channel::{Channel, Message};
+use crate::command::Program;
 use crate::error::{Error, Step};
 use crate::landlock::{self, Rules};
 use crate::limits::{self, Watch};
@@ -87,6 +88,7 @@ pub(crate) fn become_init(
         processors.restore()?;
         restrict_process(foundation, handles.helpers())?;
         let command: Command = orders.receive_value()?;
+        let program = Program::of(&command)?;
         // With masked streams, this is another terminal than the parent's.
         let terminal = command.takes_terminal.then(Terminal::find).flatten();
         gate.expect_go()?;
@@ -104,7 +106,7 @@ pub(crate) fn become_init(
             process::exit(0);
         }
         signals.restore()?;
-        command::exec(&command)
+        program.exec()
     })?;
 
     // If that process fails, the parent must not wait for it to read.
@@ -150,8 +152,9 @@ pub(crate) fn become_command(
     finish_root(root, blueprint, &mut rules, || Ok(()))?;
     restrict_process(foundation, 0)?;
     restrict_files(foundation, command, rules.descriptor()?.as_ref())?;
+    let program = Program::of(command)?;
     ready();
-    command::exec(command)
+    program.exec()
 }
 
 /// `None` without namespaces.

@@ -49,8 +49,6 @@ pub enum Purpose {
 pub struct Begun {
     foundation: Foundation,
     running: Running,
-    /// To the command's process.
-    orders: Channel,
     /// `/proc/self/mounts`, which tells of any change since it was opened.
     mounts: Option<File>,
 }
@@ -124,7 +122,7 @@ impl Begun {
         let helpers = handles.helpers();
         drop((child_end, commands_end, spawners_end));
 
-        let mut running = Running::new(init, parent_end, jobs, terminal, streams, redactor);
+        let mut running = Running::new(init, parent_end, orders, jobs, terminal, streams, redactor);
         if limits.cgroup.is_some() {
             running.cgroup.enter(limits, helpers, init)?;
             running.send(&Message::Go)?;
@@ -133,7 +131,7 @@ impl Begun {
             namespaces::map_every_id(init)?;
             running.send(&Message::Go)?;
         }
-        Ok(Self { foundation, running, orders, mounts: None })
+        Ok(Self { foundation, running, mounts: None })
     }
 
     /// Whether it can become the sandbox of `plan`. It has the host's mounts as they were, and
@@ -157,18 +155,14 @@ impl Begun {
         running.send(&Message::Go)?;
         // Meanwhile init builds. No command can start until its process has its orders.
         confirm(plan)?;
-        self.orders.send_value(&Command::of(
-            plan,
-            environment,
-            running.lends_terminal_at_once(),
-        ))?;
+        running.give_orders(plan, environment)?;
         running.until_started(!plan.command.is_empty())
     }
 }
 
 fn confirm(plan: &Plan) -> Result<(), Error> {
     let caches = plan.confirm().map_err(|error| Error::setup(error.to_string()))?;
-    caches.as_deref().map(Storage::keep_caches).ok_or_else(|| Error {
+    caches.as_deref().map(storage::keep_caches).ok_or_else(|| Error {
         remedy: Some(Remedy::WithoutPresuming),
         ..Error::setup("a file in /etc has changed since the launch was planned; try again")
     })

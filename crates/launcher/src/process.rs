@@ -52,7 +52,7 @@ pub(crate) fn fork_again(flags: libc::c_int, child: impl FnOnce()) -> Result<Pid
 }
 
 /// As [`fork_again`], for a `child` that only prepares an exec. Like vfork(2), it lends the child our
-/// memory, and returns once that has made its exec or has ended.
+/// memory, and returns once that has made its exec or has ended. Nobody frees what the child has allocated.
 pub(crate) fn fork_to_exec(stack: &mut [u8], child: impl FnOnce()) -> Result<Pid, Error> {
     let mut child = Some(child);
     let run = Box::new(|| {

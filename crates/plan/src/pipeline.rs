@@ -63,9 +63,21 @@ impl Plan {
         });
         let host = &Snapshot::take(request, layers, account)?;
 
-        let granted = grant(host, |system| tidy::tidy(system).map(lay))?;
-        let (workspace, findings) = guard::workspace::guard(host, &granted.view, &granted.home)?;
-        let (root_only, presumed) = guard::root_only::guard(host, may_presume)?;
+        let stages = |allow_threads: &mut dyn FnMut()| {
+            let granted = grant(host, |system| {
+                lay(tidy::tidy(system)?);
+                allow_threads();
+                Ok(())
+            })?;
+            let workspace = guard::workspace::guard(host, &granted.view, &granted.home)?;
+            Ok((granted, workspace))
+        };
+        let presumption = may_presume.then(|| guard::root_only::presume(host)).transpose()?;
+        let (as_last_time, presumed) = presumption.flatten().unzip();
+        let ((granted, (workspace, findings)), root_only) = match as_last_time {
+            Some(root_only) => (stages(&mut || {})?, root_only),
+            None => guard::root_only::guard_during(host, stages)?,
+        };
         let guarded = guard(host, &granted, root_only.clone(), workspace)?;
         let mut view = restricted_view(&granted, &guarded)?;
         limits::check_view(&limits, &view)?;

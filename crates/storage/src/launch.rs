@@ -6,7 +6,6 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, lchown};
 use std::path::{Path, PathBuf};
 use std::process;
 
-use plan::internal::Cache;
 use plan::{Plan, Store};
 use policy::Redactor;
 use rustix::fs::{CWD, RenameFlags, renameat_with};
@@ -16,7 +15,7 @@ use crate::folder::{self, Folder};
 use crate::in_use::{is_alive, lock};
 use crate::login::SharedLogin;
 use crate::shadows::{Kept, Shadows};
-use crate::{entries, history, keys, marker, tree, writable};
+use crate::{caches, entries, history, keys, marker, tree, writable};
 
 /// Keeps a launch's folders in use and up to date, and removes the temporary one on drop.
 #[derive(Default)]
@@ -88,14 +87,8 @@ impl Storage {
                 self.hold(plan, &store.entry, &store.about).ok();
             }
         }
-        Self::keep_caches(&plan.caches);
+        caches::keep_caches(&plan.caches);
         Ok(())
-    }
-
-    /// A launch can do without these, so a failure is not one of its own.
-    #[doc(hidden)]
-    pub fn keep_caches(caches: &[Cache]) {
-        caches.iter().for_each(|(file, bytes)| _ = keep(file, bytes));
     }
 
     /// The files and folders whose changes give `refresh` something to do.

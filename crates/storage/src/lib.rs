@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod caches;
 mod entries;
 mod error;
 mod folder;
@@ -20,6 +21,7 @@ mod shadows;
 mod tree;
 mod writable;
 
+pub use caches::{keep_caches, remove_caches};
 pub use entries::Stored;
 pub use error::Error;
 pub use folder::rename_aside;

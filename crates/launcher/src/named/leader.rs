@@ -1,7 +1,6 @@
 //! The parent of a later command, and the leader of its session. It passes signals on, and tells
 //! of stops and of the exit, as init does for the first command.
 
-use std::convert::Infallible;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 
@@ -14,6 +13,7 @@ use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 use super::Inheritance;
 use crate::blueprint::Command;
 use crate::channel::{Channel, Message};
+use crate::command::Program;
 use crate::error::{Error, Step};
 use crate::process::Usage;
 use crate::signals::{self, SignalQueue};
@@ -66,10 +66,12 @@ fn lead(job: &Channel, children: &SignalQueue, stack: &mut [u8]) -> Result<bool,
     let terminal = streams.iter().zip(inheritance.on_terminal).find(|(_, is_one)| *is_one);
     let terminal = terminal.map(|(stream, _)| control(stream)).transpose()?;
 
+    let program = Program::of(&command)?;
     let (gate, commands_end) = Channel::pair()?;
     let child = || {
         let waits = terminal.as_ref().map_or(Ok(()), |_| commands_end.expect_go());
-        let Err(error) = waits.and_then(|()| become_command(job, &command, &inheritance, &streams));
+        let ready = waits.and_then(|()| get_ready(job, &command, &inheritance, &streams));
+        let Err(error) = ready.and_then(|()| program.exec());
         commands_end.send(&Message::Failed(error)).ok();
     };
     // On a terminal, we have work to do before its exec.
@@ -109,12 +111,13 @@ fn control(stream: &OwnedFd) -> Result<Terminal, Error> {
     stream.try_clone().map(Terminal).step("copy a descriptor")
 }
 
-fn become_command(
+/// In the command's process: all but the exec.
+fn get_ready(
     job: &Channel,
     command: &Command,
     inheritance: &Inheritance,
     streams: &[OwnedFd; 3],
-) -> Result<Infallible, Error> {
+) -> Result<(), Error> {
     die_with_parent()?;
     calls::setpgid(None, None).step("make a process group")?;
     command::enter_folder(command)?;
@@ -126,8 +129,7 @@ fn become_command(
         .step("attach the streams")?;
     // This fails if the parent is gone, and then nothing runs.
     job.send(&Message::Ready)?;
-    signals::start_afresh(&inheritance.ignored_signals)?;
-    command::exec(command)
+    signals::start_afresh(&inheritance.ignored_signals)
 }
 
 /// Returns the command's wait status, and what it used.

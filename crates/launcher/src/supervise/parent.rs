@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use libc::SIGCONT;
 use plan::Plan;
-use policy::{Limit, Redactor};
+use policy::{Environment, Limit, Redactor};
 use rustix::event::{PollFd, PollFlags};
 use rustix::process::{DumpableBehavior, Pid, set_dumpable_behavior};
 use storage::{Kept, Storage};
@@ -20,6 +20,7 @@ use super::job_control::JobControl;
 use super::streams::Streams;
 use super::terminal::TerminalOwnership;
 use super::wakeup::{self, Wakeup};
+use crate::blueprint::Command;
 use crate::channel::{Channel, Message};
 use crate::error::Error;
 use crate::limits::Cgroup;
@@ -34,6 +35,8 @@ use crate::{descriptors, process};
 pub struct Running {
     init: Pid,
     job: JobControl,
+    /// To the command's process, until it has been told what to become.
+    orders: Option<Channel>,
     /// To the spawner, if there is one, until it is taken.
     jobs: Option<Channel>,
     streams: Option<Streams>,
@@ -56,6 +59,7 @@ impl Running {
     pub(crate) fn new(
         init: Pid,
         channel: Channel,
+        orders: Channel,
         jobs: Option<Channel>,
         terminal: TerminalOwnership,
         streams: Option<Streams>,
@@ -66,6 +70,7 @@ impl Running {
         Self {
             init,
             job,
+            orders: Some(orders),
             jobs,
             streams,
             listeners: None,
@@ -88,8 +93,14 @@ impl Running {
         self.copies.take_on(plan);
     }
 
-    pub(crate) fn lends_terminal_at_once(&self) -> bool {
-        self.job.terminal.starts_with_command()
+    /// The command starts once init has let it, too.
+    pub(crate) fn give_orders(
+        &mut self,
+        plan: &Plan,
+        environment: &Environment,
+    ) -> Result<(), Error> {
+        let command = Command::of(plan, environment, self.job.terminal.starts_with_command());
+        self.orders.take().map_or(Ok(()), |orders| orders.send_value(&command))
     }
 
     pub(crate) fn channel(&self) -> &Channel {
@@ -275,6 +286,8 @@ impl Running {
 
     fn end_tree(&mut self) {
         if !mem::replace(&mut self.has_ended, true) {
+            // Init may be waiting for the command's process, and that for us.
+            self.orders = None;
             // Init takes this as our death, and ends the tree.
             self.job.channel.hang_up();
             signals::send(self.init.as_raw_pid(), SIGCONT);

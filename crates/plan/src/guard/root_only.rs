@@ -11,7 +11,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
-use std::thread;
+use std::{iter, thread};
 
 use rustix::fs::{FileType, Statx};
 use rustix::io::Errno;
@@ -26,69 +26,84 @@ use crate::model::{Access, Cache, ETC_LISTINGS, ETC_PRIVATE, Presumed, Reason};
 
 const ETC: &str = "/etc";
 
-/// With `may_presume`, it may also return what [`confirm`] has yet to check.
-pub(crate) fn guard(
-    host: &Snapshot<'_>,
-    may_presume: bool,
-) -> Result<(Guarded, Option<Presumed>), Error> {
-    if host.account.uid != 0 {
-        return Ok(Default::default());
-    }
-    let state = host.usable_state().filter(|_| host.layers.namespaces);
-    let last = state.map(|own| disk::read_settings(&own.join(ETC_PRIVATE)));
-    let last = last.and_then(Result::ok).flatten();
-    if let Some((state, last)) = state.zip(last.as_ref()).filter(|_| may_presume) {
-        let mut still_private = find_all(remembered_in(last))?;
-        still_private.retain(|own| {
-            own.real.starts_with(ETC) && own.links.is_empty() && is_private(own.meta.mode())
-        });
-        let hidden = still_private.iter().map(|own| own.real.clone()).collect();
-        let presumed = Presumed { state: state.into(), last: last.clone(), hidden };
-        return Ok((hide(&still_private), Some(presumed)));
-    }
-    let (private, caches) = search(state, last.as_deref())?;
-    Ok((Guarded { caches, ..hide(&find_all(private.iter().map(PathBuf::as_path))?) }, None))
+/// The guard of last time, if there was one, and what [`confirm`] has yet to check.
+pub(crate) fn presume(host: &Snapshot<'_>) -> Result<Option<(Guarded, Presumed)>, Error> {
+    let Some(state) = state_folder(host).filter(|_| host.account.uid == 0) else { return Ok(None) };
+    let Some(last) = last_found(state) else { return Ok(None) };
+    let mut still_private = find_all(remembered_in(&last))?;
+    still_private.retain(|own| {
+        own.real.starts_with(ETC) && own.links.is_empty() && is_private(own.meta.mode())
+    });
+    let hidden = still_private.iter().map(|own| own.real.clone()).collect();
+    Ok(Some((hide(&still_private), Presumed { state: state.into(), hidden })))
 }
 
 /// `None` if a file that only root may read is not hidden.
 pub(crate) fn confirm(presumed: &Presumed) -> Result<Option<Vec<Cache>>, Error> {
-    let (private, caches) = search(Some(&presumed.state), Some(&presumed.last))?;
+    let ((), private, caches) = search_during(Some(&presumed.state), |_| Ok(()))?;
     Ok(private.is_subset(&presumed.hidden).then_some(caches))
 }
 
-/// Returns what only root may read, and the caches that are out of date. `last` is what
-/// [`ETC_PRIVATE`] holds.
-fn search(
+/// For a launch that presumes nothing. Runs `stages` meanwhile, which call their argument once threads may
+/// start.
+pub(crate) fn guard_during<T>(
+    host: &Snapshot<'_>,
+    stages: impl FnOnce(&mut dyn FnMut()) -> Result<T, Error>,
+) -> Result<(T, Guarded), Error> {
+    if host.account.uid != 0 {
+        return Ok((stages(&mut || {})?, Guarded::default()));
+    }
+    let (made, private, caches) = search_during(state_folder(host), stages)?;
+    Ok((made, Guarded { caches, ..hide(&find_all(private.iter().map(PathBuf::as_path))?) }))
+}
+
+/// Where the caches are kept. Without namespaces, the command might reach them.
+fn state_folder<'h>(host: &'h Snapshot<'_>) -> Option<&'h Path> {
+    host.usable_state().filter(|_| host.layers.namespaces)
+}
+
+fn last_found(state: &Path) -> Option<Vec<u8>> {
+    disk::read_settings(&state.join(ETC_PRIVATE)).ok()?
+}
+
+/// Returns what `stages` made, what only root may read, and the caches that are out of date.
+fn search_during<T>(
     state: Option<&Path>,
-    last: Option<&[u8]>,
-) -> Result<(BTreeSet<PathBuf>, Vec<Cache>), Error> {
+    stages: impl FnOnce(&mut dyn FnMut()) -> Result<T, Error>,
+) -> Result<(T, BTreeSet<PathBuf>, Vec<Cache>), Error> {
     let etc = Path::new(ETC);
     let listings = state.and_then(|own| Listings::read(&own.join(ETC_LISTINGS), etc, ""));
     let top = disk::optional(etc, listings::state(&etc.join(".")).map_err(Into::into))?;
     let pending = Mutex::new(Vec::from_iter(top.map(|meta| (etc.into(), meta))));
-    let work = || find_private(&pending, listings.as_ref());
-    let private = thread::scope(|scope| {
-        let helper = parallel::start_beside(scope, work);
-        let mut private = work()?;
+    let work = |folders| find_private(&pending, listings.as_ref(), folders);
+    let (made, private) = thread::scope(|scope| {
+        let (start, mut helper) = (|| parallel::start_beside(scope, || work(usize::MAX)), None);
+        let made = stages(&mut || helper = start())?;
+        // A thread that finds no folder pending stops, and at first there is only one.
+        let mut private = work(1)?;
+        helper = helper.or_else(start);
+        private.extend(work(usize::MAX)?);
         private.extend(helper.map(parallel::join).transpose()?.unwrap_or_default());
-        Ok::<_, Error>(private)
+        Ok::<_, Error>((made, private))
     })?;
     let list =
         Vec::from_iter(private.iter().flat_map(|own| [own.as_os_str().as_bytes(), b"\0"])).concat();
-    let list = state.filter(|_| last != Some(&list)).map(|own| (own.join(ETC_PRIVATE), list));
-    Ok((private, list.into_iter().chain(listings.and_then(Listings::into_file)).collect()))
+    let list = state
+        .filter(|own| last_found(own).as_ref() != Some(&list))
+        .map(|own| (own.join(ETC_PRIVATE), list));
+    Ok((made, private, list.into_iter().chain(listings.and_then(Listings::into_file)).collect()))
 }
 
-/// Takes folders from `pending` and adds those in them, until it finds none. Any thread may join in.
+/// Takes up to that many `folders` from `pending`, and adds those in them. Any thread may join in.
 /// A `chmod` changes no folder, so `listings` only give the names.
 fn find_private(
     pending: &Mutex<Vec<(PathBuf, Statx)>>,
     listings: Option<&Listings>,
+    folders: usize,
 ) -> Result<BTreeSet<PathBuf>, Error> {
     let pending = || pending.lock().unwrap_or_else(PoisonError::into_inner);
-    let (mut private, next) = (BTreeSet::new(), || pending().pop());
-    let mut path = OsString::new();
-    while let Some((folder, meta)) = next() {
+    let (mut private, mut path) = (BTreeSet::new(), OsString::new());
+    for (folder, meta) in iter::from_fn(|| pending().pop()).take(folders) {
         let listings = listings.zip(Some(&meta));
         let listed = listings::each_entry(&folder, listings, usize::MAX, |name, kind, _| {
             // Most entries are links, which have no mode of their own.
@@ -145,7 +160,7 @@ mod tests {
         machine.chmod("open", 0o755);
         machine.chmod("shut", 0o751);
         let top = (machine.workspace(), super::listings::state(&machine.workspace()).unwrap());
-        let private = super::find_private(&vec![top].into(), None).unwrap();
+        let private = super::find_private(&vec![top].into(), None, usize::MAX).unwrap();
         let guarded = super::hide(&super::find_all(private.iter().map(AsRef::as_ref)).unwrap());
         assert_eq!(machine.restrictions(&guarded.restrictions), ["hidden open/key", "hidden shut"]);
     }

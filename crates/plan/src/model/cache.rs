@@ -17,7 +17,5 @@ pub type Cache = (PathBuf, Vec<u8>);
 pub(crate) struct Presumed {
     /// The state folder.
     pub(crate) state: PathBuf,
-    /// The file's contents.
-    pub(crate) last: Vec<u8>,
     pub(crate) hidden: BTreeSet<PathBuf>,
 }

@@ -65,6 +65,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<u8> {
             trees.inspect(|trees| output::say(&format!("{name} held {trees}")));
         }
     }
+    if arguments.all {
+        storage::remove_caches(&state)?;
+    }
     let is_chosen =
         |own: &Record| arguments.all || arguments.checkpoints || arguments.names.contains(&own.id);
     if arguments.names.is_empty() || checkpoints.iter().any(is_chosen) {

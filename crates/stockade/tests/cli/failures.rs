@@ -38,20 +38,22 @@ fn a_message_that_cannot_be_sent_ends_the_launch_and_says_why() {
             let launch = "stockade run --net allow -- echo it ran";
             rig.sh(&format!("strace {tracing} -o /srv/trace -e trace=sendmsg {inject} {launch}"))
         };
-        // The parent's four messages. If only the first fails, another init is started.
-        for when in ["1+", "2", "3", "4"] {
+        // The parent's five messages. If only the first fails, another init is started.
+        for when in ["1+", "2", "3", "4", "5"] {
             run("-qq", when).exits(125).lacks("it ran").says(&["No buffer space"]);
         }
         run("-qq", "1").prints("it ran");
 
-        // With the gateway's sockets, init sends more than the parent does. Its last three tell the
-        // command's process to go, and the parent that it has started and that it has ended.
+        // With the gateway's sockets, init sends more than the parent does. Its last four let the command
+        // go, and give the parent the inner socket, the start and the end.
         run("-fqq", "100").prints("it ran");
         let sent = rig
             .sh("grep ' sendmsg(' /srv/trace | cut -d' ' -f1 | sort | uniq -c | sort -n | tail -1");
         let sent: u32 = sent.stdout().split_whitespace().next().unwrap().parse().unwrap();
-        run("-fqq", &(sent - 2).to_string()).exits(125).lacks("it ran").says(&["No buffer space"]);
-        run("-fqq", &(sent - 1).to_string()).fails().says(&["killed the command"]);
+        run("-fqq", &(sent - 3).to_string()).exits(125).lacks("it ran").says(&["No buffer space"]);
+        for when in [sent - 2, sent - 1] {
+            run("-fqq", &when.to_string()).fails().says(&["killed the command"]);
+        }
     });
 }
 

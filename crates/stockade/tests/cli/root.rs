@@ -56,6 +56,51 @@ fn a_file_of_etc_that_has_become_private_since_the_last_launch_is_hidden() {
 }
 
 #[test]
+fn a_launch_that_starts_over_for_a_new_private_file_runs_its_command_once() {
+    case_as(&[Caller::Root], |rig| {
+        rig.run("", "true").succeeds();
+        for (number, flags) in
+            ["", "--mask", "--net allow", "--name it", "--checkpoint"].iter().enumerate()
+        {
+            let file = format!("/etc/acme-{number}.key");
+            rig.plant(&file);
+            rig.run(flags, &format!("cat {file}")).shows(CANARY);
+            rig.sh(&format!("chmod 600 {file}; : > runs")).succeeds();
+            rig.run(flags, &format!("echo ran >> runs; cat {file}")).fails().lacks(CANARY);
+            assert_eq!(rig.read("runs"), "ran\n", "{flags}");
+            rig.sh(&format!("grep -qzx {file} ~/.local/state/stockade/etc-private-v1")).succeeds();
+        }
+        rig.plant("/etc/acme.key");
+        rig.sh("chmod 600 /etc/acme.key").succeeds();
+        rig.start("--name it").exec("", "cat /etc/acme.key").fails().lacks(CANARY);
+    });
+}
+
+#[test]
+fn a_wrong_list_of_the_private_files_in_etc_changes_nothing_that_root_sees() {
+    case_as(&[Caller::Root], |rig| {
+        ["/etc/acme/private", "/etc/acme/public", "own/file"].iter().for_each(|own| rig.plant(own));
+        rig.sh("chmod -R a+rX /etc/acme; chmod 600 /etc/acme/private; chmod 700 own").succeeds();
+        rig.sh("ln -s $PWD/own /etc/acme/link; stockade run -- true").succeeds();
+        let lists =
+            ["", "nonsense", "/etc/acme/public\\0/etc/gone\\0", "/etc/acme/link\\0$PWD/own\\0"];
+        for list in lists {
+            let spoil = || {
+                rig.sh(&format!("printf \"{list}\" > ~/.local/state/stockade/etc-private-v1"))
+                    .succeeds();
+            };
+            spoil();
+            rig.withholds("", "cat /etc/acme/private");
+            for file in ["/etc/acme/public", "own/file"] {
+                spoil();
+                rig.run("", &format!("cat {file}")).prints(CANARY);
+            }
+        }
+        rig.sh("stockade clean --all; ls ~/.local/state/stockade").succeeds().lacks("etc-");
+    });
+}
+
+#[test]
 fn root_can_be_granted_a_private_file_of_etc() {
     case_as(&[Caller::Root], |rig| {
         rig.plant("/etc/acme.key");

@@ -331,6 +331,25 @@ fn a_command_inherits_nothing_from_the_one_before() {
 }
 
 #[test]
+fn commands_one_after_another_leave_no_memory_in_use() {
+    case(|rig| {
+        let sandbox = rig.start("--name it");
+        let leader = "awk '/^RssAnon/ { print $2 }' /proc/$PPID/status; echo $PPID";
+        let state = || {
+            let text = sandbox.exec("", leader).stdout();
+            let (kib, pid) = text.trim().split_once('\n').unwrap();
+            (kib.parse::<u64>().unwrap(), pid.to_owned())
+        };
+        let (before, first) = state();
+        rig.sh("word=$(printf %0100000d 0); for n in $(seq 40); do stockade exec it -- true $word; done")
+            .succeeds();
+        let (after, last) = state();
+        assert_eq!(first, last, "one process has started them all");
+        assert!(after < before + 1024, "{before} KiB, and then {after}");
+    });
+}
+
+#[test]
 fn the_memory_for_many_commands_at_once_is_given_back() {
     case(|rig| {
         let sandbox = rig.start("--name it");
