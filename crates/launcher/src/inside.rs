@@ -30,7 +30,7 @@ use crate::{command, descriptors, namespaces, privileges, process, seccomp, sock
 #[derive(Clone, Copy)]
 pub(crate) struct InitHandles<'a> {
     pub(crate) channel: &'a Channel,
-    /// On which the command's process hears from the parent what it is to become.
+    /// On which the command's process hears from the parent what it is to become, and when.
     pub(crate) orders: &'a Channel,
     /// On which later commands come, if the sandbox takes any.
     pub(crate) jobs: Option<&'a Channel>,
@@ -93,6 +93,7 @@ pub(crate) fn become_init(
         let terminal = command.takes_terminal.then(Terminal::find).flatten();
         gate.expect_go()?;
         restrict_files(foundation, &command, ruleset.as_ref())?;
+        orders.expect_go()?;
         if let Some(jobs) = jobs {
             gate.send(&Message::Process(spawner::start_beside(jobs)?))?;
         }

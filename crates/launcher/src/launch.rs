@@ -153,9 +153,10 @@ impl Begun {
         storage.prepare_guards(plan, Path::new("/"))?;
         running.keep(storage);
         running.send(&Message::Go)?;
-        // Meanwhile init builds. No command can start until its process has its orders.
-        confirm(plan)?;
         running.give_orders(plan, environment)?;
+        // Meanwhile init builds, and the command's process gets ready.
+        confirm(plan)?;
+        running.let_command_start()?;
         running.until_started(!plan.command.is_empty())
     }
 }

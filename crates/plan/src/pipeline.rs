@@ -63,19 +63,22 @@ impl Plan {
         });
         let host = &Snapshot::take(request, layers, account)?;
 
+        let presumption = may_presume.then(|| guard::root_only::presume(host)).transpose()?;
+        let (as_last_time, presumed) = presumption.flatten().unzip();
         let stages = |allow_threads: &mut dyn FnMut()| {
             let granted = grant(host, |system| {
-                lay(tidy::tidy(system)?);
+                let hidden = as_last_time.iter().flat_map(|own| &own.restrictions);
+                let mut system = tidy::tidy(system)?;
+                hidden.for_each(|own| restrict::cover(&mut system, own, &Access::Hidden));
+                lay(system);
                 allow_threads();
                 Ok(())
             })?;
             let workspace = guard::workspace::guard(host, &granted.view, &granted.home)?;
             Ok((granted, workspace))
         };
-        let presumption = may_presume.then(|| guard::root_only::presume(host)).transpose()?;
-        let (as_last_time, presumed) = presumption.flatten().unzip();
-        let ((granted, (workspace, findings)), root_only) = match as_last_time {
-            Some(root_only) => (stages(&mut || {})?, root_only),
+        let ((granted, (workspace, findings)), root_only) = match &as_last_time {
+            Some(root_only) => (stages(&mut || {})?, root_only.clone()),
             None => guard::root_only::guard_during(host, stages)?,
         };
         let guarded = guard(host, &granted, root_only.clone(), workspace)?;

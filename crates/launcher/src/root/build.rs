@@ -7,7 +7,7 @@ use std::os::unix::net::UnixListener;
 use std::path::Path;
 use std::{io, iter};
 
-use plan::internal::INNER_SOCKET;
+use plan::internal::{INNER_SOCKET, SHADOWS_INSIDE};
 use plan::{Access, Grant, Reason, Store, View};
 use rustix::fs::{self, AtFlags, CWD, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
@@ -173,7 +173,7 @@ impl<'a> Root<'a> {
             return again_if_replaced(|| {
                 let target = self.inside(&grant.path)?;
                 let tree = match grant.access {
-                    Access::Hidden => mount::blank(&target)?,
+                    Access::Hidden => self.blank(&target)?,
                     _ => self.tree_for(grant)?,
                 };
                 self.attach(grant, &tree, &target).map(|()| Some(tree))
@@ -267,7 +267,7 @@ impl<'a> Root<'a> {
             Access::Terminals => {
                 mount::create("devpts", &[("ptmxmode", "666"), ("mode", "620")], NO_EXEC)
             }
-            Access::Hidden => mount::blank(&self.inside(path)?),
+            Access::Hidden => self.blank(&self.inside(path)?),
             Access::Copy(contents) => match self.our_place(&copy::place_for(path)) {
                 Some((Access::Empty, base, place)) => {
                     copy::mountable_at(base, place, Contents::of(grant, contents))
@@ -275,6 +275,16 @@ impl<'a> Root<'a> {
                 _ => copy::mountable(Contents::of(grant, contents)),
             },
             Access::List | Access::Link(_) => Err(Errno::INVAL.into()),
+        }
+    }
+
+    /// As `mount::blank`. Where we have room for a closed folder, that one covers every other.
+    fn blank(&self, target: &OwnedFd) -> io::Result<OwnedFd> {
+        match self.our_place(&Path::new(SHADOWS_INSIDE).join("closed")) {
+            Some((Access::Empty, base, path)) if is_folder(target)? => {
+                folder_within(base, path, 0, READ_ONLY)
+            }
+            _ => mount::blank(target),
         }
     }
 
@@ -355,11 +365,20 @@ fn again_if_replaced<T>(mount: impl Fn() -> io::Result<T>) -> io::Result<T> {
         .unwrap_or_else(mount)
 }
 
-/// A writable view of a new folder below `base`, which costs half as much as a new filesystem.
 fn scratch_within(base: BorrowedFd<'_>, path: &Path, mode: u32) -> io::Result<OwnedFd> {
+    folder_within(base, path, mode, MountAttrFlags::empty())
+}
+
+/// A mount of a new folder below `base`, which costs half as much as a new filesystem.
+fn folder_within(
+    base: BorrowedFd<'_>,
+    path: &Path,
+    mode: u32,
+    flags: MountAttrFlags,
+) -> io::Result<OwnedFd> {
     place::fresh(base, path, true)?;
     fs::chmodat(base, path, Mode::from(mode), AtFlags::empty())?;
-    mount::clone(open_path(base, path)?, NO_DEVICES)
+    mount::clone(open_path(base, path)?, flags | NO_DEVICES)
 }
 
 fn scratch_mode(path: &Path) -> u32 {

@@ -35,7 +35,7 @@ use crate::{descriptors, process};
 pub struct Running {
     init: Pid,
     job: JobControl,
-    /// To the command's process, until it has been told what to become.
+    /// To the command's process, until it may start.
     orders: Option<Channel>,
     /// To the spawner, if there is one, until it is taken.
     jobs: Option<Channel>,
@@ -93,14 +93,14 @@ impl Running {
         self.copies.take_on(plan);
     }
 
-    /// The command starts once init has let it, too.
-    pub(crate) fn give_orders(
-        &mut self,
-        plan: &Plan,
-        environment: &Environment,
-    ) -> Result<(), Error> {
+    pub(crate) fn give_orders(&self, plan: &Plan, environment: &Environment) -> Result<(), Error> {
         let command = Command::of(plan, environment, self.job.terminal.starts_with_command());
-        self.orders.take().map_or(Ok(()), |orders| orders.send_value(&command))
+        self.orders.iter().try_for_each(|orders| orders.send_value(&command))
+    }
+
+    /// It waits for init's word too.
+    pub(crate) fn let_command_start(&mut self) -> Result<(), Error> {
+        self.orders.take().map_or(Ok(()), |orders| orders.send_if_alive(&Message::Go))
     }
 
     pub(crate) fn channel(&self) -> &Channel {

@@ -48,7 +48,7 @@ fn drop_misplaced_shadows(view: &mut View) {
     }
 }
 
-fn cover(view: &mut View, restriction: &Restriction, access: &Access) {
+pub(crate) fn cover(view: &mut View, restriction: &Restriction, access: &Access) {
     let Restriction { path, reason, stand_in, .. } = restriction;
     let narrows = *access != Access::Read || view.covering(path).access == Access::Write;
     if narrows && view.shows(path) {

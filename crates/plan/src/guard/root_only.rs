@@ -11,9 +11,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
-use std::{iter, thread};
+use std::{io, iter, thread};
 
-use rustix::fs::{FileType, Statx};
+use rustix::fs::FileType;
 use rustix::io::Errno;
 
 use super::guarded::Guarded;
@@ -73,8 +73,7 @@ fn search_during<T>(
 ) -> Result<(T, BTreeSet<PathBuf>, Vec<Cache>), Error> {
     let etc = Path::new(ETC);
     let listings = state.and_then(|own| Listings::read(&own.join(ETC_LISTINGS), etc, ""));
-    let top = disk::optional(etc, listings::state(&etc.join(".")).map_err(Into::into))?;
-    let pending = Mutex::new(Vec::from_iter(top.map(|meta| (etc.into(), meta))));
+    let pending = Mutex::new(vec![etc.into()]);
     let work = |folders| find_private(&pending, listings.as_ref(), folders);
     let (made, private) = thread::scope(|scope| {
         let (start, mut helper) = (|| parallel::start_beside(scope, || work(usize::MAX)), None);
@@ -97,37 +96,44 @@ fn search_during<T>(
 /// Takes up to that many `folders` from `pending`, and adds those in them. Any thread may join in.
 /// A `chmod` changes no folder, so `listings` only give the names.
 fn find_private(
-    pending: &Mutex<Vec<(PathBuf, Statx)>>,
+    pending: &Mutex<Vec<PathBuf>>,
     listings: Option<&Listings>,
     folders: usize,
 ) -> Result<BTreeSet<PathBuf>, Error> {
     let pending = || pending.lock().unwrap_or_else(PoisonError::into_inner);
-    let (mut private, mut path) = (BTreeSet::new(), OsString::new());
-    for (folder, meta) in iter::from_fn(|| pending().pop()).take(folders) {
-        let listings = listings.zip(Some(&meta));
+    let mut private = BTreeSet::new();
+    let mut if_public = |path: &Path| match listings::state(path) {
+        // Gone, or closed even to root, as another user's FUSE mount is.
+        Err(Errno::NOENT | Errno::ACCESS | Errno::NAMETOOLONG) => Ok(None),
+        Ok(meta) if is_private(meta.stx_mode.into()) => {
+            private.insert(path.to_owned());
+            Ok(None)
+        }
+        meta => meta.map(Some).map_err(io::Error::from),
+    };
+    // One buffer for all: there are hundreds.
+    let mut path = OsString::new();
+    for folder in iter::from_fn(|| pending().pop()).take(folders) {
+        let meta = disk::optional(&folder, if_public(&folder))?.flatten();
+        // Were the top itself hidden, no program would work.
+        if meta.is_none() && folder != Path::new(ETC) {
+            continue;
+        }
+        let listings = listings.zip(meta.as_ref());
         let listed = listings::each_entry(&folder, listings, usize::MAX, |name, kind, _| {
-            // Most entries are links, which have no mode of their own.
-            if kind.is_symlink() {
-                return Ok(false);
-            }
-            // One buffer for all: there are hundreds.
             path.clear();
             path.extend([folder.as_os_str(), "/".as_ref(), name]);
-            let path = Path::new(&path);
-            let meta = match listings::state(path) {
-                // Gone, or closed even to root, as another user's FUSE mount is.
-                Err(Errno::NOENT | Errno::ACCESS | Errno::NAMETOOLONG) => return Ok(true),
-                meta => meta?,
-            };
-            if is_private(meta.stx_mode.into()) {
-                private.insert(path.into());
-            } else if FileType::from_raw_mode(meta.stx_mode.into()).is_dir() {
-                pending().push((path.into(), meta));
+            match kind {
+                // Most entries are links, which have no mode of their own.
+                FileType::Symlink => return Ok(false),
+                FileType::Directory => pending().push(path.clone().into()),
+                _ => drop(if_public(path.as_ref())?),
             }
             Ok(true)
         });
         disk::optional(&folder, listed)?;
     }
+    private.remove(Path::new(ETC));
     Ok(private)
 }
 
@@ -159,8 +165,8 @@ mod tests {
         }
         machine.chmod("open", 0o755);
         machine.chmod("shut", 0o751);
-        let top = (machine.workspace(), super::listings::state(&machine.workspace()).unwrap());
-        let private = super::find_private(&vec![top].into(), None, usize::MAX).unwrap();
+        let private =
+            super::find_private(&vec![machine.workspace()].into(), None, usize::MAX).unwrap();
         let guarded = super::hide(&super::find_all(private.iter().map(AsRef::as_ref)).unwrap());
         assert_eq!(machine.restrictions(&guarded.restrictions), ["hidden open/key", "hidden shut"]);
     }

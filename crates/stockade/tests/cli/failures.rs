@@ -38,8 +38,8 @@ fn a_message_that_cannot_be_sent_ends_the_launch_and_says_why() {
             let launch = "stockade run --net allow -- echo it ran";
             rig.sh(&format!("strace {tracing} -o /srv/trace -e trace=sendmsg {inject} {launch}"))
         };
-        // The parent's five messages. If only the first fails, another init is started.
-        for when in ["1+", "2", "3", "4", "5"] {
+        // The parent's six messages. If only the first fails, another init is started.
+        for when in ["1+", "2", "3", "4", "5", "6"] {
             run("-qq", when).exits(125).lacks("it ran").says(&["No buffer space"]);
         }
         run("-qq", "1").prints("it ran");
