@@ -36,6 +36,7 @@ pub(super) fn compile(refusals: &[Refusal]) -> Code {
         ranges.entry(call).or_default().push((refusal.errno, &refusal.when[..]));
         ranges.entry(call + 1).or_default();
     }
+    ranges.retain(|call, _| *call < FIRST_UNKNOWN);
     ranges.insert(FIRST_UNKNOWN, vec![(ENOSYS, &[])]);
     let mut ranges = Vec::from_iter(ranges);
     ranges.iter_mut().for_each(|(_, rules)| rules.sort_by_key(|(errno, _)| *errno));

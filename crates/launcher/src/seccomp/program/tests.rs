@@ -157,3 +157,10 @@ fn a_program_too_long_for_its_jumps_is_an_error() {
     let rules: Vec<_> = calls.map(|call| Refusal { call, when: vec![], errno: EPERM }).collect();
     assert!(compile(&rules).is_err());
 }
+
+#[test]
+fn a_rule_for_an_unknown_call_lets_no_other_through() {
+    let call = c_long::from(FIRST_UNKNOWN) + 1;
+    let program = compile(&[Refusal { call, when: vec![], errno: EPERM }]).unwrap();
+    assert_eq!(interpret(&program, ARCH, call + 1, [0; 3]), ENOSYS);
+}
