@@ -88,7 +88,7 @@ pub(crate) fn close_all_but(kept: impl IntoIterator<Item = RawFd>) -> Result<(),
     close_gaps(kept.into_iter().collect(), 0)
 }
 
-/// Likewise.
+/// For a forked copy only: closes a descriptor whose owner it will neither use nor drop.
 pub(crate) fn close(file: impl AsFd) -> Result<(), Error> {
     let closed = nix::unistd::close(file.as_fd().as_raw_fd());
     closed.map_err(io::Error::from).step("close a descriptor")

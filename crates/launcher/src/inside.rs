@@ -21,7 +21,7 @@ use crate::landlock::{self, Rules};
 use crate::limits::{self, Watch};
 use crate::named::spawner::{self, Spawner};
 use crate::processors::Processors;
-use crate::root::{self, Root};
+use crate::root::{self, Covers, Root};
 use crate::signals::Blocked;
 use crate::supervise::{Init, Streams, Terminal};
 use crate::{command, descriptors, namespaces, privileges, process, seccomp, sockets};
@@ -30,7 +30,7 @@ use crate::{command, descriptors, namespaces, privileges, process, seccomp, sock
 #[derive(Clone, Copy)]
 pub(crate) struct InitHandles<'a> {
     pub(crate) channel: &'a Channel,
-    /// On which the command's process hears from the parent what it is to become, and when.
+    /// On which the command's process hears from the parent what it is to become.
     pub(crate) orders: &'a Channel,
     /// On which later commands come, if the sandbox takes any.
     pub(crate) jobs: Option<&'a Channel>,
@@ -93,7 +93,6 @@ pub(crate) fn become_init(
         let terminal = command.takes_terminal.then(Terminal::find).flatten();
         gate.expect_go()?;
         restrict_files(foundation, &command, ruleset.as_ref())?;
-        orders.expect_go()?;
         if let Some(jobs) = jobs {
             gate.send(&Message::Process(spawner::start_beside(jobs)?))?;
         }
@@ -110,16 +109,23 @@ pub(crate) fn become_init(
         program.exec()
     })?;
 
-    // If that process fails, the parent must not wait for it to read.
+    // Or the parent would go on writing orders for a command's process that has failed.
     descriptors::close(orders)?;
 
     let system: View = channel.receive_value()?;
     let root = begin_root(foundation, &system, &mut rules)?;
     let blueprint: Blueprint<'_> = channel.receive_value()?;
-    // The parent says when it has made the private home, and again when it has made the shadows.
+    // The parent says when it has made the private home, then the shadows, and last when the plan is confirmed.
     channel.expect_go()?;
     let socket = finish_root(root, &blueprint, &mut rules, || channel.expect_go())?;
     sockets::send_listeners(channel, &blueprint)?;
+    let mut covers = Covers::default();
+    if layers.namespaces {
+        covers.watch(&blueprint.view, Path::new("/"));
+    }
+    channel.expect_go()?;
+    // The host may have replaced a file since it was covered, and nothing has been watching.
+    covers.restore_once()?;
     let first_spawner = init.release(has_command)?;
     let confine = || {
         restrict_process(foundation, handles.helpers())?;
@@ -132,7 +138,7 @@ pub(crate) fn become_init(
         confine: &confine,
     });
     init.serve(
-        &blueprint.view,
+        covers,
         socket,
         Watch::new(limits, handles.helpers()),
         spawner,

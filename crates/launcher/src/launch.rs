@@ -49,6 +49,8 @@ pub enum Purpose {
 pub struct Begun {
     foundation: Foundation,
     running: Running,
+    /// To the command's process.
+    orders: Channel,
     /// `/proc/self/mounts`, which tells of any change since it was opened.
     mounts: Option<File>,
 }
@@ -122,7 +124,7 @@ impl Begun {
         let helpers = handles.helpers();
         drop((child_end, commands_end, spawners_end));
 
-        let mut running = Running::new(init, parent_end, orders, jobs, terminal, streams, redactor);
+        let mut running = Running::new(init, parent_end, jobs, terminal, streams, redactor);
         if limits.cgroup.is_some() {
             running.cgroup.enter(limits, helpers, init)?;
             running.send(&Message::Go)?;
@@ -131,7 +133,7 @@ impl Begun {
             namespaces::map_every_id(init)?;
             running.send(&Message::Go)?;
         }
-        Ok(Self { foundation, running, mounts: None })
+        Ok(Self { foundation, running, orders, mounts: None })
     }
 
     /// Whether it can become the sandbox of `plan`. It has the host's mounts as they were, and
@@ -153,10 +155,14 @@ impl Begun {
         storage.prepare_guards(plan, Path::new("/"))?;
         running.keep(storage);
         running.send(&Message::Go)?;
-        running.give_orders(plan, environment)?;
+        self.orders.send_value(&Command::of(
+            plan,
+            environment,
+            running.lends_terminal_at_once(),
+        ))?;
         // Meanwhile init builds, and the command's process gets ready.
         confirm(plan)?;
-        running.let_command_start()?;
+        running.send(&Message::Go)?;
         running.until_started(!plan.command.is_empty())
     }
 }

@@ -35,7 +35,7 @@ impl Plan {
         Self::make(request, kernel, !request.exec, begin)
     }
 
-    /// Makes the search that planning has put off. `None` if the plan hides too little, and must be made
+    /// Makes the search that planning has put off. `None` if the plan presumed wrongly, and must be made
     /// again by [`Self::for_kernel`].
     #[doc(hidden)]
     pub fn confirm(&self) -> Result<Option<Vec<Cache>>, Error> {
@@ -63,7 +63,7 @@ impl Plan {
         });
         let host = &Snapshot::take(request, layers, account)?;
 
-        let presumption = may_presume.then(|| guard::root_only::presume(host)).transpose()?;
+        let presumption = may_presume.then(|| guard::root_only::presume(host));
         let (as_last_time, presumed) = presumption.flatten().unzip();
         let stages = |allow_threads: &mut dyn FnMut()| {
             let granted = grant(host, |system| {

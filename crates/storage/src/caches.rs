@@ -10,9 +10,7 @@ use crate::folder::Folder;
 
 /// Writes those that it can: a launch does without the others.
 pub fn keep_caches(caches: &[Cache]) {
-    for (file, bytes) in caches {
-        Folder::around(file, None).and_then(|(own, name)| own.replace(name, bytes)).ok();
-    }
+    caches.iter().for_each(|(file, bytes)| _ = Folder::replace_file(file, bytes));
 }
 
 /// Those of no one workspace. The others go with its shadows.

@@ -167,6 +167,11 @@ impl Folder {
         written.and_then(|()| self.rename(&draft, path)).inspect_err(|_| _ = self.remove(&draft))
     }
 
+    /// As `replace`, for a file of stockade's own, by its absolute path.
+    pub(crate) fn replace_file(file: &Path, contents: &[u8]) -> io::Result<()> {
+        Self::around(file, None).and_then(|(own, name)| own.replace(name, contents))
+    }
+
     /// Within one folder.
     pub(crate) fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
         self.at(from, false, |parent, name| {

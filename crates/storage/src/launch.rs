@@ -79,7 +79,8 @@ impl Storage {
             if has_shadows || plan.originals().is_some() {
                 self.hold(plan, &store.entry, &store.about)
                     .and_then(|()| {
-                        plan.originals().map_or(Ok(()), |own| keep(&store.originals(), own))
+                        plan.originals()
+                            .map_or(Ok(()), |own| Folder::replace_file(&store.originals(), own))
                     })
                     .map_err(Error::at("keep private copies in", &store.entry))?;
                 self.shadows = Shadows::prepare(plan, top)?;
@@ -163,10 +164,6 @@ impl Drop for Storage {
             tree::remove(folder).ok();
         }
     }
-}
-
-fn keep(file: &Path, bytes: &[u8]) -> io::Result<()> {
-    Folder::around(file, None).and_then(|(own, name)| own.replace(name, bytes))
 }
 
 fn carry_in(plan: &Plan, home: &Path) -> io::Result<()> {

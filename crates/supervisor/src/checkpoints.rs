@@ -32,11 +32,12 @@ pub(crate) fn is_wanted(request: &Request<'_>) -> Result<bool> {
 }
 
 impl LaunchCheckpoint {
-    /// Adds what is left out to the plan's notices. `None` if nothing is copied.
+    /// Adds what is left out to `said`. `None` if nothing is copied.
     pub(crate) fn take(
-        plan: &mut Plan,
+        plan: &Plan,
         request: &Request<'_>,
         is_quiet: bool,
+        said: &mut Vec<String>,
     ) -> Result<Option<Self>> {
         let is_required = request.policy.checkpoint == Some(true);
         let program = plan.command.first().and_then(|own| Path::new(own).file_name());
@@ -51,7 +52,7 @@ impl LaunchCheckpoint {
         if let Some(Err(error)) = taken.as_mut().map(|own| own.set_maker(maker)) {
             (taken, outcome.failures) = (None, vec![error]);
         }
-        plan.notices.extend(notices(outcome, is_required, &plan.workspace)?);
+        said.extend(notices(outcome, is_required, &plan.workspace)?);
         Ok(taken.map(|own| Self { checkpoint: own.into(), is_required }))
     }
 

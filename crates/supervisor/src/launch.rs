@@ -24,6 +24,8 @@ pub(crate) struct Launch<'a> {
     pub(crate) environment: Environment,
     pub(crate) gateway: Option<Gateway>,
     pub(crate) checkpoint: Option<LaunchCheckpoint>,
+    /// Besides the plan's. They still hold if it is made again.
+    pub(crate) notices: Vec<String>,
     pub(crate) known_secrets: Arc<KnownSecrets>,
     pub(crate) name: Option<String>,
     pub(crate) kernel: Kernel,
@@ -75,22 +77,21 @@ impl Launch<'_> {
     /// After a `failure` to start: plans for the host as it is, if a layer, a cgroup or the state of
     /// `/etc` was wrongly presumed. Any other failure stands, so none leads to a weaker sandbox.
     fn plan_again(&mut self, failure: launcher::Error, reporter: &Reporter) -> Result<()> {
-        let mut notices = Vec::new();
         if failure.is_of_cgroup() {
             self.request.cgroup = false;
-            notices.push(format!("running without a cgroup: {failure}"));
+            let notice = format!("running without a cgroup: {failure}");
+            reporter.say(&notice);
+            self.notices.push(notice);
         } else if !failure.is_of_presumption() {
             let may_be_weaker = failure.fault() == Fault::Setup && self.plan.layers.namespaces;
             let actual = may_be_weaker.then(launcher::probe_kernel).and_then(Result::ok);
             self.kernel = actual.filter(|actual| *actual != self.kernel).ok_or(failure)?;
         }
-        notices.iter().for_each(|line| reporter.say(line));
-        let mut plan = Plan::for_kernel(&self.request, &self.kernel)?;
+        let plan = Plan::for_kernel(&self.request, &self.kernel)?;
         plan.notices
             .iter()
             .filter(|line| !self.plan.notices.contains(line))
             .for_each(|line| reporter.say(line));
-        plan.notices.extend(notices);
         self.environment = Environment::new(self.request.selection, &self.stored, &plan.variables)?;
         self.plan = plan;
         Ok(())
@@ -100,10 +101,9 @@ impl Launch<'_> {
     pub(crate) fn announce(&self, pid: u32, reporter: &Reporter) {
         if reporter.has_listeners() {
             reporter.emit(&Event::Started(self.started(pid)));
-            self.plan
-                .notices
-                .iter()
-                .for_each(|line| reporter.emit(&Event::Notice { message: line.clone() }));
+            for line in self.plan.notices.iter().chain(&self.notices) {
+                reporter.emit(&Event::Notice { message: line.clone() });
+            }
         }
     }
 

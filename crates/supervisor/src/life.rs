@@ -154,7 +154,7 @@ fn prepare<'a>(
     // Masked streams need the secrets, and so the whole plan.
     let can_begin = !options.exec && !request.policy.mask && !request.expects_commands;
     let mut begun = None;
-    let mut plan = Plan::with_foundation(&request, &kernel, |foundation| {
+    let plan = Plan::with_foundation(&request, &kernel, |foundation| {
         let begun = &mut begun;
         // If either step fails, so does the later start, which says why.
         if can_begin && foundation.layers.namespaces && foundation.limits.cgroup.is_none() {
@@ -173,9 +173,10 @@ fn prepare<'a>(
     let stored = sources::fetch(session)?;
     let environment = Environment::new(request.selection, &stored, &plan.variables)?;
     let gateway = network::prepare(&plan, &environment, authority)?;
-    let take = || LaunchCheckpoint::take(&mut plan, &request, reporter.is_quiet());
+    let mut notices = Vec::new();
+    let take = || LaunchCheckpoint::take(&plan, &request, reporter.is_quiet(), &mut notices);
     let checkpoint = has_checkpoint.then(take).transpose()?.flatten();
-    plan.notices.iter().for_each(|line| reporter.say(line));
+    plan.notices.iter().chain(&notices).for_each(|line| reporter.say(line));
     let name = claim.as_ref().map(|claim| claim.name().into());
     Ok((
         Launch {
@@ -185,6 +186,7 @@ fn prepare<'a>(
             environment,
             gateway,
             checkpoint,
+            notices,
             name,
             kernel,
             purpose,

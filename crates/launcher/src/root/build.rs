@@ -278,7 +278,7 @@ impl<'a> Root<'a> {
         }
     }
 
-    /// As `mount::blank`. Where we have room for a closed folder, that one covers every other.
+    /// As `mount::blank`, but hidden folders share one closed folder, which costs less than a filesystem each.
     fn blank(&self, target: &OwnedFd) -> io::Result<OwnedFd> {
         match self.our_place(&Path::new(SHADOWS_INSIDE).join("closed")) {
             Some((Access::Empty, base, path)) if is_folder(target)? => {

@@ -82,6 +82,12 @@ impl<'a> Covers<'a> {
         self.watches.is_incomplete.then_some(RECHECK)
     }
 
+    /// As `restore`, but it starts no watch.
+    pub(crate) fn restore_once(&mut self) -> Result<(), Error> {
+        let folders = Vec::from_iter(self.folders.keys().copied());
+        folders.into_iter().try_for_each(|folder| self.restore_files(folder))
+    }
+
     /// Covers every guarded file that is bare.
     pub(crate) fn restore(&mut self) -> Result<(), Error> {
         for folder in self.folders.keys().copied().collect::<Vec<_>>() {

@@ -3,10 +3,9 @@
 use std::convert::Infallible;
 use std::fs;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
-use std::path::Path;
 use std::time::Instant;
 
-use plan::{Layers, View};
+use plan::Layers;
 use policy::Limit;
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, getpid, setpgid, wait};
@@ -101,7 +100,7 @@ impl<'a> Init<'a> {
     /// and the parent has yet to read ours.
     pub(crate) fn serve(
         mut self,
-        view: &View,
+        mut covers: Covers<'_>,
         inner_socket: Option<OwnedFd>,
         watch: Watch,
         spawner: Option<Spawner<'a>>,
@@ -111,7 +110,7 @@ impl<'a> Init<'a> {
         // Before `Started`, the parent would take a failure to mean that the command never ran.
         let mut news = inner_socket.map(Message::InnerSocket).into_iter().chain([Message::Started]);
         let status = match news.try_for_each(|own| self.channel.send(&own)) {
-            Ok(()) => self.settle(view).and_then(|covers| self.relay(covers, watch)),
+            Ok(()) => self.settle(&mut covers).and_then(|()| self.relay(covers, watch)),
             Err(_) => Ok(None),
         };
         self.sentinel.as_ref().inspect(|sentinel| sentinel.finish());
@@ -125,23 +124,18 @@ impl<'a> Init<'a> {
     }
 
     /// Gives up all that init no longer needs.
-    fn settle<'v>(&self, view: &'v View) -> Result<Covers<'v>, Error> {
+    fn settle(&self, covers: &mut Covers<'_>) -> Result<(), Error> {
         let ours = [self.channel.as_fd(), self.children.as_fd()].map(|fd| fd.as_raw_fd());
         descriptors::close_all_but(
             ours.into_iter().chain(self.spawner.iter().flat_map(Spawner::descriptors)),
         )?;
-        let mut covers = Covers::default();
-        if self.layers.namespaces {
-            covers.watch(view, Path::new("/"));
-        }
         // To cover a file again, or to add one, takes the right to mount. The command cannot reach
         // into init.
         if covers.is_empty() && !(self.layers.namespaces && self.spawner.is_some()) {
-            privileges::drop_all()?
+            privileges::drop_all()
         } else {
-            covers.restore()?
+            covers.restore()
         }
-        Ok(covers)
     }
 
     /// Returns the command's wait status, or `None` if the parent is gone. After an error the

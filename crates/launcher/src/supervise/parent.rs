@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use libc::SIGCONT;
 use plan::Plan;
-use policy::{Environment, Limit, Redactor};
+use policy::{Limit, Redactor};
 use rustix::event::{PollFd, PollFlags};
 use rustix::process::{DumpableBehavior, Pid, set_dumpable_behavior};
 use storage::{Kept, Storage};
@@ -20,7 +20,6 @@ use super::job_control::JobControl;
 use super::streams::Streams;
 use super::terminal::TerminalOwnership;
 use super::wakeup::{self, Wakeup};
-use crate::blueprint::Command;
 use crate::channel::{Channel, Message};
 use crate::error::Error;
 use crate::limits::Cgroup;
@@ -35,8 +34,6 @@ use crate::{descriptors, process};
 pub struct Running {
     init: Pid,
     job: JobControl,
-    /// To the command's process, until it may start.
-    orders: Option<Channel>,
     /// To the spawner, if there is one, until it is taken.
     jobs: Option<Channel>,
     streams: Option<Streams>,
@@ -59,7 +56,6 @@ impl Running {
     pub(crate) fn new(
         init: Pid,
         channel: Channel,
-        orders: Channel,
         jobs: Option<Channel>,
         terminal: TerminalOwnership,
         streams: Option<Streams>,
@@ -70,7 +66,6 @@ impl Running {
         Self {
             init,
             job,
-            orders: Some(orders),
             jobs,
             streams,
             listeners: None,
@@ -93,14 +88,8 @@ impl Running {
         self.copies.take_on(plan);
     }
 
-    pub(crate) fn give_orders(&self, plan: &Plan, environment: &Environment) -> Result<(), Error> {
-        let command = Command::of(plan, environment, self.job.terminal.starts_with_command());
-        self.orders.iter().try_for_each(|orders| orders.send_value(&command))
-    }
-
-    /// It waits for init's word too.
-    pub(crate) fn let_command_start(&mut self) -> Result<(), Error> {
-        self.orders.take().map_or(Ok(()), |orders| orders.send_if_alive(&Message::Go))
+    pub(crate) fn lends_terminal_at_once(&self) -> bool {
+        self.job.terminal.starts_with_command()
     }
 
     pub(crate) fn channel(&self) -> &Channel {
@@ -286,8 +275,6 @@ impl Running {
 
     fn end_tree(&mut self) {
         if !mem::replace(&mut self.has_ended, true) {
-            // Init may be waiting for the command's process, and that for us.
-            self.orders = None;
             // Init takes this as our death, and ends the tree.
             self.job.channel.hang_up();
             signals::send(self.init.as_raw_pid(), SIGCONT);

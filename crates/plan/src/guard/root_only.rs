@@ -26,22 +26,22 @@ use crate::model::{Access, Cache, ETC_LISTINGS, ETC_PRIVATE, Presumed, Reason};
 
 const ETC: &str = "/etc";
 
-/// The guard of last time, if there was one, and what [`confirm`] has yet to check.
-pub(crate) fn presume(host: &Snapshot<'_>) -> Result<Option<(Guarded, Presumed)>, Error> {
-    let Some(state) = state_folder(host).filter(|_| host.account.uid == 0) else { return Ok(None) };
-    let Some(last) = last_found(state) else { return Ok(None) };
-    let mut still_private = find_all(remembered_in(&last))?;
-    still_private.retain(|own| {
-        own.real.starts_with(ETC) && own.links.is_empty() && is_private(own.meta.mode())
-    });
+/// The guard of last time, and what [`confirm`] has yet to check. `None` if there is nothing to go by.
+pub(crate) fn presume(host: &Snapshot<'_>) -> Option<(Guarded, Presumed)> {
+    let state = state_folder(host).filter(|_| host.account.uid == 0)?;
+    let last = last_found(state)?;
+    let is_within = |path: &Path| path.parent().is_some_and(|folder| folder.starts_with(ETC));
+    let mut still_private = find_all(remembered_in(&last).filter(|own| is_within(own))).ok()?;
+    still_private
+        .retain(|own| is_within(&own.real) && own.links.is_empty() && is_private(own.meta.mode()));
     let hidden = still_private.iter().map(|own| own.real.clone()).collect();
-    Ok(Some((hide(&still_private), Presumed { state: state.into(), hidden })))
+    Some((hide(&still_private), Presumed { state: state.into(), hidden }))
 }
 
-/// `None` if a file that only root may read is not hidden.
+/// `None` if the search finds other files than those presumed.
 pub(crate) fn confirm(presumed: &Presumed) -> Result<Option<Vec<Cache>>, Error> {
     let ((), private, caches) = search_during(Some(&presumed.state), |_| Ok(()))?;
-    Ok(private.is_subset(&presumed.hidden).then_some(caches))
+    Ok((private == presumed.hidden).then_some(caches))
 }
 
 /// For a launch that presumes nothing. Runs `stages` meanwhile, which call their argument once threads may
@@ -115,7 +115,7 @@ fn find_private(
     let mut path = OsString::new();
     for folder in iter::from_fn(|| pending().pop()).take(folders) {
         let meta = disk::optional(&folder, if_public(&folder))?.flatten();
-        // Were the top itself hidden, no program would work.
+        // The top is searched whatever its mode.
         if meta.is_none() && folder != Path::new(ETC) {
             continue;
         }
@@ -133,6 +133,7 @@ fn find_private(
         });
         disk::optional(&folder, listed)?;
     }
+    // Were that hidden, no program would work.
     private.remove(Path::new(ETC));
     Ok(private)
 }

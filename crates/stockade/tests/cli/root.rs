@@ -1,6 +1,6 @@
 //! A caller that is root, and `--user`.
 
-use crate::fixture::{CANARY, Caller, USER, case_as};
+use crate::fixture::{CANARY, Caller, STATUS, USER, case_as};
 
 #[test]
 fn root_sees_only_the_world_readable_part_of_etc() {
@@ -77,13 +77,51 @@ fn a_launch_that_starts_over_for_a_new_private_file_runs_its_command_once() {
 }
 
 #[test]
+fn a_launch_that_starts_over_keeps_its_notices() {
+    case_as(&[Caller::Root], |rig| {
+        rig.write("node_modules/a.js", "");
+        rig.sh("stockade run -- true; install -m 600 /dev/null /etc/acme.key").succeeds();
+        let outcome = rig.run(&format!("--checkpoint {STATUS}"), "true");
+        for said in [outcome.stderr(), rig.read("/srv/status")] {
+            assert_eq!(said.matches("leaves out node_modules").count(), 1, "{said}");
+        }
+    });
+}
+
+#[test]
+fn a_private_file_of_etc_that_is_replaced_during_the_launch_stays_hidden() {
+    case_as(&[Caller::Root], |rig| {
+        rig.plant("/etc/acme.key");
+        rig.sh("chmod 600 /etc/acme.key; cat /etc/acme.key").shows(CANARY);
+        // A secret's source runs after the file has been covered, and before the command.
+        let replace =
+            "sleep 2; cp -p /etc/acme.key /etc/new; mv /etc/new /etc/acme.key; echo token";
+        rig.config(format!("[secrets]\nTOKEN = {{ command = ['sh', '-c', '{replace}'] }}"));
+        // With slow mounts, a cover that is restored beside the running command comes too late.
+        let slowly =
+            "strace -f -o /srv/trace -e trace=move_mount --inject=move_mount:delay_enter=30ms";
+        if rig.has("strace") {
+            rig.run("", "true").succeeds();
+            let run = format!("{slowly} stockade run --secret TOKEN -- cat /etc/acme.key");
+            let outcome = rig.sh(&run);
+            assert!(outcome.lacks(CANARY).stderr().contains("cat: /etc/acme.key"), "{outcome}");
+        }
+    });
+}
+
+#[test]
 fn a_wrong_list_of_the_private_files_in_etc_changes_nothing_that_root_sees() {
     case_as(&[Caller::Root], |rig| {
         ["/etc/acme/private", "/etc/acme/public", "own/file"].iter().for_each(|own| rig.plant(own));
         rig.sh("chmod -R a+rX /etc/acme; chmod 600 /etc/acme/private; chmod 700 own").succeeds();
         rig.sh("ln -s $PWD/own /etc/acme/link; stockade run -- true").succeeds();
-        let lists =
-            ["", "nonsense", "/etc/acme/public\\0/etc/gone\\0", "/etc/acme/link\\0$PWD/own\\0"];
+        let lists = [
+            "",
+            "nonsense",
+            "/etc/acme/public\\0/etc/gone\\0",
+            "/etc/acme/link\\0$PWD/own\\0",
+            "/etc\\0/etc/..$PWD/own\\0/etc/acme/public/file\\0",
+        ];
         for list in lists {
             let spoil = || {
                 rig.sh(&format!("printf \"{list}\" > ~/.local/state/stockade/etc-private-v1"))
