@@ -174,6 +174,7 @@ pub enum Reason {
     BrokenVenv,
     Briefing,
     OwnProgram,
+    Saved,
 }
 
 impl Reason {
@@ -194,6 +195,7 @@ impl Reason {
             Self::Workspace => "the workspace",
             Self::Flag => "a flag",
             Self::Profile => "the profile",
+            Self::Saved => "saved by `stockade allow`",
             Self::Program => "a program's installation",
             Self::Link => "on the way to a grant",
             Self::Daemon => "a host daemon's sockets",
@@ -226,7 +228,7 @@ impl Reason {
 
     /// Whether the user asked for the grant, so that it must be met or refused.
     pub(crate) fn is_explicit(self) -> bool {
-        matches!(self, Self::Workspace | Self::Flag | Self::Profile)
+        matches!(self, Self::Workspace | Self::Flag | Self::Profile | Self::Saved)
     }
 }
 

@@ -46,16 +46,20 @@ pub(crate) fn grants(host: &Snapshot<'_>, view: &View) -> Result<Shown, Error> {
             if access == Access::Read && (adds_nothing || is_outranked) {
                 continue;
             }
-            grant(&mut out, &found, access.clone(), rule.origin.into())?;
+            let is_saved = rule.origin == Origin::Profile
+                && match access {
+                    Access::Read => policy.guarded_reads.contains(&rule.path),
+                    _ => policy.saved_writes.contains(&rule.path),
+                };
+            let reason = if is_saved { Reason::Saved } else { rule.origin.into() };
+            grant(&mut out, &found, access.clone(), reason)?;
             // New terminals come from there, unless it is only a link into that folder.
             if (&access, found.real.to_str(), host.layers.namespaces)
                 == (&Access::Write, Some("/dev/pts"), false)
             {
                 let source =
                     resolve::find("/dev/ptmx".as_ref())?.filter(|own| own.links.is_empty());
-                source
-                    .iter()
-                    .try_for_each(|own| grant(&mut out, own, Access::Write, rule.origin.into()))?;
+                source.iter().try_for_each(|own| grant(&mut out, own, Access::Write, reason))?;
             }
         }
     }

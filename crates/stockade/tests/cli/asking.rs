@@ -230,6 +230,7 @@ fn a_saved_grant_applies_to_later_launches_in_that_workspace_only() {
         rig.sh("git status --porcelain").prints("");
         rig.run("", "cat ~/library/README ~/library/.env").shows("words").lacks(CANARY);
         rig.denies("--workspace ~/other", "cat ~/library/README");
+        rig.sh("stockade why ~/library").shows("saved by `stockade allow`");
 
         // The user's own changes in a read-only grant are not the command's.
         let sandbox = rig.start("");
@@ -241,6 +242,7 @@ fn a_saved_grant_applies_to_later_launches_in_that_workspace_only() {
 
         rig.sh("stockade allow --write ../library --save").succeeds();
         rig.run("", "touch ~/library/new").succeeds();
+        rig.sh("stockade explain | grep 'write .*library'").shows("saved by `stockade allow`");
         rig.sh("rm -rf ../library").succeeds();
         rig.run("", "true").succeeds();
     });
