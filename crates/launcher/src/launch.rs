@@ -161,7 +161,9 @@ impl Begun {
             running.lends_terminal_at_once(),
         ))?;
         // Meanwhile init builds, and the command's process gets ready.
-        confirm(plan)?;
+        if plan.presumes() {
+            running.interruptibly(|| confirm(plan))?;
+        }
         running.send(&Message::Go)?;
         running.until_started(!plan.command.is_empty())
     }

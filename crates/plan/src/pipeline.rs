@@ -20,29 +20,27 @@ use crate::widen;
 impl Plan {
     /// Plans `request` for a host with this `kernel`, or refuses it.
     pub fn for_kernel(request: &Request<'_>, kernel: &Kernel) -> Result<Self, Error> {
-        Self::make(request, kernel, false, |_| drop)
+        Self::with_foundation(request, kernel, false, |_| drop)
     }
 
-    /// The same, and lets the launcher work meanwhile. `begin` is called before the workspace is looked at,
-    /// with a foundation that has no grant yet. What it returns is called with the system's grants.
-    /// Unless the plan is for `--exec`, its command must wait for [`Self::confirm`].
+    /// Whether planning has put off a search.
     #[doc(hidden)]
-    pub fn with_foundation<Lay: FnOnce(View)>(
-        request: &Request<'_>,
-        kernel: &Kernel,
-        begin: impl FnOnce(Foundation) -> Lay,
-    ) -> Result<Self, Error> {
-        Self::make(request, kernel, !request.exec, begin)
+    pub fn presumes(&self) -> bool {
+        self.presumed.is_some()
     }
 
-    /// Makes the search that planning has put off. `None` if the plan presumed wrongly, and must be made
-    /// again by [`Self::for_kernel`].
+    /// Makes that search. `None` if the plan presumed wrongly, and must be made again by
+    /// [`Self::for_kernel`].
     #[doc(hidden)]
     pub fn confirm(&self) -> Result<Option<Vec<Cache>>, Error> {
         self.presumed.as_ref().map_or(Ok(Some(Vec::new())), guard::root_only::confirm)
     }
 
-    fn make<Lay: FnOnce(View)>(
+    /// As [`Self::for_kernel`], and lets the launcher work meanwhile. `begin` is called before the
+    /// workspace is looked at, with a foundation that has no grant yet. What it returns is called with the
+    /// system's grants. With `may_presume`, the plan's command must wait for [`Self::confirm`].
+    #[doc(hidden)]
+    pub fn with_foundation<Lay: FnOnce(View)>(
         request: &Request<'_>,
         kernel: &Kernel,
         may_presume: bool,

@@ -24,7 +24,7 @@ pub(crate) struct Launch<'a> {
     pub(crate) environment: Environment,
     pub(crate) gateway: Option<Gateway>,
     pub(crate) checkpoint: Option<LaunchCheckpoint>,
-    /// Besides the plan's. They still hold if it is made again.
+    /// All that has been said so far, even of a plan that was then made again.
     pub(crate) notices: Vec<String>,
     pub(crate) known_secrets: Arc<KnownSecrets>,
     pub(crate) name: Option<String>,
@@ -79,29 +79,32 @@ impl Launch<'_> {
     fn plan_again(&mut self, failure: launcher::Error, reporter: &Reporter) -> Result<()> {
         if failure.is_of_cgroup() {
             self.request.cgroup = false;
-            let notice = format!("running without a cgroup: {failure}");
-            reporter.say(&notice);
-            self.notices.push(notice);
+            self.say(&format!("running without a cgroup: {failure}"), reporter);
         } else if !failure.is_of_presumption() {
             let may_be_weaker = failure.fault() == Fault::Setup && self.plan.layers.namespaces;
             let actual = may_be_weaker.then(launcher::probe_kernel).and_then(Result::ok);
             self.kernel = actual.filter(|actual| *actual != self.kernel).ok_or(failure)?;
         }
         let plan = Plan::for_kernel(&self.request, &self.kernel)?;
-        plan.notices
-            .iter()
-            .filter(|line| !self.plan.notices.contains(line))
-            .for_each(|line| reporter.say(line));
+        plan.notices.iter().for_each(|line| self.say(line, reporter));
         self.environment = Environment::new(self.request.selection, &self.stored, &plan.variables)?;
         self.plan = plan;
         Ok(())
+    }
+
+    /// Unless it has been said.
+    fn say(&mut self, notice: &str, reporter: &Reporter) {
+        if !self.notices.iter().any(|own| own == notice) {
+            reporter.say(notice);
+            self.notices.push(notice.into());
+        }
     }
 
     /// Sends `started`, which is always the first event, and then the notices that were said before.
     pub(crate) fn announce(&self, pid: u32, reporter: &Reporter) {
         if reporter.has_listeners() {
             reporter.emit(&Event::Started(self.started(pid)));
-            for line in self.plan.notices.iter().chain(&self.notices) {
+            for line in &self.notices {
                 reporter.emit(&Event::Notice { message: line.clone() });
             }
         }

@@ -143,18 +143,15 @@ fn prepare<'a>(
     request.is_named = purpose != Purpose::OneCommand;
     (request.exec, request.expects_commands) = (options.exec, purpose == Purpose::LaterCommands);
 
-    // There is no way back out of a namespace, so for --exec the kernel is tried first. So it is for a
-    // checkpoint, since the kernel decides which files the command can change.
+    // A launch that has presumed wrongly starts over. But there is no way back out of --exec's namespaces,
+    // and a checkpoint is of the files that one plan lets the command change.
     let has_checkpoint = checkpoints::is_wanted(&request)?;
-    let kernel = if options.exec || has_checkpoint {
-        launcher::probe_kernel()?
-    } else {
-        launcher::presume_kernel()?
-    };
+    let may_presume = !options.exec && !has_checkpoint;
+    let kernel = if may_presume { launcher::presume_kernel()? } else { launcher::probe_kernel()? };
     // Masked streams need the secrets, and so the whole plan.
     let can_begin = !options.exec && !request.policy.mask && !request.expects_commands;
     let mut begun = None;
-    let plan = Plan::with_foundation(&request, &kernel, |foundation| {
+    let plan = Plan::with_foundation(&request, &kernel, may_presume, |foundation| {
         let begun = &mut begun;
         // If either step fails, so does the later start, which says why.
         if can_begin && foundation.layers.namespaces && foundation.limits.cgroup.is_none() {
@@ -173,10 +170,10 @@ fn prepare<'a>(
     let stored = sources::fetch(session)?;
     let environment = Environment::new(request.selection, &stored, &plan.variables)?;
     let gateway = network::prepare(&plan, &environment, authority)?;
-    let mut notices = Vec::new();
+    let mut notices = plan.notices.clone();
     let take = || LaunchCheckpoint::take(&plan, &request, reporter.is_quiet(), &mut notices);
     let checkpoint = has_checkpoint.then(take).transpose()?.flatten();
-    plan.notices.iter().chain(&notices).for_each(|line| reporter.say(line));
+    notices.iter().for_each(|line| reporter.say(line));
     let name = claim.as_ref().map(|claim| claim.name().into());
     Ok((
         Launch {

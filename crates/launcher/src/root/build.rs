@@ -171,7 +171,14 @@ impl<'a> Root<'a> {
     fn add(&self, grant: &Grant) -> io::Result<Option<OwnedFd>> {
         let Some((parent, base, path)) = self.our_place(&grant.path) else {
             return again_if_replaced(|| {
-                let target = self.inside(&grant.path)?;
+                // Programs that edit `/etc` make private drafts there, which soon go.
+                let may_go = (&grant.access, grant.reason) == (&Access::Hidden, Reason::RootOnly);
+                let target = match self.inside(&grant.path) {
+                    Err(error) if may_go && error.kind() == io::ErrorKind::NotFound => {
+                        return Ok(None);
+                    }
+                    target => target?,
+                };
                 let tree = match grant.access {
                     Access::Hidden => self.blank(&target)?,
                     _ => self.tree_for(grant)?,

@@ -48,6 +48,7 @@ struct Contents<'a> {
 pub(crate) fn covered_grants<'v>(view: &'v View, top: &Path) -> Vec<&'v Grant> {
     let is_cover = |grant: &&Grant| match (&grant.access, &view.parent_of(&grant.path).access) {
         (Access::Hidden | Access::Copy(_), parent) => parent.is_host(),
+        (Access::Empty | Access::Scratch | Access::Home, parent) => parent.is_host(),
         (Access::Read, parent) => *parent == Access::Write,
         _ => false,
     };

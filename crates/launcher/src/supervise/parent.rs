@@ -88,6 +88,16 @@ impl Running {
         self.copies.take_on(plan);
     }
 
+    /// For a long `step` before the command starts: a signal ends this process, and so the launch.
+    pub(crate) fn interruptibly(
+        &mut self,
+        step: impl FnOnce() -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        self.signals = None;
+        step()?;
+        Blocked::all().map(|blocked| self.signals = Some(blocked))
+    }
+
     pub(crate) fn lends_terminal_at_once(&self) -> bool {
         self.job.terminal.starts_with_command()
     }

@@ -68,7 +68,7 @@ mod tests {
             let (mut machine, mut foundation) = (Machine::new(), None);
             change(&mut machine.flags);
             let launch = machine.launch();
-            let plan = Plan::with_foundation(&launch.request(), &Kernel::complete(), |own| {
+            let plan = Plan::with_foundation(&launch.request(), &Kernel::complete(), true, |own| {
                 let laid = &mut foundation;
                 move |view| *laid = Some(super::Foundation { view, ..own })
             });

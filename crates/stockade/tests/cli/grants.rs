@@ -1,6 +1,6 @@
 //! `--read`, `--write` and `--hide`.
 
-use crate::fixture::{CANARY, LANDLOCK_ONLY, case};
+use crate::fixture::{CANARY, LANDLOCK_ONLY, case, wait_until};
 
 #[test]
 fn read_shows_a_folder_or_file_and_keeps_it_as_it_is() {
@@ -213,6 +213,20 @@ fn landlock_alone_refuses_a_narrower_rule_inside_a_wider_one() {
             rig.plant("private/key");
             rig.refuses(&format!("{LANDLOCK_ONLY} --hide private"), &["private"]);
             rig.refuses(&format!("{LANDLOCK_ONLY} --read private"), &["private"]);
+        }
+    });
+}
+
+#[test]
+fn a_private_folder_within_a_wide_grant_is_hidden_when_the_host_replaces_it() {
+    case(|rig| {
+        rig.write("/srv/project/file", "");
+        let sandbox = rig.start("--read / --workspace /srv/project --chdir /srv/project");
+        for folder in ["/var/tmp", "/home/user"] {
+            rig.as_root(&format!("mv {folder} {folder}.old; cp -a {folder}.old {folder}; echo {CANARY} > {folder}/file"));
+            let read = format!("cat {folder}/file || echo hidden");
+            rig.sh(&read).prints(CANARY);
+            wait_until("it is hidden", || sandbox.exec("--chdir /", &read).stdout() == "hidden\n");
         }
     });
 }

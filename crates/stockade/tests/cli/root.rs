@@ -1,6 +1,8 @@
 //! A caller that is root, and `--user`.
 
-use crate::fixture::{CANARY, Caller, STATUS, USER, case_as};
+use rustix::process::Signal;
+
+use crate::fixture::{CANARY, Caller, Rig, STATUS, USER, case_as, wait_until};
 
 #[test]
 fn root_sees_only_the_world_readable_part_of_etc() {
@@ -79,12 +81,70 @@ fn a_launch_that_starts_over_for_a_new_private_file_runs_its_command_once() {
 #[test]
 fn a_launch_that_starts_over_keeps_its_notices() {
     case_as(&[Caller::Root], |rig| {
-        rig.write("node_modules/a.js", "");
-        rig.sh("stockade run -- true; install -m 600 /dev/null /etc/acme.key").succeeds();
-        let outcome = rig.run(&format!("--checkpoint {STATUS}"), "true");
+        // This one is given only until the project's own home has been made.
+        let notice = "a private home of its own";
+        rig.program(
+            "/srv/bin/opencode",
+            "cd; mkdir -p .local/share/opencode; touch .local/share/opencode/opencode.db",
+        );
+        rig.sh("stockade run --home profile -- /srv/bin/opencode; install -m 600 /dev/null /etc/acme.key")
+            .succeeds();
+        let outcome = rig.sh(&format!("stockade run {STATUS} -- /srv/bin/opencode"));
         for said in [outcome.stderr(), rig.read("/srv/status")] {
-            assert_eq!(said.matches("leaves out node_modules").count(), 1, "{said}");
+            assert_eq!(said.matches(notice).count(), 1, "{said}");
         }
+    });
+}
+
+/// A launch whose search of `/etc` pauses at one file, once `/srv/trace` names that.
+const SLOW_SEARCH: &str = "strace -D -f -o /srv/trace -P /etc/slow -e trace=statx --inject=statx:delay_exit=2s stockade run";
+
+fn await_the_search(rig: &Rig) {
+    wait_until("the search", || {
+        rig.exists("/srv/trace") && rig.read("/srv/trace").contains("/etc/slow")
+    });
+}
+
+#[test]
+fn a_signal_during_the_search_of_etc_ends_the_launch_before_the_command() {
+    case_as(&[Caller::Root], |rig| {
+        if rig.has("strace") {
+            rig.write("/etc/slow", "");
+            rig.run("", "touch earlier").succeeds();
+            for flags in ["", "--checkpoint"] {
+                // The command would outlive the signal.
+                let job = rig
+                    .spawn(&format!("exec {SLOW_SEARCH} {flags} -- env --ignore-signal touch ran"));
+                await_the_search(rig);
+                job.signal(Signal::TERM);
+                job.wait().dies_of(Signal::TERM);
+                assert!(rig.exists("earlier") && !rig.exists("ran"), "{flags}");
+                rig.sh("rm /srv/trace; stockade checkpoints").lacks("env");
+            }
+        }
+    });
+}
+
+#[test]
+fn a_private_draft_in_etc_that_goes_during_the_launch_does_not_stop_it() {
+    case_as(&[Caller::Root], |rig| {
+        rig.config("[secrets]\nTOKEN = { command = ['sh', '-c', 'rm /etc/shadow+; echo token'] }");
+        rig.sh("install -m 600 /dev/null /etc/shadow+").succeeds();
+        rig.run("--mask --secret TOKEN", "test ! -e /etc/shadow+").succeeds();
+    });
+}
+
+#[test]
+fn a_private_folder_with_a_grant_in_it_is_hidden_when_the_host_replaces_it() {
+    case_as(&[Caller::Root], |rig| {
+        ["/etc/acme/key", "/etc/acme/granted"].iter().for_each(|own| rig.plant(own));
+        rig.sh("chmod 700 /etc/acme").succeeds();
+        let sandbox = rig.start("--read /etc/acme/granted");
+        sandbox.exec("", "cat /etc/acme/granted").prints(CANARY);
+        rig.sh("cd /etc; cp -a acme new; rm -r acme; mv new acme; cat acme/key").shows(CANARY);
+        wait_until("it is hidden", || {
+            sandbox.exec("", "cat /etc/acme/key || echo hidden").stdout() == "hidden\n"
+        });
     });
 }
 
