@@ -10,6 +10,7 @@ use std::path::Path;
 use plan::View;
 use plan::internal::Foundation;
 use rustix::fs;
+use rustix::io::Errno;
 use rustix::process::{DumpableBehavior, Pid, getpid, set_dumpable_behavior};
 use tracing::debug;
 
@@ -219,6 +220,10 @@ fn enter_workspace(command: &Command, uid: u32) -> Result<(), Error> {
     if let Some(workspace) = command.writable.as_deref().map(Path::new)
         && let Err(cause) = fs::access(workspace, fs::Access::WRITE_OK)
     {
+        if [Errno::NOENT, Errno::LOOP].contains(&cause) {
+            let problem = "was moved or removed while the sandbox was being built; try again";
+            return Err(Error::setup(format!("the workspace {} {problem}", workspace.display())));
+        }
         let fix = if uid == 0 { "pass its owner as --user" } else { "change its mode or owner" };
         return Err(Error::setup(format!(
             "cannot write the workspace {} as uid {uid}: {cause}; {fix}, or make it read-only with --read",

@@ -9,6 +9,7 @@ use std::time::UNIX_EPOCH;
 use policy::Share;
 
 use crate::error::Error;
+use crate::guard::root_only::{ETC, is_private};
 use crate::host::{Snapshot, disk, resolve};
 use crate::model::{Access, Grant, Obstacle, PrivateHome, Reason, View};
 
@@ -72,17 +73,25 @@ fn is_enforced(grant: &Grant, parent: &Grant) -> bool {
 
 /// Grants `path`, or where something in it must stay out of view, each other entry of it.
 fn carve(view: &View, flat: &mut View, path: &Path, grant: &Grant) -> Result<(), Error> {
-    let mut holes = view.below(path).filter(|hole| is_carved(hole)).peekable();
-    if grant.access != Access::Read || holes.peek().is_none() {
+    let holes = || view.below(path).filter(|hole| is_carved(hole));
+    if grant.access != Access::Read || holes().next().is_none() {
         flat.set(path, grant.access.clone(), grant.reason);
         return Ok(());
     }
-    if holes.all(|hole| hole.reason == Reason::RootOnly) {
+    if holes().all(|hole| hole.reason == Reason::RootOnly) {
         flat.set(path, Access::List, grant.reason);
     }
+    // A rule follows its file when that is renamed, so a key's draft that the search has missed gets none.
+    let has_private_files =
+        path.starts_with(ETC) && holes().any(|hole| hole.reason == Reason::RootOnly);
+    let is_public = |entry: &Path| {
+        Ok::<_, Error>(
+            !has_private_files || disk::entry(entry)?.is_some_and(|own| !is_private(own.mode())),
+        )
+    };
     for (name, kind) in disk::list(path)?.unwrap_or_default() {
         let entry = path.join(name);
-        if !kind.is_symlink() && view.get(&entry).is_none() {
+        if !kind.is_symlink() && view.get(&entry).is_none() && is_public(&entry)? {
             carve(view, flat, &entry, grant)?;
         }
     }

@@ -24,7 +24,7 @@ use crate::host::untrusted::remembered_in;
 use crate::host::{Found, Snapshot, disk, resolve};
 use crate::model::{Access, Cache, ETC_LISTINGS, ETC_PRIVATE, Presumed, Reason};
 
-const ETC: &str = "/etc";
+pub(crate) const ETC: &str = "/etc";
 
 /// The guard of last time, and what [`confirm`] has yet to check. `None` if there is nothing to go by.
 pub(crate) fn presume(host: &Snapshot<'_>) -> Option<(Guarded, Presumed)> {
@@ -138,7 +138,7 @@ fn find_private(
     Ok(private)
 }
 
-fn is_private(mode: u32) -> bool {
+pub(crate) fn is_private(mode: u32) -> bool {
     let public = if FileType::from_raw_mode(mode).is_dir() { 0o005 } else { 0o004 };
     mode & public != public
 }

@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use crate::fixture::{CANARY, Caller, Rig, STATUS, USER, case_as, wait_until};
+use crate::fixture::{CANARY, Caller, LANDLOCK_ONLY, Rig, STATUS, USER, case_as, wait_until};
 
 #[test]
 fn root_sees_only_the_world_readable_part_of_etc() {
@@ -121,6 +121,25 @@ fn a_signal_during_the_search_of_etc_ends_the_launch_before_the_command() {
                 assert!(rig.exists("earlier") && !rig.exists("ran"), "{flags}");
                 rig.sh("rm /srv/trace; stockade checkpoints").lacks("env");
             }
+        }
+    });
+}
+
+#[test]
+fn under_landlock_alone_a_key_that_is_rotated_during_the_launch_stays_hidden() {
+    case_as(&[Caller::Root], |rig| {
+        if rig.has("strace") && rig.has_landlock(1) {
+            ["/etc/slow", "/etc/acme.key"].iter().for_each(|own| rig.plant(own));
+            rig.sh("chmod 600 /etc/acme.key").succeeds();
+            let script = "echo ready; read go; cat /etc/acme.key";
+            let mut job =
+                rig.spawn(&format!("exec {SLOW_SEARCH} {LANDLOCK_ONLY} -- sh -c '{script}'"));
+            await_the_search(rig);
+            rig.sh("cp -p /etc/acme.key /etc/draft").succeeds();
+            job.expect("ready");
+            rig.sh("mv /etc/draft /etc/acme.key; cat /etc/acme.key").prints(CANARY);
+            job.send("\n");
+            job.wait().fails().lacks(CANARY);
         }
     });
 }
