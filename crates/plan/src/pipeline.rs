@@ -85,7 +85,7 @@ impl Plan {
         if policy.locked {
             check_locked(host, &granted, &view, root_only)?;
         }
-        let Granted { mut shown, mut home, cwd, signer, .. } = granted;
+        let Granted { view: granted_view, mut shown, mut home, cwd, signer, .. } = granted;
         // Last, since the earlier steps copy the view, and these files are large.
         let (stage, trusted_roots) = match request.authority {
             Some(own) => show::certificates::for_broker(host, &view, own, &shown.authorities)?,
@@ -105,7 +105,7 @@ impl Plan {
         let (mut view, temporary) = match &kernel.namespaces {
             Ok(()) => (view, None),
             Err(why) => {
-                let flat = landlock_only::flatten(host, &view, &home, why)?;
+                let flat = landlock_only::flatten(host, &view, &granted_view, &home, why)?;
                 variables.extend(flat.home.iter().map(|path| ("HOME".into(), path.into())));
                 notices.extend(flat.notices);
                 home.path = flat.home.unwrap_or(home.path);

@@ -23,10 +23,11 @@ pub(crate) struct Flat {
     pub(crate) notices: Vec<String>,
 }
 
-/// `why` says why there are no namespaces.
+/// `granted` is `view` before it was restricted and tidied. `why` says why there are no namespaces.
 pub(crate) fn flatten(
     host: &Snapshot<'_>,
     view: &View,
+    granted: &View,
     home: &PrivateHome,
     why: &Obstacle,
 ) -> Result<Flat, Error> {
@@ -36,7 +37,7 @@ pub(crate) fn flatten(
     for grant in view.grants() {
         let parent = view.parent_of(&grant.path);
         if grant.access.is_host() {
-            carve(view, &mut flat, &grant.path, grant)?;
+            carve(view, granted, &mut flat, &grant.path, grant)?;
         }
         if parent.access.is_host() && !is_enforced(grant, parent) {
             notices.extend(unenforced(grant, why)?);
@@ -72,7 +73,13 @@ fn is_enforced(grant: &Grant, parent: &Grant) -> bool {
 }
 
 /// Grants `path`, or where something in it must stay out of view, each other entry of it.
-fn carve(view: &View, flat: &mut View, path: &Path, grant: &Grant) -> Result<(), Error> {
+fn carve(
+    view: &View,
+    granted: &View,
+    flat: &mut View,
+    path: &Path,
+    grant: &Grant,
+) -> Result<(), Error> {
     let holes = || view.below(path).filter(|hole| is_carved(hole));
     if grant.access != Access::Read || holes().next().is_none() {
         flat.set(path, grant.access.clone(), grant.reason);
@@ -84,15 +91,15 @@ fn carve(view: &View, flat: &mut View, path: &Path, grant: &Grant) -> Result<(),
     // A rule follows its file when that is renamed, so a key's draft that the search has missed gets none.
     let has_private_files =
         path.starts_with(ETC) && holes().any(|hole| hole.reason == Reason::RootOnly);
-    let is_public = |entry: &Path| {
-        Ok::<_, Error>(
-            !has_private_files || disk::entry(entry)?.is_some_and(|own| !is_private(own.mode())),
-        )
+    let may_show = |entry: &Path| -> Result<bool, Error> {
+        Ok(!has_private_files
+            || granted.get(entry).is_some_and(|own| own.reason.is_explicit())
+            || disk::entry(entry)?.is_some_and(|own| !is_private(own.mode())))
     };
     for (name, kind) in disk::list(path)?.unwrap_or_default() {
         let entry = path.join(name);
-        if !kind.is_symlink() && view.get(&entry).is_none() && is_public(&entry)? {
-            carve(view, flat, &entry, grant)?;
+        if !kind.is_symlink() && view.get(&entry).is_none() && may_show(&entry)? {
+            carve(view, granted, flat, &entry, grant)?;
         }
     }
     Ok(())
@@ -155,7 +162,7 @@ mod tests {
                 let mut view = view.clone();
                 view.set(machine.path("~/data"), Access::Read, Reason::Flag);
                 view.set(machine.path("~/data/daemon"), Access::Hidden, reason);
-                flatten(host, &view, &home, &Obstacle::AppArmor)
+                flatten(host, &view, &view, &home, &Obstacle::AppArmor)
             })
         };
         let flat = with_hole(Reason::Daemon).unwrap();

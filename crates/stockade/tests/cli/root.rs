@@ -220,9 +220,20 @@ fn a_wrong_list_of_the_private_files_in_etc_changes_nothing_that_root_sees() {
 #[test]
 fn root_can_be_granted_a_private_file_of_etc() {
     case_as(&[Caller::Root], |rig| {
-        rig.plant("/etc/acme.key");
-        rig.sh("chmod 600 /etc/acme.key").succeeds();
-        rig.run("--read /etc/acme.key", "cat /etc/acme.key").prints(CANARY);
+        ["/etc/acme.key", "/etc/acme/key", "/etc/other.key"].iter().for_each(|own| rig.plant(own));
+        rig.sh("cd /etc; chmod go-rwx acme *.key; ln -s acme.key link").succeeds();
+        for host in rig.hosts() {
+            for (grant, file) in [
+                ("acme.key", "acme.key"),
+                ("link", "link"),
+                ("acme", "acme/key"),
+                ("acme/key", "acme/key"),
+            ] {
+                let flags = format!("{host} --read /etc/{grant}");
+                rig.run(&flags, &format!("cat /etc/{file}")).prints(CANARY);
+                rig.withholds(&flags, "cat /etc/other.key");
+            }
+        }
     });
 }
 
